@@ -60,8 +60,8 @@ Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountin
   for (const auto line : split(found ? mountinfo : "", "\n")) {
     const auto dash = line.find(" - cgroup");
     if (dash == std::string_view::npos) continue;
-    const auto mount = split(line.substr(0, dash));
-    const auto system = split(line.substr(dash + 3));
+    const auto mount = split(line.substr(0, dash), " ");
+    const auto system = split(line.substr(dash + 3), " ");
     if (!found || mount.size() < 6 || system.size() < 3) continue;
     const bool v2 = found->version == Enforcement::cgroup_v2;
     if (v2 ? system[0] != "cgroup2" : system[0] != "cgroup" || !has_word(system[2], "memory", ",")) continue;

@@ -41,7 +41,9 @@ class Front {
     write_all(relays_, {reinterpret_cast<const char*>(&relay), sizeof relay});
   }
 
-  void mirror_stop() {
+  // The supervisor wakes us when the job has stopped or ended.
+  void follow_job() {
+    if (ledger_.job_over) witness_.dismiss();
     const int signal = ledger_.stop_to_mirror.exchange(0);
     if (signal != 0 && !lend_terminal(signal)) stop(signal);
   }
@@ -97,7 +99,7 @@ void stand_for_job(pid_t supervisor, int signal_queue, int relays, Ledger& ledge
         return;
       }
     }
-    front.mirror_stop();
+    front.follow_job();
   }
 }
 

@@ -30,6 +30,7 @@ class Supervisor {
     // A killed supervisor may have counted the job's kill, and not lived to say whose it was.
     if (front_.pid == 0 && watch_.ledger.job_status.value_or(SIGKILL) == SIGKILL) monitor_.abandon();
     while (!watch_.ledger.job_status && !evidence_.blow) step();
+    release_front();
     if (!evidence_.blow && killed_with_front()) monitor_.abandon();
     if (!evidence_.blow) monitor_.conclude();
     const bool cut_short = evidence_.blow.has_value();
@@ -59,6 +60,12 @@ class Supervisor {
     } else if (alarmed || now() >= monitor_.next_look()) {
       monitor_.look(alarmed);
     }
+  }
+
+  // No signal needs relaying any more, so the witness can exit while we write the report.
+  void release_front() {
+    watch_.ledger.job_over = true;
+    if (front_.pid != 0 && getppid() == front_.pid) kill(front_.pid, SIGCHLD);
   }
 
   // After a SIGKILL to the process group, the job may be dead before the front is.

@@ -50,7 +50,7 @@ bool Witness::saw(const signalfd_siginfo& signal) {
   const Question question{static_cast<int>(signal.ssi_signo), static_cast<pid_t>(signal.ssi_pid)};
   pollfd answer{line_.get(), POLLIN, 0};
   bool saw = false;
-  if (pid_ > 0 && write(line_.get(), &question, sizeof question) == sizeof question) {
+  if (pid_ > 0 && line_ && write(line_.get(), &question, sizeof question) == sizeof question) {
     // Somebody may have stopped the whole group, and continued only us.
     while (poll(&answer, 1, 1000) == 0) kill(pid_, SIGCONT);
     if (read(line_.get(), &saw, sizeof saw) == sizeof saw) return saw;

@@ -58,7 +58,7 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
   const auto open = text.find('(');
   const auto close = text.rfind(')');
   if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
-  const auto fields = split(text.substr(close + 1));
+  const auto fields = split(trim(text.substr(close + 1)), " ");
   if (fields.size() < 22) return std::nullopt;
   // Numbered as in proc(5).
   const auto field = [&](std::size_t n) {

@@ -28,18 +28,19 @@ std::string lowercase(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const auto first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
-  for (auto at = text.find_first_not_of(separators); at != std::string_view::npos;) {
-    const auto end = text.find_first_of(separators, at);
-    pieces.push_back(text.substr(at, end - at));
-    at = text.find_first_not_of(separators, end);
+  while (!text.empty()) {
+    // find_first_of() makes a call for each character, and a node's mountinfo can run to megabytes.
+    const auto end = separators.size() == 1 ? text.find(separators.front()) : text.find_first_of(separators);
+    if (end > 0) pieces.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end, text.size() - 1) + 1);
   }
   return pieces;
 }

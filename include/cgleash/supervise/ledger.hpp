@@ -29,6 +29,7 @@ struct Ledger {
   std::atomic<bool> front_ready{false};
   std::atomic<pid_t> job{0};  // While it is 0, none of the job has run.
   std::atomic<bool> job_stopped{false};
+  std::atomic<bool> job_over{false};
   std::atomic<int> stop_to_mirror{0};  // The signal, until the front takes it.
   std::optional<int> job_status;
   std::optional<Blow> blow;

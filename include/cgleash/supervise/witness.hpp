@@ -19,6 +19,9 @@ class Witness {
 
   bool saw(const signalfd_siginfo& signal);
 
+  // Lets it exit, without waiting for that.
+  void dismiss() { line_ = Fd(); }
+
   // Tells it of each child that is reaped, so that it never signals a PID that is no longer its own.
   void reaped(pid_t child);
 
