@@ -53,7 +53,13 @@ class CgroupEnclosure final : public Enclosure {
   }
 
   Cgroup* cgroup() override { return job_.get(); }
-  void job_started() override { parent_.sweep(); }
+
+  void job_started() override {
+    // This opens the files now: by the job's end, an enclosing limit may have no room for that.
+    job_->sample();
+    parent_.sweep();
+  }
+
   std::vector<pollfd> alarms() override { return job_->alarms(wanted_.soft); }
   std::optional<Sample> sample() override { return job_->sample(); }
   std::vector<int> processes() override { return job_->processes(); }
