@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "cgleash/check.hpp"
 #include "cgleash/report/render.hpp"
 #include "cgleash/request/config.hpp"
@@ -11,16 +9,19 @@
 namespace cgleash {
 namespace {
 
-int print(std::string_view text, int status = 0) {
-  if (!write_all(STDOUT_FILENO, text)) throw Failure("cannot write to standard output: {}.", reason());
-  return status;
+Settings site_settings() {
+  SiteConfig config = read_site_config();
+  if (!config.faults.empty()) throw Failure("{}", config.faults.front());
+  return std::move(config.settings);
 }
 
 int launch(std::span<const char* const> words) {
   refuse_setuid();
   auto [settings, command] = parse_command_line(words);
-  if (settings.contains("help")) return print(help_text());
-  if (settings.contains("version")) return print("cgleash " CGLEASH_VERSION "\n");
+  if (settings.contains("help") || settings.contains("version")) {
+    print(settings.contains("help") ? help_text() : "cgleash " CGLEASH_VERSION "\n");
+    return 0;
+  }
   const bool checking = settings.contains("check");
   const bool format_typed = settings.contains("report-format");
   if (checking && !command.empty()) {
@@ -31,7 +32,7 @@ int launch(std::span<const char* const> words) {
   Plan plan;
   try {
     const auto config = path_setting(settings, "config");
-    settings.merge(read_config(config ? std::vector{*config} : site_config_files()));
+    settings.merge(config ? read_config(*config) : site_settings());
     if (!checking && command.empty()) {
       throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");
     }
@@ -42,8 +43,8 @@ int launch(std::span<const char* const> words) {
   }
   if (!checking) run(plan, nobody);
   const Survey survey = check(plan);
-  return print(render(survey, format_typed ? plan.report_format : Format::text),
-               by_kernel(survey.enforcement) ? 0 : 1);
+  print(render(survey, format_typed ? plan.report_format : Format::text));
+  return by_kernel(survey.enforcement) ? 0 : 1;
 }
 
 }  // namespace

@@ -6,10 +6,8 @@
 
 #include <array>
 
-#include "cgleash/report/render.hpp"
 #include "cgleash/report/report_file.hpp"
 #include "cgleash/supervise/front.hpp"
-#include "cgleash/supervise/privileges.hpp"
 #include "cgleash/supervise/spawn.hpp"
 #include "cgleash/supervise/supervisor.hpp"
 #include "cgleash/sys/machine.hpp"
@@ -47,7 +45,7 @@ class Run {
 
   Ending refuse(std::string_view why) {
     try {
-      if (plan_.report) report_file_.emplace(*plan_.report);
+      if (plan_.report) report_file_.emplace(*plan_.report, plan_.report_format);
     } catch (const Failure& failure) {
       say(failure.what());
     }
@@ -68,7 +66,8 @@ class Run {
   }
 
   void open_outputs() {
-    if (plan_.report) attempt(report_file_, [this] { report_file_.emplace(*plan_.report); });
+    if (plan_.report)
+      attempt(report_file_, [this] { report_file_.emplace(*plan_.report, plan_.report_format); });
     if (!plan_.timeline) return;
     attempt(timeline_, [this] {
       timeline_.emplace(*plan_.timeline);
@@ -143,9 +142,7 @@ class Run {
   void start(std::unique_ptr<Enclosure> enclosure, pid_t front) {
     watch(std::move(enclosure));
     const Report running = report();
-    if (report_file_ && !report_file_->is_stream()) {
-      attempt(report_file_, [&] { report_file_->write(render(running, plan_.report_format)); });
-    }
+    if (report_file_) attempt(report_file_, [&] { report_file_->write(running); });
     listener_.starting(running);
     journal_.speak(false);
     // Until the front has its witness, a signal to the group would reach the job twice.
@@ -193,17 +190,15 @@ class Run {
     const Report last = report();
     std::optional<std::string> unwritten;
     try {
-      if (report_file_) report_file_->write(render(last, plan_.report_format));
+      if (report_file_) report_file_->write(last);
     } catch (const Failure& failure) {
       unwritten = failure.what();
     }
     journal_.speak(true);
     if (unwritten) say(*unwritten);
 
-    const bool healthy = last.verdict == Verdict::exited || last.verdict == Verdict::signaled;
     const bool wanted =
-        plan_.verbosity == Verbosity::verbose ||
-        (plan_.verbosity == Verbosity::normal && (!healthy || last.memory.oom_killed == true));
+        plan_.verbosity == Verbosity::verbose || (plan_.verbosity == Verbosity::normal && is_news(last));
     if (last.verdict == Verdict::not_started) {
       say(last.summary);
     } else if (wanted || unwritten) {
@@ -227,14 +222,12 @@ class Run {
 }  // namespace
 
 void run(const Plan& plan, Listener& listener) {
-  refuse_setuid();
   reserve_standard_error();
   Run run(plan, listener);
   end_process(run.launch());
 }
 
 void refuse(const Plan& plan, Listener& listener, std::string_view why) {
-  refuse_setuid();
   reserve_standard_error();
   Run run(plan, listener);
   end_process(run.refuse(why));

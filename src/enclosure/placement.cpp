@@ -13,7 +13,7 @@ namespace cgleash {
 namespace {
 
 bool may_move_within(const Hierarchy& hierarchy, const std::string& name) {
-  return faccessat(AT_FDCWD, (hierarchy.path_of(name) + "/cgroup.procs").c_str(), W_OK, AT_EACCESS) == 0;
+  return static_cast<bool>(open_at(AT_FDCWD, hierarchy.path_of(name) + "/cgroup.procs", O_WRONLY));
 }
 
 bool is_schedulers(std::string_view name) {
@@ -71,14 +71,6 @@ std::string named_parent(const Hierarchy& hierarchy, const std::string& given) {
                       "Name a cgroup below that one, or leave --cgroup out.");
   }
   return *name;
-}
-
-// Unit names hold backslashes.
-std::string shell_word(const std::string& text) {
-  if (text.find_first_of(" \t\"'\\$`&|;<>(){}[]*?!#~") == std::string::npos) return text;
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + "'";
 }
 
 bool has_memory_controller(const Hierarchy& hierarchy, const std::string& name) {

@@ -1,7 +1,6 @@
 #include "cgleash/htcondor/ad.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -81,13 +80,11 @@ std::optional<bool> Ad::boolean(std::string_view name) const {
 }
 
 std::optional<Bytes> Ad::megabytes(std::string_view name) const {
-  const std::string text = expression(name).value_or("");
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const double number = to_number(expression(name).value_or("")).value_or(0);
   const double bytes = number * static_cast<double>(mebibytes(1).count);
   const bool sane =
       bytes >= static_cast<double>(page_size().count) && bytes < static_cast<double>(unlimited.count);
-  if (error != std::errc{} || end != text.data() + text.size() || !sane) return std::nullopt;
+  if (!sane) return std::nullopt;
   return Bytes{std::llround(bytes)};
 }
 

@@ -22,7 +22,7 @@ constexpr std::size_t longest_replies = 4096;
 std::string shortened(std::string_view text, std::size_t size) {
   if (text.size() <= size) return std::string(text);
   size -= 3;
-  while (size > 0 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
+  while (size > 0 && continues_character(text[size])) --size;
   return std::string(text.substr(0, size)) + "...";
 }
 

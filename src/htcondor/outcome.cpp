@@ -10,8 +10,6 @@ namespace cgleash::htcondor {
 namespace {
 
 constexpr std::int64_t default_reruns = 3;
-constexpr int out_of_resources = 34;
-constexpr int out_of_disk = 104;
 constexpr Ending exit_as_killed{false, 128 + SIGKILL};
 
 std::int64_t reruns(const Ad& job) { return job.count("CgleashReruns").value_or(default_reruns); }
@@ -19,10 +17,7 @@ std::int64_t holds(const Ad& job) { return job.count("NumHolds").value_or(0); }
 std::int64_t starts(const Ad& job) { return job.count("NumShadowStarts").value_or(1); }
 
 std::optional<Verdict> last_verdict(const Ad& job) {
-  const auto* found =
-      std::find(verdict_names.begin(), verdict_names.end(), job.string("ChirpCgleashVerdict"));
-  if (found == verdict_names.end()) return std::nullopt;
-  return static_cast<Verdict>(found - verdict_names.begin());
+  return verdict_named(job.string("ChirpCgleashVerdict").value_or(""));
 }
 
 // How many runs in a row, before this one, memory outside the job has ended.
@@ -34,7 +29,7 @@ std::int64_t outside_kills(const Ad& job, bool requeues) {
   const bool held_since = job.count("ChirpCgleashHolds") < holds(job);
   const bool taken_along = last_verdict(job) == Verdict::running && action == "rerun" && held_since &&
                            job.count("LastHoldReasonCode") == out_of_resources &&
-                           job.count("LastHoldReasonSubCode") != out_of_disk;
+                           job.count("LastHoldReasonSubCode") != disk_subcode;
   // An old starter requeues such a run and records no cause, so there a hard vacate counts as well.
   const bool vanished = requeues && last_verdict(job) == Verdict::running && !held_since;
   return job.count("ChirpCgleashOutsideKills").value_or(0) + (taken_along || vanished ? 1 : 0);

@@ -1,6 +1,5 @@
 #include "cgleash/htcondor/site.hpp"
 
-#include "cgleash/request/config.hpp"
 #include "cgleash/request/plan.hpp"
 #include "cgleash/request/values.hpp"
 
@@ -51,8 +50,9 @@ void noting_faults(std::vector<std::string>& faults, Step step) {
 
 }  // namespace
 
-Site make_site(Settings settings) {
-  Site site;
+Site make_site(SiteConfig config) {
+  Settings& settings = config.settings;
+  Site site{.faults = std::move(config.faults)};
   const auto read = [&](std::string_view key, auto& field, auto parse) {
     noting_faults(site.faults, [&] {
       if (auto value = parse_setting(settings, key, parse)) field = std::move(*value);
@@ -76,24 +76,6 @@ Site make_site(Settings settings) {
     make_plan(settings, {}, {});
     site.launcher = settings;
   });
-  return site;
-}
-
-Site read_site(const std::vector<std::string>& files) {
-  Settings settings;
-  std::vector<std::string> faults;
-  for (const auto& file : files) {
-    noting_faults(faults, [&] {
-      for (auto& [name, setting] : read_config({file})) {
-        Setting& kept = settings[name];
-        const bool adds = find_key(name)->scope == Scope::site_list && !kept.value.empty();
-        if (adds) setting.value = kept.value + ", " + setting.value;
-        kept = std::move(setting);
-      }
-    });
-  }
-  Site site = make_site(std::move(settings));
-  site.faults.insert(site.faults.begin(), faults.begin(), faults.end());
   return site;
 }
 

@@ -8,7 +8,6 @@
 #include "cgleash/htcondor/chirp.hpp"
 #include "cgleash/htcondor/records.hpp"
 #include "cgleash/htcondor/sandbox.hpp"
-#include "cgleash/report/render.hpp"
 #include "cgleash/report/report_file.hpp"
 #include "cgleash/request/config.hpp"
 #include "cgleash/run.hpp"
@@ -55,8 +54,7 @@ class Messenger final : public Listener {
 
   // Returns why the site's folder cannot be used, if it cannot.
   std::optional<std::string> place_reports(Plan& plan) {
-    format_ = plan.report_format;
-    const std::string extension = report_extension(format_);
+    const std::string extension = report_extension(plan.report_format);
     if (const auto path = sandbox_.make_report_path()) plan.report = *path + extension;
     plan.timeline = job_.ad.string("CgleashTimeline");
     if (const auto path = job_.ad.string("CgleashReport")) add_copy(*path, plan);
@@ -76,9 +74,8 @@ class Messenger final : public Listener {
     if (site_.syslog) send_to_syslog(syslog_line(job_.ad, report));
 
     const bool not_started = report.verdict == Verdict::not_started;
-    const bool ended_itself = report.verdict == Verdict::exited || report.verdict == Verdict::signaled;
     std::optional<std::string> news;
-    if (!ended_itself || report.memory.oom_killed == true) news = "cgleash: " + report.summary;
+    if (is_news(report)) news = "cgleash: " + report.summary;
     const bool taken = chirp_.deliver(job_attributes(job_, report), news, site_.chirp_timeout);
     if (not_started && !(taken && has_hold_policy(job_.ad))) {
       sandbox_.hold_by_transfer(job_.ad, ending.number);
@@ -92,7 +89,7 @@ class Messenger final : public Listener {
  private:
   std::optional<std::string> add_copy(const std::string& path, Plan& plan) {
     try {
-      copies_.emplace_back(path);
+      copies_.emplace_back(path, plan.report_format);
       return std::nullopt;
     } catch (const Failure& failure) {
       return plan.warnings.emplace_back(failure.what());
@@ -101,9 +98,8 @@ class Messenger final : public Listener {
 
   void write_copies(const Report& report) {
     for (const ReportFile& copy : copies_) {
-      if (copy.is_stream() && report.verdict == Verdict::running) continue;
       try {
-        copy.write(render(report, format_));
+        copy.write(report);
       } catch (const Failure& failure) {
         if (report.verdict != Verdict::running) say(failure.what());
       }
@@ -115,7 +111,6 @@ class Messenger final : public Listener {
   std::optional<std::string> namespace_status_;
   Sandbox sandbox_;
   Chirp chirp_;
-  Format format_ = Format::json;
   std::vector<ReportFile> copies_;
 };
 
@@ -130,7 +125,7 @@ void wrap(const std::vector<std::string>& command) {
   const char* status_file = getenv("_CONDOR_PID_NS_INIT_STATUS_FILENAME");
   const bool is_init = getpid() == 1 && status_file != nullptr && starts_with_namespace_init(command);
   const Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()});
-  const Site site = read_site(site_config_files());
+  const Site site = make_site(read_site_config());
   Plan plan = plan_job(site, job);
   Messenger messenger(site, job, is_init ? std::optional<std::string>(status_file) : std::nullopt);
   const auto folder_fault = messenger.place_reports(plan);

@@ -28,10 +28,6 @@ bool takes_escapes(int fd) { return isatty(fd) == 1 && environment("TERM") != "d
 
 Palette palette() { return {takes_escapes(STDOUT_FILENO) && environment("NO_COLOR").empty()}; }
 
-void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text)) throw Failure("cannot write to standard output: {}.", reason());
-}
-
 // A count on the terminal's last line.
 class Progress {
  public:

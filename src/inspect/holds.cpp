@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "cgleash/inspect/job_ads.hpp"
 #include "cgleash/inspect/mail.hpp"
+#include "cgleash/report/report.hpp"
 #include "cgleash/sys/text.hpp"
 
 namespace cgleash::inspect {
@@ -19,11 +19,9 @@ std::string text_of(const JobAd& ad, const std::string& name) {
 
 // Rounded up, as HTCondor rounds a request of 300.5.
 std::optional<std::int64_t> number_of(const JobAd& ad, const std::string& name, double unit = 1) {
-  const std::string text = text_of(ad, name);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const double value = to_number(text_of(ad, name)).value_or(-1);
   const bool plausible = value >= 0 && value <= static_cast<double>(most_megabytes);
-  if (error != std::errc{} || end != text.data() + text.size() || !plausible) return std::nullopt;
+  if (!plausible) return std::nullopt;
   return static_cast<std::int64_t>(std::ceil(value / unit));
 }
 
@@ -33,8 +31,6 @@ bool is_memory_policy(std::string_view reason, std::optional<std::int64_t> code,
   constexpr int job_policy = 3;
   constexpr int startd_held_job = 21;
   constexpr int system_policy = 26;
-  constexpr int out_of_resources = 34;
-  constexpr int memory_subcode = 102;
   if (code && code != job_policy && code != startd_held_job && code != system_policy &&
       code != out_of_resources) {
     return false;

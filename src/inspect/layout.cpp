@@ -9,21 +9,6 @@
 #include "cgleash/sys/text.hpp"
 
 namespace cgleash::inspect {
-namespace {
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
-
-std::string shell_word(std::string_view word) {
-  if (!word.empty() && word.find_first_of(" \t\n'\"\\$`&|;<>()*?[]{}#~!") == std::string_view::npos) {
-    return std::string(word);
-  }
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + "'";
-}
-
-}  // namespace
-
 std::size_t width_of(std::string_view text) {
   // fmt knows which characters are wide, and shows that only by how much it pads.
   const std::size_t room = 2 * text.size() + 1;

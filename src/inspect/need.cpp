@@ -3,14 +3,11 @@
 namespace cgleash::inspect {
 
 std::optional<Need> need_of(const Report& report) {
-  if (asked_too_little(report.verdict)) {
-    const auto& limit = report.verdict == Verdict::soft_limit ? report.limits.soft : report.limits.hard;
-    if (limit) return Need{*limit, Need::Is::more_than};
-  }
+  if (const auto limit = limit_reached(report.verdict, report.limits))
+    return Need{*limit, Need::Is::more_than};
   if (!report.memory.need) return std::nullopt;
-  const bool ended_itself = report.verdict == Verdict::exited || report.verdict == Verdict::signaled;
-  const bool held_back = report.memory.oom_killed == true || report.memory.stalled > Seconds{};
-  return Need{*report.memory.need, ended_itself && !held_back ? Need::Is::exact : Need::Is::at_least};
+  const bool whole = showed_its_need(report.verdict, report.memory);
+  return Need{*report.memory.need, whole ? Need::Is::exact : Need::Is::at_least};
 }
 
 std::string in_words(Need need) {

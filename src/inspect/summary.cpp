@@ -16,9 +16,7 @@ bool is_interpreter(std::string_view program) {
 }
 
 // A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
-bool tells_of_need(Verdict verdict) {
-  return verdict == Verdict::exited || verdict == Verdict::signaled || asked_too_little(verdict);
-}
+bool tells_of_need(Verdict verdict) { return ended_itself(verdict) || asked_too_little(verdict); }
 
 // For a job that asked too little, the same as the launcher advises.
 Bytes request_for(const Report& report, Need need) {

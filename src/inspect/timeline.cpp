@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 
 #include "cgleash/inspect/input.hpp"
@@ -50,9 +49,8 @@ std::optional<Header> as_header(const std::vector<std::string_view>& fields) {
 }
 
 double number(std::string_view field, std::string_view column, double most) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
-  if (error == std::errc{} && end == field.data() + field.size() && value >= 0 && value <= most) return value;
+  const double value = to_number(field).value_or(-1);
+  if (value >= 0 && value <= most) return value;
   throw Failure("has \"{}\" for {}, not a plain number from 0 to {:.0e}", clip(field, 40), column, most);
 }
 

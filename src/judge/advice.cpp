@@ -16,11 +16,7 @@ Bytes round_up(Bytes size) {
 }
 
 Advice ask_for_more(Verdict verdict, const Limits& limits, const MemoryFacts& memory) {
-  // A scheduler's own limit on the request may have come first, or be the only one.
-  const Bytes outer = limits.outer.value_or(OuterLimit{}).bytes.value_or(unlimited);
-  const Bytes own = (verdict == Verdict::soft_limit ? limits.soft : limits.hard)
-                        .value_or(limits.requested.value_or(Bytes{}));
-  const Bytes reached = std::min(own, outer);
+  const Bytes reached = limit_reached(verdict, limits).value_or(Bytes{});
   const Bytes asked = limits.requested.value_or(reached);
   // A thrashing job lacks room for its files as well, and no figure shows how much.
   const Bytes larger = verdict == Verdict::stalled ? round_up(asked * 2) : request_above_limit(asked);
@@ -35,13 +31,24 @@ Bytes request_for_need(Bytes need) { return round_up(need + need / 8 + mebibytes
 
 Bytes request_above_limit(Bytes limit) { return round_up(limit + limit / 2); }
 
+std::optional<Bytes> limit_reached(Verdict verdict, const Limits& limits) {
+  auto own = verdict == Verdict::soft_limit ? limits.soft : limits.hard;
+  if (!own) own = limits.requested;
+  if (!own || !asked_too_little(verdict)) return std::nullopt;
+  // A scheduler's own limit on the request may have come first, or be the only one.
+  return std::min(*own, limits.outer.value_or(OuterLimit{}).bytes.value_or(unlimited));
+}
+
+bool showed_its_need(Verdict verdict, const MemoryFacts& memory) {
+  // A job that lost a process or was held back never showed what it wanted.
+  return ended_itself(verdict) && memory.oom_killed != true &&
+         memory.stalled.value_or(Seconds{}) == Seconds{};
+}
+
 std::optional<Advice> advise(Verdict verdict, const JobFacts& job, const Limits& limits,
                              const MemoryFacts& memory) {
   if (asked_too_little(verdict)) return ask_for_more(verdict, limits, memory);
-  const bool ended_itself = verdict == Verdict::exited || verdict == Verdict::signaled;
-  // A job that lost a process or was held back never showed what it wanted.
-  const bool cut_short = memory.oom_killed == true || memory.stalled > Seconds{};
-  if (!ended_itself || cut_short || !memory.need) return std::nullopt;
+  if (!showed_its_need(verdict, memory) || !memory.need) return std::nullopt;
 
   const Bytes need = *memory.need;
   const Bytes fitting = request_for_need(need);

@@ -4,13 +4,14 @@
 
 #include <cstdio>
 
+#include "cgleash/report/render.hpp"
 #include "cgleash/sys/failure.hpp"
 #include "cgleash/sys/text.hpp"
 #include "cgleash/sys/units.hpp"
 
 namespace cgleash {
 
-ReportFile::ReportFile(std::string path) : path_(std::move(path)) {
+ReportFile::ReportFile(std::string path, Format format) : path_(std::move(path)), format_(format) {
   try {
     place_ = resolve_place(path_);
   } catch (const Failure& failure) {
@@ -41,7 +42,10 @@ bool ReportFile::replace(std::string_view text) const {
   return false;
 }
 
-void ReportFile::write(std::string_view text) const {
+void ReportFile::write(const Report& report) const {
+  // A pipe or a device cannot be rewritten, so it gets only the last report.
+  if (is_stream() && report.verdict == Verdict::running) return;
+  const std::string text = render(report, format_);
   if (is_stream() ? write_all(place_.stream.get(), text) : replace(text)) return;
   if (is_stream()) fail(reason());
   // The report before this one is no longer true, and on a full disk its room may be enough.

@@ -36,7 +36,11 @@ std::optional<Pair> parse_line(std::string_view line) {
 std::string bare_value(std::string_view value) {
   if (value.starts_with('"') || value.starts_with('\'')) {
     const auto end = value.find(value.front(), 1);
-    const auto rest = end == std::string_view::npos ? value : trim(value.substr(end + 1));
+    if (end == std::string_view::npos) {
+      throw Failure("the quote in {} is not closed. A blank and a semicolon start a comment, even in quotes.",
+                    in_quotes(value));
+    }
+    const auto rest = trim(value.substr(end + 1));
     if (rest.empty() || rest.starts_with('#')) return std::string(value.substr(1, end - 1));
   }
   return std::string(trim(value.substr(0, std::min(value.find(" #"), value.find("\t#")))));
@@ -58,36 +62,15 @@ void store(const Pair& pair, const std::string& place, Settings& settings) {
 
 }  // namespace
 
-std::vector<std::string> site_config_files() {
-  const std::string folder = CGLEASH_CONFIG_DIR;
-  std::vector<std::string> files;
-  const auto present = [](const std::string& path) { return exists(AT_FDCWD, path) || errno != ENOENT; };
-  if (!present(folder)) return files;
-  const auto names = read_directory(AT_FDCWD, folder + "/conf.d");
-  if (!names && errno != ENOENT) {
-    throw Failure("cannot read the config folder {}/conf.d: {}. Check its permissions.", folder, reason());
-  }
-  for (const auto& name : names.value_or(std::vector<std::string>{})) {
-    if (name.ends_with(".conf") && !name.starts_with('.')) {
-      files.push_back(fmt::format("{}/conf.d/{}", folder, name));
-    }
-  }
-  std::sort(files.begin(), files.end());
-  if (present(folder + "/cgleash.conf")) files.insert(files.begin(), folder + "/cgleash.conf");
-  return files;
-}
-
 void parse_config(std::string_view text, const std::string& file, Settings& settings) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw Failure("{} holds NUL bytes, as UTF-16 does. Save it as UTF-8.", file);
+  try {
+    text = plain_text(text);
+  } catch (const Failure& failure) {
+    throw Failure("{}: {}", file, failure.what());
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   for (int number = 1; !text.empty(); ++number) {
-    const auto line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
     try {
-      if (const auto pair = parse_line(trim(line))) {
+      if (const auto pair = parse_line(trim(take_line(text)))) {
         store(*pair, fmt::format("{}, line {}", file, number), settings);
       }
     } catch (const Failure& failure) {
@@ -96,19 +79,42 @@ void parse_config(std::string_view text, const std::string& file, Settings& sett
   }
 }
 
-Settings read_config(const std::vector<std::string>& files) {
-  Settings settings;
-  for (const auto& file : files) {
-    // Capabilities lent to the launcher are not for reading files, which our errors quote.
-    const auto text =
-        access(file.c_str(), R_OK) == 0 ? read_file(AT_FDCWD, file, largest_file) : std::nullopt;
-    if (!text) {
-      throw Failure("cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file),
-                    errno == EFBIG ? "it is larger than 1 MiB" : reason());
-    }
-    parse_config(*text, file, settings);
+Settings read_config(const std::string& file, Settings settings) {
+  // Capabilities lent to the launcher are not for reading files, which our errors quote.
+  const auto text = caller_may(AT_FDCWD, file, R_OK) ? read_file(AT_FDCWD, file, largest_file) : std::nullopt;
+  if (!text) {
+    throw Failure("cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file),
+                  errno == EFBIG ? "it is larger than 1 MiB" : reason());
   }
+  parse_config(*text, file, settings);
   return settings;
+}
+
+std::string site_config_folder() { return CGLEASH_CONFIG_DIR; }
+
+SiteConfig read_site_config(const std::string& folder) {
+  SiteConfig config;
+  const auto present = [](const std::string& path) { return exists(AT_FDCWD, path) || errno != ENOENT; };
+  if (!present(folder)) return config;
+  const auto read = [&config](const std::string& file) {
+    try {
+      config.settings = read_config(file, config.settings);
+    } catch (const Failure& failure) {
+      config.faults.emplace_back(failure.what());
+    }
+  };
+  if (present(folder + "/cgleash.conf")) read(folder + "/cgleash.conf");
+  const auto listed = read_directory(AT_FDCWD, folder + "/conf.d");
+  if (!listed && errno != ENOENT) {
+    config.faults.push_back(
+        fmt::format("cannot read the config folder {}/conf.d: {}. Check its permissions.", folder, reason()));
+  }
+  auto names = listed.value_or(std::vector<std::string>{});
+  std::sort(names.begin(), names.end());
+  for (const auto& name : names) {
+    if (name.ends_with(".conf") && !name.starts_with('.')) read(fmt::format("{}/conf.d/{}", folder, name));
+  }
+  return config;
 }
 
 }  // namespace cgleash

@@ -3,11 +3,14 @@
 #include <dirent.h>
 #include <poll.h>
 #include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 
+#include "cgleash/sys/failure.hpp"
 #include "cgleash/sys/text.hpp"
 
 namespace cgleash {
@@ -87,7 +90,15 @@ bool write_file(int dir, const std::string& path, std::string_view text) {
   return file && write_all(file.get(), text);
 }
 
-bool exists(int dir, const std::string& path) { return faccessat(dir, path.c_str(), F_OK, 0) == 0; }
+bool exists(int dir, const std::string& path) {
+  struct stat entry {};
+  return fstatat(dir, path.c_str(), &entry, 0) == 0;
+}
+
+// The C library would call faccessat2, which older container runtimes answer with EPERM.
+bool caller_may(int dir, const std::string& path, int right) {
+  return syscall(SYS_faccessat, dir, path.c_str(), right) == 0;
+}
 
 std::optional<std::vector<std::string>> read_directory(int dir, const std::string& path, Entries which) {
   std::vector<std::string> names;
@@ -111,6 +122,10 @@ std::optional<std::vector<std::string>> read_directory(int dir, const std::strin
 
 std::vector<std::string> list_directory(int dir, const std::string& path, Entries which) {
   return read_directory(dir, path, which).value_or(std::vector<std::string>{});
+}
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) throw Failure("cannot write to standard output: {}.", reason());
 }
 
 void say(std::string_view text) { write_all(STDERR_FILENO, "cgleash: " + printable(text) + "\n"); }

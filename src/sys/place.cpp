@@ -1,6 +1,5 @@
 #include "cgleash/sys/place.hpp"
 
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,11 +38,9 @@ bool is_trusted(const struct stat& entry, int folder) {
   return entry.st_uid == 0 && holder.st_uid == 0 && !others_rename;
 }
 
-// File capabilities are for making cgroups. access(2) answers as if we had none.
+// Capabilities lent to the launcher are for making cgroups.
 void require_callers_right(int folder, const std::string& name, int right) {
-  if (getauxval(AT_SECURE) != 0 && faccessat(folder, name.c_str(), right, 0) != 0) {
-    throw Failure("{}", reason());
-  }
+  if (geteuid() != 0 && !caller_may(folder, name, right)) throw Failure("{}", reason());
 }
 
 std::string link_target(int folder, const std::string& name) {

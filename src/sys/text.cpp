@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "cgleash/sys/failure.hpp"
+
 namespace cgleash {
 
 std::string in_quotes(std::string_view text) { return fmt::format("{:?}", text); }
@@ -16,6 +18,32 @@ std::string printable(std::string_view text) {
     if (escaped[i] == '\\' && (escaped[i + 1] == '"' || escaped[i + 1] == '\\')) ++i;
     line += escaped[i];
   }
+  return line;
+}
+
+std::string shell_word(std::string_view text) {
+  if (!text.empty() && text.find_first_of(" \t\n'\"\\$`&|;<>()*?[]{}#~!") == std::string_view::npos) {
+    return std::string(text);
+  }
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string_view plain_text(std::string_view bytes) {
+  if (bytes.find('\0') != std::string_view::npos) {
+    throw Failure("it holds NUL bytes, so it is UTF-16, compressed or not text. Save it as plain UTF-8.");
+  }
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  return bytes.substr(bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+std::string_view take_line(std::string_view& text) {
+  const auto end = std::find_if(text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; });
+  const std::string_view line(text.begin(), end);
+  text.remove_prefix(line.size());
+  if (text.starts_with('\r')) text.remove_prefix(1);
+  if (text.starts_with('\n')) text.remove_prefix(1);
   return line;
 }
 
@@ -54,6 +82,13 @@ std::optional<std::int64_t> to_integer(std::string_view text, int base) {
   text = trim(text);
   std::int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::optional<double> to_number(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
   return value;
 }

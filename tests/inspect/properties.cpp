@@ -10,6 +10,7 @@
 #include "cgleash/inspect/summary_output.hpp"
 #include "cgleash/inspect/why.hpp"
 #include "cgleash/sys/failure.hpp"
+#include "cgleash/sys/text.hpp"
 
 using namespace cgleash;
 using namespace cgleash::inspect;

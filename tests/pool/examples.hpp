@@ -33,7 +33,7 @@ inline Job job_in(std::int64_t slot, std::string_view ad, std::string_view versi
 inline Site site_with(std::string_view config) {
   Settings settings;
   parse_config(config, "site.conf", settings);
-  return make_site(settings);
+  return make_site({settings});
 }
 
 inline bool has(std::string_view text, std::string_view part) {

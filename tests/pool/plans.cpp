@@ -97,14 +97,23 @@ TEST_CASE("a bad value is named with its place, and the job is only measured") {
 
 TEST_CASE("drop-ins replace values and add to lists, and a broken one leaves the others in force") {
   const Folder folder;
-  const Site site =
-      read_site({folder.write("a.conf", "base = slot\nexempt-users = ann\n"),
-                 folder.write("b.conf", "no such key = 1\n"),
-                 folder.write("c.conf", "base = request\nexempt-users = bob\non-setup-failure = refuse\n")});
+  folder.write("cgleash.conf", "base = slot\nexempt-users = ann\n");
+  folder.write("conf.d/b.conf", "no such key = 1\n");
+  folder.write("conf.d/c.conf", "base = request\nexempt-users = bob\non-setup-failure = refuse\n");
+  const Site site = make_site(read_site_config(folder.path));
   CHECK(site.base == Base::request);
   CHECK(site.exempt_users == std::vector<std::string>{"ann", "bob"});
   CHECK(site.on_setup_failure == OnSetupFailure::refuse);
   CHECK(has(joined(site.faults), "b.conf, line 1"));
+}
+
+TEST_CASE("a config folder that cannot be listed is a fault of the set-up, and the main file still counts") {
+  const Folder folder;
+  folder.write("cgleash.conf", "on-setup-failure = refuse\n");
+  folder.write("conf.d", "not a folder");
+  const Site site = make_site(read_site_config(folder.path));
+  CHECK(site.on_setup_failure == OnSetupFailure::refuse);
+  CHECK(has(joined(site.faults), "cannot read the config folder"));
 }
 
 TEST_CASE("the kernel never kills where an old starter would requeue the job") {

@@ -145,10 +145,7 @@ class FailingSiteConfig(Sabotage):
         (folder / "limit.conf").write_text(f"memory = {LIMIT}M\n")
         calls = [call for call in self.calls("exit 7") if call.process == "0" and call.name not in INFALLIBLE]
         for call in calls:
-            if (
-                call.name in ("faccessat", "faccessat2", "openat", "getdents64", "newfstatat", "fcntl")
-                and call.nth <= 2
-            ):
+            if call.name in ("faccessat", "openat", "getdents64", "newfstatat", "fcntl") and call.nth <= 4:
                 self.trial(str(call), self.fail_one, call)
         self.conclude()
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cgleash/htcondor/ad.hpp"
-#include "cgleash/request/settings.hpp"
+#include "cgleash/request/config.hpp"
 #include "cgleash/sys/units.hpp"
 
 namespace cgleash::htcondor {
@@ -31,8 +31,7 @@ struct Site {
   std::vector<std::string> faults;  // What could not be read. All the rest is filled in.
 };
 
-Site make_site(Settings settings);
-Site read_site(const std::vector<std::string>& files);
+Site make_site(SiteConfig config);
 
 // The words of the rule that exempts this job, if one does.
 std::optional<std::string> exemption(const Site& site, const Ad& job);

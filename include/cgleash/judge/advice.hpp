@@ -21,6 +21,12 @@ Bytes request_for_need(Bytes need);
 // A round request for a job whose need is only known to be more than this limit.
 Bytes request_above_limit(Bytes limit);
 
+// For a job that asked too little, the limit that ended it.
+std::optional<Bytes> limit_reached(Verdict verdict, const Limits& limits);
+
+// Whether the measured need is all that the job wanted, and not only a lower bound.
+bool showed_its_need(Verdict verdict, const MemoryFacts& memory);
+
 std::optional<Advice> advise(Verdict verdict, const JobFacts& job, const Limits& limits,
                              const MemoryFacts& memory);
 

@@ -1,7 +1,9 @@
 // Why a job ended, and what follows from each reason.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <optional>
 #include <string_view>
 
 namespace cgleash {
@@ -26,6 +28,17 @@ constexpr std::array<std::string_view, 12> verdict_names{
     "inner-limit", "soft-limit", "stalled",      "not-started", "running",     "lost"};
 
 constexpr std::string_view name(Verdict verdict) { return verdict_names[static_cast<std::size_t>(verdict)]; }
+
+constexpr std::optional<Verdict> verdict_named(std::string_view text) {
+  const auto* found = std::find(verdict_names.begin(), verdict_names.end(), text);
+  if (found == verdict_names.end()) return std::nullopt;
+  return static_cast<Verdict>(found - verdict_names.begin());
+}
+
+// It ran, and memory did not end it.
+constexpr bool ended_itself(Verdict verdict) {
+  return verdict == Verdict::exited || verdict == Verdict::signaled;
+}
 
 // The job's request was too small: it earns a hold, and advice to ask for more.
 constexpr bool asked_too_little(Verdict verdict) {

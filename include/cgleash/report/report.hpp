@@ -15,9 +15,14 @@ namespace cgleash {
 
 constexpr int report_format = 1;
 
+// HTCondor's hold code for a job that outgrew its request, and two of its subcodes.
+constexpr int out_of_resources = 34;
+constexpr int memory_subcode = 102;
+constexpr int disk_subcode = 104;
+
 struct Hold {
-  int code = 34;      // HTCondor's JobOutOfResources
-  int subcode = 102;  // and its subcode for memory.
+  int code = out_of_resources;
+  int subcode = memory_subcode;
   std::string reason;
 };
 
@@ -35,5 +40,10 @@ struct Report {
 };
 
 Report make_report(const Evidence& evidence);
+
+// Whether the job's owner should hear of this run without asking.
+inline bool is_news(const Report& report) {
+  return !ended_itself(report.verdict) || report.memory.oom_killed == true;
+}
 
 }  // namespace cgleash

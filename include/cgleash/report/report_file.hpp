@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "cgleash/report/report.hpp"
+#include "cgleash/request/format.hpp"
 #include "cgleash/sys/place.hpp"
 
 namespace cgleash {
@@ -11,23 +13,22 @@ namespace cgleash {
 class ReportFile {
  public:
   // Removes an earlier run's report. Throws a Failure.
-  explicit ReportFile(std::string path);
-
-  // A pipe or a device cannot be rewritten, so it gets only the last report.
-  [[nodiscard]] bool is_stream() const { return static_cast<bool>(place_.stream); }
+  ReportFile(std::string path, Format format);
 
   [[nodiscard]] bool exists() const {
     return !is_stream() && cgleash::exists(place_.folder.get(), place_.name);
   }
 
   // Throws a Failure, and then leaves no report.
-  void write(std::string_view text) const;
+  void write(const Report& report) const;
 
  private:
+  [[nodiscard]] bool is_stream() const { return static_cast<bool>(place_.stream); }
   [[nodiscard]] bool replace(std::string_view text) const;
   [[noreturn]] void fail(std::string_view why) const;
 
   std::string path_;
+  Format format_;
   Place place_;
   std::string temporary_;  // One name for the run, so that whoever writes last also clears it away.
 };

@@ -9,11 +9,18 @@
 
 namespace cgleash {
 
-// Those that exist of cgleash.conf and conf.d/*.conf, in the order in which they apply.
-std::vector<std::string> site_config_files();
-
 // A later key replaces an earlier one.
 void parse_config(std::string_view text, const std::string& file, Settings& settings);
-Settings read_config(const std::vector<std::string>& files);
+Settings read_config(const std::string& file, Settings settings = {});
+
+struct SiteConfig {
+  Settings settings;
+  std::vector<std::string> faults;  // One for each file or folder that is left out of the settings.
+};
+
+std::string site_config_folder();
+
+// Those that exist of cgleash.conf and then conf.d/*.conf.
+SiteConfig read_site_config(const std::string& folder = site_config_folder());
 
 }  // namespace cgleash

@@ -61,12 +61,18 @@ bool write_file(int dir, const std::string& path, std::string_view text);
 
 bool exists(int dir, const std::string& path);
 
+// As access(2): for anyone but root, it answers as if this process had no capabilities.
+bool caller_may(int dir, const std::string& path, int right);
+
 enum class Entries { all, directories };
 std::optional<std::vector<std::string>> read_directory(int dir, const std::string& path,
                                                        Entries which = Entries::all);
 
 // Empty on failure, so only for where no limit hangs on the list being whole.
 std::vector<std::string> list_directory(int dir, const std::string& path, Entries which = Entries::all);
+
+// To standard output. Throws a Failure.
+void print(std::string_view text);
 
 // Prints "cgleash: text" as one safe line on standard error.
 void say(std::string_view text);

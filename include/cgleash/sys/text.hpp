@@ -15,6 +15,18 @@ std::string in_quotes(std::string_view text);
 // One line that is safe on a terminal: as in_quotes(), but quotes and backslashes stay as they are.
 std::string printable(std::string_view text);
 
+// Quoted only if a shell would need that.
+std::string shell_word(std::string_view text);
+
+// In UTF-8, text must not be cut before such a byte.
+constexpr bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
+
+// Without a byte-order mark. Throws a Failure, which gives only the cause, for what is not 8-bit text.
+std::string_view plain_text(std::string_view bytes);
+
+// Removes the first line from `text`, and returns it without its LF, CRLF or CR.
+std::string_view take_line(std::string_view& text);
+
 std::string lowercase(std::string_view text);
 std::string_view trim(std::string_view text);
 
@@ -25,6 +37,9 @@ bool has_word(std::string_view text, std::string_view word, std::string_view sep
 
 // The whole text, blanks around it aside, must be the number.
 std::optional<std::int64_t> to_integer(std::string_view text, int base = 10);
+
+// The same with a fraction or an exponent, and no blanks.
+std::optional<double> to_number(std::string_view text);
 
 // The rest of the line that starts with "key " or "key:", as in memory.stat and /proc/PID/status.
 std::optional<std::string_view> keyed_text(std::string_view lines, std::string_view key);
