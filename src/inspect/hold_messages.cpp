@@ -1,10 +1,11 @@
 // The wordings are those of HTCondor 23.0 to 25.14: VanillaProc::outOfMemoryEvent() and
 // DockerProc::JobReaper() in the starter, and the configuration template POLICY:HOLD_IF_MEMORY_EXCEEDED.
+#include "cgleash/inspect/hold_messages.hpp"
+
 #include <algorithm>
 #include <array>
 #include <iterator>
 
-#include "cgleash/inspect/holds.hpp"
 #include "cgleash/sys/text.hpp"
 
 namespace cgleash::inspect {
@@ -40,6 +41,8 @@ std::optional<Megabytes> take_megabytes(std::string_view& text) {
 
 void take_details(std::string_view& text, HoldMessage& message) {
   if (take(text, "of")) message.limit = take_megabytes(text);
+  // No job ran in a slot of 0, so that is not its size.
+  if (message.limit == 0) message.limit.reset();
   message.usage_is_peak = take(text, "peakusage:");
   if (message.usage_is_peak || take(text, "lastmeasuredusage:")) message.usage = take_megabytes(text);
   take(text, "considerresubmittingwithahigherrequest_memory");

@@ -12,14 +12,9 @@
 namespace cgleash::inspect {
 namespace {
 
-std::string text_of(const JobAd& ad, const std::string& name) {
-  const auto found = ad.find(name);
-  return found == ad.end() ? "" : found->second;
-}
-
 // Rounded up, as HTCondor rounds a request of 300.5.
-std::optional<std::int64_t> number_of(const JobAd& ad, const std::string& name, double unit = 1) {
-  const double value = to_number(text_of(ad, name)).value_or(-1);
+std::optional<std::int64_t> number_of(std::string_view attribute, double unit = 1) {
+  const double value = to_number(attribute).value_or(-1);
   const bool plausible = value >= 0 && value <= static_cast<double>(most_megabytes);
   if (!plausible) return std::nullopt;
   return static_cast<std::int64_t>(std::ceil(value / unit));
@@ -41,48 +36,55 @@ bool is_memory_policy(std::string_view reason, std::optional<std::int64_t> code,
          lower.find("residentsetsize") != std::string::npos;
 }
 
-std::optional<HoldMessage> memory_message(const JobAd& ad, const std::string& attribute) {
-  const std::string reason = text_of(ad, attribute);
-  if (reason.empty()) return std::nullopt;
-  if (auto messages = find_hold_messages(reason); !messages.empty()) return std::move(messages.front());
-  if (!is_memory_policy(reason, number_of(ad, attribute + "code"), number_of(ad, attribute + "subcode"))) {
-    return std::nullopt;
-  }
+struct StatedReason {
+  std::string_view text;
+  std::string_view code;
+  std::string_view subcode;
+  bool past = false;
+};
+
+std::optional<HoldMessage> memory_message(const StatedReason& stated) {
+  if (stated.text.empty()) return std::nullopt;
+  if (auto messages = find_hold_messages(stated.text); !messages.empty()) return std::move(messages.front());
+  if (!is_memory_policy(stated.text, number_of(stated.code), number_of(stated.subcode))) return std::nullopt;
   return HoldMessage{.wording = HoldMessage::Wording::other_expression};
 }
 
 MemoryHold with_attributes(HoldMessage message, const JobAd& ad) {
   MemoryHold hold{.message = std::move(message),
-                  .request = number_of(ad, "requestmemory"),
-                  .provisioned = number_of(ad, "memoryprovisioned"),
-                  .resident = number_of(ad, "residentsetsize_raw", 1024),
-                  .request_cpus = number_of(ad, "requestcpus"),
-                  .provisioned_cpus = number_of(ad, "cpusprovisioned")};
-  if (!hold.request) hold.request_expression = text_of(ad, "requestmemory");
-  if (const auto cluster = number_of(ad, "clusterid")) {
-    const auto process = number_of(ad, "procid");
+                  .request = number_of(ad.request_memory),
+                  .provisioned = number_of(ad.memory_provisioned),
+                  .resident = number_of(ad.resident_kib, 1024),
+                  .request_cpus = number_of(ad.request_cpus),
+                  .provisioned_cpus = number_of(ad.cpus_provisioned)};
+  if (!hold.request) hold.request_expression = ad.request_memory;
+  if (hold.provisioned == 0) hold.provisioned.reset();
+  if (const auto cluster = number_of(ad.cluster_id)) {
+    const auto process = number_of(ad.proc_id);
     hold.job = process ? fmt::format("{}.{}", *cluster, *process) : std::to_string(*cluster);
   }
-  for (const char* name : {"lastremotehost", "remotehost"}) {
-    if (hold.message.slot.empty()) hold.message.slot = text_of(ad, name);
-  }
+  if (hold.message.slot.empty()) hold.message.slot = ad.last_remote_host;
+  if (hold.message.slot.empty()) hold.message.slot = ad.remote_host;
   return hold;
 }
 
 // False if the ad gives no reason at all.
 bool add_hold(const JobAd& ad, Holds& holds) {
-  const std::string present = text_of(ad, "holdreason");
   // A job that was evicted to run again, and not held, has at most a VacateReason.
-  for (const std::string attribute : {"holdreason", "lastholdreason", "vacatereason"}) {
-    auto message = memory_message(ad, attribute);
+  for (const StatedReason& stated : {
+           StatedReason{ad.hold_reason, ad.hold_code, ad.hold_subcode, false},
+           StatedReason{ad.last_hold_reason, ad.last_hold_code, ad.last_hold_subcode, true},
+           StatedReason{ad.vacate_reason, ad.vacate_code, ad.vacate_subcode, true},
+       }) {
+    auto message = memory_message(stated);
     if (!message) continue;
     MemoryHold& hold = holds.memory.emplace_back(with_attributes(std::move(*message), ad));
-    hold.reason = text_of(ad, attribute);
-    hold.past = attribute != "holdreason";
-    if (hold.past) hold.present_hold = present;
+    hold.reason = stated.text;
+    hold.past = stated.past;
+    if (hold.past) hold.present_hold = ad.hold_reason;
     return true;
   }
-  const std::string other = present.empty() ? text_of(ad, "lastholdreason") : present;
+  const std::string& other = ad.hold_reason.empty() ? ad.last_hold_reason : ad.hold_reason;
   if (!other.empty()) holds.other_reasons.push_back(other);
   return !other.empty();
 }
@@ -116,7 +118,7 @@ Holds find_holds(std::string_view pasted) {
 
   // People often paste the message, and a few attributes under it.
   auto messages = find_hold_messages(text);
-  if (excerpts != 1 || messages.size() != 1) excerpt.clear();
+  if (excerpts != 1 || messages.size() != 1) excerpt = {};
   for (HoldMessage& message : messages) holds.memory.push_back(with_attributes(std::move(message), excerpt));
   if (holds.other_reasons.empty()) add_bare_policies(text, holds);
   return holds;

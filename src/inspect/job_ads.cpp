@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <map>
 #include <sstream>
 
 #include "cgleash/inspect/input.hpp"
@@ -18,15 +18,28 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 constexpr std::string_view blanks = " \t\n";
 
-constexpr std::array<std::string_view, 18> wanted_names{
-    "clusterid",         "procid",           "holdreason",          "holdreasoncode",
-    "holdreasonsubcode", "lastholdreason",   "lastholdreasoncode",  "lastholdreasonsubcode",
-    "vacatereason",      "vacatereasoncode", "vacatereasonsubcode", "requestmemory",
-    "memoryprovisioned", "requestcpus",      "cpusprovisioned",     "residentsetsize_raw",
-    "remotehost",        "lastremotehost"};
-
-bool is_wanted(std::string_view name) {
-  return std::find(wanted_names.begin(), wanted_names.end(), name) != wanted_names.end();
+const std::map<std::string, std::string JobAd::*>& ad_fields() {
+  static const std::map<std::string, std::string JobAd::*> by_name{
+      {"clusterid", &JobAd::cluster_id},
+      {"procid", &JobAd::proc_id},
+      {"holdreason", &JobAd::hold_reason},
+      {"holdreasoncode", &JobAd::hold_code},
+      {"holdreasonsubcode", &JobAd::hold_subcode},
+      {"lastholdreason", &JobAd::last_hold_reason},
+      {"lastholdreasoncode", &JobAd::last_hold_code},
+      {"lastholdreasonsubcode", &JobAd::last_hold_subcode},
+      {"vacatereason", &JobAd::vacate_reason},
+      {"vacatereasoncode", &JobAd::vacate_code},
+      {"vacatereasonsubcode", &JobAd::vacate_subcode},
+      {"requestmemory", &JobAd::request_memory},
+      {"memoryprovisioned", &JobAd::memory_provisioned},
+      {"residentsetsize_raw", &JobAd::resident_kib},
+      {"requestcpus", &JobAd::request_cpus},
+      {"cpusprovisioned", &JobAd::cpus_provisioned},
+      {"remotehost", &JobAd::remote_host},
+      {"lastremotehost", &JobAd::last_remote_host},
+  };
+  return by_name;
 }
 
 std::string_view after(std::string_view text, std::string_view skipped) {
@@ -97,7 +110,9 @@ class AdSplitter {
  public:
   explicit AdSplitter(const JobAdVisitor& visit) : visit_(visit) {}
 
-  void add(std::string name, std::string value) {
+  void add(std::string_view spelling, std::string value) {
+    std::string name = lowercase(spelling);
+    if (!ad_fields().contains(name)) return;
     if (block_.contains(name)) end_ad();
     block_.emplace(std::move(name), std::move(value));
   }
@@ -118,13 +133,16 @@ class AdSplitter {
   void hand_over() {
     std::erase_if(ad_,
                   [](const auto& one) { return one.second.empty() || lowercase(one.second) == "undefined"; });
-    if (!ad_.empty()) visit_(ad_);
+    if (ad_.empty()) return;
+    JobAd ad;
+    for (auto& [name, value] : ad_) ad.*ad_fields().at(name) = std::move(value);
+    visit_(ad);
     ad_.clear();
   }
 
   const JobAdVisitor& visit_;
-  JobAd ad_;
-  JobAd block_;
+  std::map<std::string, std::string> ad_;
+  std::map<std::string, std::string> block_;
 };
 
 void read_long_form(std::string_view text, AdSplitter& ads) {
@@ -139,8 +157,7 @@ void read_long_form(std::string_view text, AdSplitter& ads) {
         text.remove_prefix(last_field);
       }
     } else if (const auto name = take_name(text); !name.empty()) {
-      std::string value = text.starts_with('"') ? take_string(text) : take_expression(text);
-      if (std::string key = lowercase(name); is_wanted(key)) ads.add(std::move(key), std::move(value));
+      ads.add(name, text.starts_with('"') ? take_string(text) : take_expression(text));
     }
     // "condor_q -long:new" parts attributes with semicolons.
     const auto end = text.find_first_of(";\n");
@@ -182,9 +199,7 @@ void read_json_form(std::string_view text, AdSplitter& ads) {
   const JsonVisitor visit = [&](std::string_view path, const JsonValue& value) {
     if (path.starts_with("[]")) path.remove_prefix(2);
     if (path.empty()) return ads.end_ad();
-    if (std::string key = lowercase(path.substr(1)); is_wanted(key)) {
-      ads.add(std::move(key), json_attribute(value));
-    }
+    ads.add(path.substr(1), json_attribute(value));
   };
   for (std::size_t at = 0, skip = 0; skip != npos; skip = json_start(text.substr(at))) {
     stream.seekg(static_cast<std::streamoff>(at + skip));

@@ -9,6 +9,7 @@
 #include "cgleash/sys/text.hpp"
 
 namespace cgleash::inspect {
+
 std::size_t width_of(std::string_view text) {
   // fmt knows which characters are wide, and shows that only by how much it pads.
   const std::size_t room = 2 * text.size() + 1;
@@ -81,22 +82,6 @@ std::string duration(Seconds time) {
 
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string command_line(const JobFacts& job) {
-  std::string line;
-  for (const std::string& word : job.command) line.append(line.empty() ? "" : " ").append(shell_word(word));
-  return line;
-}
-
-std::string circumstances(const JobFacts& job) {
-  std::vector<std::string> parts;
-  if (job.id) parts.push_back("job " + *job.id);
-  if (job.user) parts.push_back("user " + *job.user);
-  if (job.host) parts.push_back("host " + *job.host);
-  if (job.started) parts.push_back("started " + *job.started);
-  if (job.wall) parts.push_back("ran " + duration(*job.wall));
-  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string Palette::paint(Colour colour, std::string_view text) const {

@@ -3,8 +3,9 @@
 namespace cgleash::inspect {
 
 std::optional<Need> need_of(const Report& report) {
-  if (const auto limit = limit_reached(report.verdict, report.limits))
+  if (const auto limit = limit_reached(report.verdict, report.limits)) {
     return Need{*limit, Need::Is::more_than};
+  }
   if (!report.memory.need) return std::nullopt;
   const bool whole = showed_its_need(report.verdict, report.memory);
   return Need{*report.memory.need, whole ? Need::Is::exact : Need::Is::at_least};

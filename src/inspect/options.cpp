@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 
 // Its regular expressions recurse on each character, and overflow the stack on a long argument.
 #define CXXOPTS_NO_REGEX
@@ -29,6 +30,24 @@ Choice choose(std::string_view what, std::string_view word,
   return static_cast<Choice>(found - names.begin());
 }
 
+// Without its regular expressions, cxxopts takes only letters and digits for the FILE of "-oFILE".
+std::vector<const char*> with_output_detached(int argc, const char* const* argv) {
+  std::vector<const char*> words;
+  bool is_value = false;
+  bool options_ended = false;
+  for (const char* word : std::span(argv, argv + argc)) {
+    const std::string_view option = is_value || options_ended ? "" : word;
+    options_ended = options_ended || option == "--";
+    is_value = option == "-o" || option == "--output" || option == "--timeline";
+    if (option.starts_with("-o") && !is_value) {
+      words.insert(words.end(), {"-o", word + 2});
+    } else {
+      words.push_back(word);
+    }
+  }
+  return words;
+}
+
 cxxopts::ParseResult parse_after(Command command, int argc, const char* const* argv) {
   cxxopts::Options parser("cgleash-report");
   auto add = parser.add_options();
@@ -37,8 +56,9 @@ cxxopts::ParseResult parse_after(Command command, int argc, const char* const* a
   if (command == Command::show || command == Command::plot) add("timeline", "", word());
   if (command == Command::plot) add("o,output", "", word());
   if (command == Command::summary) add("by", "", word())("format", "", word());
+  const auto words = with_output_detached(argc, argv);
   try {
-    return parser.parse(argc, argv);
+    return parser.parse(static_cast<int>(words.size()), words.data());
   } catch (const std::exception& error) {
     throw Failure("{}: {}. See \"cgleash-report --help\".", argv[0], error.what());
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "cgleash/inspect/axis.hpp"
+#include "cgleash/inspect/job_text.hpp"
 #include "cgleash/inspect/layout.hpp"
 #include "cgleash/inspect/need.hpp"
 #include "cgleash/sys/text.hpp"
@@ -83,19 +84,6 @@ struct Level {
   std::string_view dashes;
   bool follows_timeline = false;
 };
-
-std::optional<Bytes> need_in(const TimelineRow& row) { return row.need; }
-std::optional<Bytes> limit_in(const TimelineRow& row) { return row.limit; }
-std::optional<Bytes> total_in(const TimelineRow& row) {
-  return row.need && row.cache ? std::optional(*row.need + *row.cache) : std::nullopt;
-}
-using Series = std::optional<Bytes> (*)(const TimelineRow&);
-
-std::optional<Bytes> highest_of(const Timeline& timeline, Series series) {
-  std::optional<Bytes> highest;
-  for (const TimelineRow& row : timeline) highest = std::max(highest, series(row));
-  return highest;
-}
 
 Bytes highest_drawn(const Report& report, const Timeline& timeline) {
   const Limits& limits = report.limits;

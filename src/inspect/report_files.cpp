@@ -1,6 +1,7 @@
 #include "cgleash/inspect/report_files.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -15,6 +16,19 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_timeline(std::string_view path) { return lowercase(path).ends_with(".csv"); }
+
+// Knows a file again under another spelling of its path, or behind a link.
+class SeenFiles {
+ public:
+  // What cannot be reached counts as new, so that reading it names the cause.
+  bool is_new(const std::string& path) {
+    struct stat file {};
+    return stat(path.c_str(), &file) != 0 || seen_.emplace(file.st_dev, file.st_ino).second;
+  }
+
+ private:
+  std::set<std::pair<dev_t, ino_t>> seen_;
+};
 
 // Adds the files of one folder, and returns its folders.
 std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
@@ -53,10 +67,9 @@ ReportFiles find_reports(const std::vector<std::string>& paths) {
   }
 
   // A link may lead to a folder again, or back up.
-  std::set<std::string> searched;
+  SeenFiles seen;
   for (std::size_t i = 0; i < folders.size(); ++i) {
-    const fs::path real = fs::canonical(folders[i], unreachable);
-    if (!unreachable && !searched.insert(real.native()).second) continue;
+    if (!seen.is_new(folders[i])) continue;
     for (fs::path& folder : search(std::exchange(folders[i], {}), found)) {
       folders.push_back(std::move(folder));
     }
@@ -64,6 +77,7 @@ ReportFiles find_reports(const std::vector<std::string>& paths) {
 
   std::sort(found.paths.begin(), found.paths.end());
   found.paths.erase(std::unique(found.paths.begin(), found.paths.end()), found.paths.end());
+  std::erase_if(found.paths, [&](const std::string& path) { return path != "-" && !seen.is_new(path); });
   return found;
 }
 

@@ -52,19 +52,6 @@ void store(Seconds& field, const JsonValue& value) {
   field = Seconds(value.number);
 }
 
-template <typename Choice, std::size_t count>
-void store_name(Choice& field, const JsonValue& value, const std::array<std::string_view, count>& names) {
-  expect(value.kind == Kind::string, "a string");
-  const auto found = std::find(names.begin(), names.end(), value.text);
-  if (found == names.end()) {
-    throw Failure("is \"{}\", which this version does not know", clip(value.text, 40));
-  }
-  field = static_cast<Choice>(found - names.begin());
-}
-
-void store(Verdict& field, const JsonValue& value) { store_name(field, value, verdict_names); }
-void store(Enforcement& field, const JsonValue& value) { store_name(field, value, enforcement_names); }
-
 // The members of an array or object follow under paths of their own.
 template <typename Item>
 void store(std::vector<Item>&, const JsonValue& value) {
@@ -90,8 +77,8 @@ constexpr int absent = -1;
 
 struct Draft : Report {
   std::optional<int> format;
-  std::optional<Verdict> stated_verdict;
-  std::optional<Enforcement> enforcement;
+  std::optional<std::string> stated_verdict;
+  std::optional<std::string> enforcement;
   std::optional<bool> changed_by_job;
   std::optional<Bytes> advised_request;
 };
@@ -178,6 +165,20 @@ void require(bool present, std::string_view path) {
   if (!present) throw Failure("it is damaged: {} is missing.", path);
 }
 
+// A later release may add names without changing the format.
+template <typename Choice>
+Choice understood(std::optional<Choice> choice, std::string_view path, std::string_view text) {
+  if (choice) return *choice;
+  throw Failure("a newer cgleash wrote it: {} is \"{}\", which this version does not know. Upgrade cgleash.",
+                path, clip(text, 40));
+}
+
+std::optional<Enforcement> enforcement_named(std::string_view text) {
+  const auto* found = std::find(enforcement_names.begin(), enforcement_names.end(), text);
+  if (found == enforcement_names.end()) return std::nullopt;
+  return static_cast<Enforcement>(found - enforcement_names.begin());
+}
+
 Report complete(Draft draft) {
   require(draft.stated_verdict.has_value(), ".verdict");
   require(!draft.advice || draft.advised_request, ".advice.request_bytes");
@@ -187,8 +188,10 @@ Report complete(Draft draft) {
   }
   for (const Event& event : draft.events) require(event.at >= Seconds{}, ".events[].seconds");
 
-  draft.verdict = draft.stated_verdict.value_or(draft.verdict);
-  draft.limits.enforcement = draft.enforcement.value_or(Enforcement::none);
+  const std::string verdict = draft.stated_verdict.value_or("");
+  const std::string enforcement = draft.enforcement.value_or("none");
+  draft.verdict = understood(verdict_named(verdict), ".verdict", verdict);
+  draft.limits.enforcement = understood(enforcement_named(enforcement), ".limits.enforcement", enforcement);
   draft.limits.changed_by_job = draft.changed_by_job == true;
   if (draft.advice && draft.advised_request) draft.advice->request = *draft.advised_request;
   return std::move(static_cast<Report&>(draft));

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "cgleash/inspect/job_text.hpp"
 #include "cgleash/inspect/need.hpp"
 
 namespace cgleash::inspect {
@@ -60,17 +61,11 @@ std::string bars(const Report& report) {
   return table(rows, "<<<", "  ");
 }
 
-Bytes highest_need(const Timeline& timeline) {
-  Bytes highest;
-  for (const TimelineRow& row : timeline) highest = std::max(highest, row.need.value_or(Bytes{}));
-  return highest;
-}
-
 std::string history(const Timeline& timeline) {
-  const std::string line = sparkline(timeline, 60);
-  if (line.empty()) return "";
-  return fmt::format("  {}\n  0 to {}, up to {}\n", line, duration(timeline.back().at),
-                     human(highest_need(timeline)));
+  const auto highest = highest_of(timeline, need_in);
+  if (!highest) return "";
+  return fmt::format("  {}\n  0 to {}, up to {}\n", sparkline(timeline, 60), duration(timeline.back().at),
+                     human(*highest));
 }
 
 std::string processes(const Report& report) {
@@ -93,10 +88,8 @@ std::string events(const Report& report) {
 }  // namespace
 
 std::string sparkline(const Timeline& timeline, std::size_t cells) {
-  if (std::none_of(timeline.begin(), timeline.end(), [](const TimelineRow& row) { return row.need; })) {
-    return "";
-  }
-  const Bytes highest = highest_need(timeline);
+  const auto highest = highest_of(timeline, need_in);
+  if (!highest) return "";
   const Seconds end = timeline.back().at;
   const auto position = [&](Seconds at) {
     return end > Seconds{} ? at / end * static_cast<double>(cells) : 0;
@@ -111,13 +104,13 @@ std::string sparkline(const Timeline& timeline, std::size_t cells) {
     const TimelineRow& row = timeline[i];
     if (!row.need) continue;
     const double x = position(row.at);
-    const double y = share(*row.need, highest);
+    const double y = share(*row.need, *highest);
     raise(cell_at(x), y);
     const TimelineRow& last = timeline[i == 0 ? 0 : i - 1];
     if (!last.need) continue;
     // The straight line from the last row counts on both sides of each border that it crosses.
     const double last_x = position(last.at);
-    const double last_y = share(*last.need, highest);
+    const double last_y = share(*last.need, *highest);
     for (std::size_t border = cell_at(last_x) + 1; border <= cell_at(x); ++border) {
       const double crossing = last_y + (y - last_y) * (static_cast<double>(border) - last_x) / (x - last_x);
       raise(border - 1, crossing);

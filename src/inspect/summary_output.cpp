@@ -105,10 +105,10 @@ std::string summary_table(const Summary& summary, Palette palette) {
   text.replace(0, heading, palette.paint(Colour::bold, std::string_view(text).substr(0, heading)));
 
   if (std::any_of(summary.groups.begin(), summary.groups.end(), has_lower_bound)) {
-    text +=
-        '\n' + paragraph(
-                   "> and >= mark lower bounds: some jobs were stopped or held back by a limit, so what they "
-                   "need is unknown, and the request for them is only the next one to try.");
+    text += '\n';
+    text += paragraph(
+        "> and >= mark lower bounds: some jobs were stopped or held back by a limit, "
+        "so what they need is unknown, and the request for them is only the next one to try.");
   }
   if (!summary.killing_hosts.empty()) {
     text += fmt::format("\n{}\n{}", palette.paint(Colour::red, "Hosts that keep killing jobs from outside"),
@@ -119,9 +119,8 @@ std::string summary_table(const Summary& summary, Palette palette) {
 
 std::string summary_csv(const Summary& summary) {
   std::string text = fmt::format(
-      "{},jobs,median_need_bytes,median_need_is,p95_need_bytes,p95_need_is,highest_need_bytes,highest_need_"
-      "is,"
-      "unused_gib_hours,request_bytes,{},killing_hosts\n",
+      "{},jobs,median_need_bytes,median_need_is,p95_need_bytes,p95_need_is,"
+      "highest_need_bytes,highest_need_is,unused_gib_hours,request_bytes,{},killing_hosts\n",
       name(summary.by), fmt::join(verdict_names, ","));
   const auto need = [](const std::optional<Need>& known) {
     return known ? fmt::format("{},{}", known->bytes.count, relation(*known)) : ",";

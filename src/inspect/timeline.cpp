@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <fstream>
 
 #include "cgleash/inspect/input.hpp"
 #include "cgleash/inspect/layout.hpp"
@@ -73,7 +74,27 @@ bool is_whole(const std::vector<std::string_view>& fields, const std::vector<std
   return fields.size() == before.size() && fields.back() == before.back();
 }
 
+// With "--report r/job --timeline t/job", the file of the timeline's name beside a report is a report.
+bool starts_as_json(const std::filesystem::path& path) {
+  std::string start(64, ' ');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  const auto first = start.find_first_not_of("\uFEFF \t\r\n");
+  return first != std::string::npos && start[first] == '{';
+}
+
 }  // namespace
+
+std::optional<Bytes> need_in(const TimelineRow& row) { return row.need; }
+std::optional<Bytes> limit_in(const TimelineRow& row) { return row.limit; }
+std::optional<Bytes> total_in(const TimelineRow& row) {
+  return row.need && row.cache ? std::optional(*row.need + *row.cache) : std::nullopt;
+}
+
+std::optional<Bytes> highest_of(const Timeline& timeline, Series series) {
+  std::optional<Bytes> highest;
+  for (const TimelineRow& row : timeline) highest = std::max(highest, series(row));
+  return highest;
+}
 
 Timeline parse_timeline(std::string_view csv) {
   csv = plain_text(csv);
@@ -122,7 +143,7 @@ std::optional<std::string> find_timeline(const std::string& report_path, const s
   for (const fs::path& path : {beside, fs::path(recorded)}) {
     // Only a file: a report must not make its reader wait on a pipe or a device.
     std::error_code unreachable;
-    if (fs::is_regular_file(path, unreachable)) return path.string();
+    if (fs::is_regular_file(path, unreachable) && !starts_as_json(path)) return path.string();
   }
   return std::nullopt;
 }

@@ -32,6 +32,7 @@ void try_input(std::string_view input) {
   if (!holds) return;
   for (const auto& hold : holds->memory) {
     require_sane({hold.message.limit, hold.message.usage, hold.request, hold.provisioned, hold.resident});
+    require(hold.message.limit != 0 && hold.provisioned != 0, "a slot has a size, or none is given");
   }
 
   const auto text = accepted([&] { return inspect::explain(*holds, {}); });

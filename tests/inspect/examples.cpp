@@ -1,6 +1,7 @@
 // The pure parts of cgleash-report, by example.
 #include "catch.hpp"
 #include "cgleash/inspect/axis.hpp"
+#include "cgleash/inspect/hold_messages.hpp"
 #include "cgleash/inspect/holds.hpp"
 #include "cgleash/inspect/report_reader.hpp"
 #include "cgleash/inspect/show.hpp"

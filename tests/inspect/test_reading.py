@@ -2,7 +2,7 @@
 
 import json
 
-from harness import MIB, REPORTS, SCHEMA, VALIDATOR, Case, report
+from harness import HEADER, MIB, REPORTS, SCHEMA, VALIDATOR, Case, report
 
 
 class Fixtures(Case):
@@ -44,6 +44,25 @@ class Reading(Case):
         newer = self.write("r", {"verdict": {"kind": 1}, "events": 3, "format": 2})
         self.assert_says(self.refusal("show", newer), "format 2, newer than the format 1", "Upgrade")
 
+    def test_an_unknown_name_is_put_down_to_a_newer_release(self):
+        for changes, cause in [({"verdict": "melted"}, '.verdict is "melted"'),
+                               ({"limits__enforcement": "cgroup-v3"}, '.limits.enforcement is "cgroup-v3"')]:
+            said = self.refusal("show", self.write("r", report(**changes)))
+            self.assert_says(said, "a newer cgleash wrote it", cause, "Upgrade")
+            self.assertNotIn("damaged", said)
+
+    def test_a_kill_at_the_schedulers_limit_proves_no_need_of_the_margin_above_it(self):
+        timeline = self.write("t.csv", f"{HEADER}0,{990 * MIB},0,{1200 * MIB}\n")
+        path = self.write("r.json", report(
+            "memory-limit", summary="Killed.", advice=None, timeline=str(timeline), memory__need_bytes=990 * MIB,
+            limits__requested_bytes=1000 * MIB, limits__hard_bytes=1200 * MIB,
+            limits__outer={"cgroup": "/slurm/job_1", "bytes": 1000 * MIB}))
+        self.assertRegex(self.output("show", path), r"need +█+·+ +more than 1000 MiB\n")
+        self.assertIn(">need: more than 1000 MiB<", self.output("plot", path))
+        self.assert_says(self.output("summary", path), "1 > 1000 MiB > 1000 MiB > 1000 MiB")
+        [group] = json.loads(self.output("summary", path, "--format", "json"))["groups"]
+        self.assertEqual(group["highest_need"], {"bytes": 1000 * MIB, "is": "more-than"})
+
     def test_a_refusal_names_the_file_and_the_cause(self):
         whole = json.dumps(report())
         for content, cause in [
@@ -55,7 +74,7 @@ class Reading(Case):
             ('Verdict = "exited"\n', "--report-format json"),
             ({"name": "something else"}, "not a report"),
             ({"format": 1}, ".verdict is missing"),
-            (report(verdict="melted"), '.verdict is "melted"'),
+            (report(verdict=3), "damaged: .verdict should be a string"),
             (report(memory__need_bytes=-1), ".memory.need_bytes should be a whole number"),
             (report(limits__hard_bytes=2**63), ".limits.hard_bytes should be a whole number"),
             (report(job__wall_seconds=1e300), ".job.wall_seconds should be a number"),

@@ -62,6 +62,16 @@ class Timelines(Case):
         other = self.write("other.csv", f"{HEADER}0,{13 * MIB},,\n")
         self.assertIn("up to 13 MiB", self.output("show", self.report, "--timeline", other))
 
+    def test_a_report_with_the_name_of_the_timeline_is_not_taken_for_it(self):
+        timeline = self.write("t/job", f"{HEADER}0,{14 * MIB},,\n")
+        text = json.dumps(report(timeline=str(timeline)))
+        for saved in [text, "\ufeff\r\n" + text]:
+            for path in [self.write("r/job", saved), self.write("r/copy", saved)]:
+                self.assertIn("up to 14 MiB", self.output("show", path))
+                self.assertIn("</svg>", self.output("plot", path))
+        timeline.unlink()
+        self.assertIn("Name it with --timeline", self.refusal("plot", "r/job"))
+
     def test_a_timeline_that_is_gone_or_is_a_pipe_is_only_mentioned(self):
         self.recorded.unlink()
         self.assertIn("--timeline", self.call("show", self.report).stderr)

@@ -108,6 +108,13 @@ class Summary(Case):
         (self.dir / "a/up").symlink_to(self.dir)
         self.assertEqual(self.summary(self.dir / "a", self.dir / "a/job.CSV")["jobs"], 1)
 
+    def test_a_file_counts_once_under_all_its_names_and_a_copy_counts_again(self):
+        self.add(times=2)
+        (self.dir / "latest.json").symlink_to("1.json")
+        os.link(self.dir / "2.json", self.dir / "kept.json")
+        self.assertEqual(self.summary()["jobs"], 2)
+        self.assertEqual(self.summary(".", "1.json", "./2.json", "latest.json")["jobs"], 2)
+
     def test_an_empty_folder_is_a_failure(self):
         self.assertIn("no reports", self.refusal("summary", self.dir))
 

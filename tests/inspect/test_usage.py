@@ -37,6 +37,16 @@ class Usage(Case):
         self.write("-a,b c.json", report())
         self.assertIn("exited", self.output("show", "--", "-a,b c.json"))
 
+    def test_the_output_may_be_attached_to_its_option(self):
+        path = REPORTS / "exited.json"
+        svg = self.output("plot", path)
+        for args, name in [(["-oplot.svg"], "plot.svg"), (["-o./a b"], "a b"), (["-o", "-ob.svg"], "-ob.svg")]:
+            self.assertEqual(self.output("plot", *args, path), "")
+            self.assertEqual((self.dir / name).read_text(), svg)
+        self.write("-ot.csv", path.with_suffix(".csv").read_text())
+        self.write("-or.json", path.read_text())
+        self.assertEqual(self.output("plot", "--timeline", "-ot.csv", "-o-", "--", "-or.json"), svg)
+
     def test_output_that_cannot_be_written_is_a_failure(self):
         with open("/dev/full", "wb") as full:
             done = subprocess.run([BIN / "cgleash-report", "show", REPORTS / "exited.json"], stdout=full,

@@ -1,5 +1,7 @@
 """cgleash-report why"""
 
+import re
+
 from harness import HOLDS, HOSTILE_SHOWN, Case, one_line
 
 PASTED = HOLDS / "pasted-from-mail.txt"
@@ -74,6 +76,27 @@ class Wordings(Case):
         text = self.output("why", stdin=ads)
         self.assertEqual(text.count("Causes that fit"), 1)
         self.assert_says(text, "Job 7.0 was held", "49 more holds: 7.1, 7.2,")
+
+    def test_jobs_that_need_different_requests_are_advised_apart(self):
+        policy = 'HoldReason = "memory usage exceeded request_memory"\nMemoryProvisioned = '
+        for ads, requests in [
+            ([f"{policy}{slot}" for slot in (1024, 16384, 1024)], ["1536", "24576"]),
+            ([f"{policy}1024\nResidentSetSize_RAW = {mib * 1024}" for mib in (1100, 9000, 1101)], ["1792", "14336"]),
+            ([f'HoldReason = "{message(1024, usage)}"' for usage in (1100, 9000, 1101)], ["1792", "14336"]),
+        ]:
+            with self.subTest(ads[0]):
+                pasted = "".join(f"ClusterId = {n}\n{ad}\n\n" for n, ad in enumerate(ads))
+                text = one_line(self.output("why", stdin=pasted))
+                self.assertEqual(re.findall(r"request_memory = (\d+)", text), requests)
+                self.assertIn("The same goes for 1 more hold: 2", text)
+
+    def test_a_slot_of_0_counts_as_not_given(self):
+        for text in [message(0, 0), message(0, 500), "Docker job has gone over memory limit of 0 Mb"]:
+            answer = one_line(self.output("why", stdin=text))
+            self.assertIn("The limit: the message has no figure above 0", answer)
+            self.assertNotRegex(answer, r"request_memory =|\b0 MiB")
+        policy = 'HoldReason = "memory usage exceeded request_memory"\n'
+        self.assertEqual(self.output("why", stdin=policy + "MemoryProvisioned = 0"), self.output("why", stdin=policy))
 
     def test_an_earlier_memory_hold_is_not_taken_for_the_present_one(self):
         ad = f'HoldReason = "via condor_hold"\nHoldReasonCode = 1\nLastHoldReason = "{message(128, 120)}"\n'

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cgleash/judge/facts.hpp"
+#include "cgleash/sys/units.hpp"
 
 namespace cgleash::inspect {
 
@@ -33,12 +33,6 @@ std::string duration(Seconds time);
 
 // "1 job", "2 jobs".
 std::string count_of(std::size_t count, std::string_view noun);
-
-// The command with its words quoted where a shell would need that. Not yet printable.
-std::string command_line(const JobFacts& job);
-
-// "job 12.0, user u, host n1, started ..., ran 12 s", as far as known. Not yet printable.
-std::string circumstances(const JobFacts& job);
 
 enum class Colour { bold = 1, red = 31, green = 32, yellow = 33 };
 

@@ -7,7 +7,7 @@
 namespace cgleash::inspect {
 
 struct ReportFiles {
-  std::vector<std::string> paths;     // Sorted, and each once.
+  std::vector<std::string> paths;     // Sorted, and one for each file.
   std::vector<std::string> problems;  // A message for each folder that could not be read.
 };
 

@@ -22,6 +22,15 @@ struct TimelineRow {
 // In order of time.
 using Timeline = std::vector<TimelineRow>;
 
+// One figure of each row. The total is the need with the cache on top.
+using Series = std::optional<Bytes> (*)(const TimelineRow&);
+std::optional<Bytes> need_in(const TimelineRow& row);
+std::optional<Bytes> limit_in(const TimelineRow& row);
+std::optional<Bytes> total_in(const TimelineRow& row);
+
+// None if no row has the figure.
+std::optional<Bytes> highest_of(const Timeline& timeline, Series series);
+
 // Leaves out a last line that is still being written. Throws a Failure that names the line at fault.
 Timeline parse_timeline(std::string_view csv);
 

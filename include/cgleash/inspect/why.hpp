@@ -1,4 +1,4 @@
-// What a memory hold does and does not say.
+// The diagnoses of memory holds, for a terminal.
 #pragma once
 
 #include <string>
