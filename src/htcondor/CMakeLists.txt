@@ -1,5 +1,6 @@
 add_library(cgleash_htcondor STATIC
-            ad.cpp chirp.cpp job.cpp outcome.cpp records.cpp sandbox.cpp site.cpp starter.cpp wrapper.cpp)
+            ad.cpp chirp.cpp history.cpp job.cpp outcome.cpp records.cpp sandbox.cpp site.cpp starter.cpp
+            wrapper.cpp)
 target_link_libraries(cgleash_htcondor PUBLIC cgleash_core)
 
 add_executable(condor-wrapper main.cpp)

@@ -35,13 +35,17 @@ std::string word(std::string_view text) {
   return escaped;
 }
 
-std::string requests(const Attributes& attributes, bool at_once) {
+std::string requests(std::string_view verb, const Attributes& attributes) {
   std::string lines;
-  for (const auto& [name, expression, only_at_exit] : attributes) {
-    if (at_once && only_at_exit) continue;
-    lines += fmt::format("set_job_attr{} {} {}\n", at_once ? "" : "_delayed", name, word(expression));
-  }
+  for (const auto& one : attributes) lines += fmt::format("{} {} {}\n", verb, one.name, word(one.expression));
   return lines;
+}
+
+// An update of the starter's carries whatever is delayed, even from before a checkpoint. So that is replaced
+// first, or it could overwrite what is set at once.
+std::string requests_at_once(Attributes attributes) {
+  std::erase_if(attributes, [](const Attribute& one) { return one.never_at_once; });
+  return requests("set_job_attr_delayed", attributes) + requests("set_job_attr", attributes);
 }
 
 template <typename Address>
@@ -96,7 +100,7 @@ bool Chirp::send(std::string_view lines) {
 }
 
 void Chirp::announce(const Attributes& attributes) {
-  if (socket_ && immediate_) send(requests(attributes, true));
+  if (socket_ && immediate_) send(requests_at_once(attributes));
 }
 
 // The server closes once it has answered everything, including what another process of ours announced.
@@ -118,9 +122,9 @@ bool Chirp::deliver(const Attributes& attributes, const std::optional<std::strin
   std::string lines;
   if (immediate_ && news) {
     lines += fmt::format("ulog {}\n", word(shortened(printable(*news), longest_log_line)));
-    lines += requests(attributes, true);
+    lines += requests_at_once(attributes);
   }
-  lines += requests(attributes, false);
+  lines += requests("set_job_attr_delayed", attributes);
   const std::string text = (socket_ && send(lines) ? replies(deadline) : std::nullopt).value_or("");
   socket_ = Fd();
 

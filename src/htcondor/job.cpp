@@ -7,7 +7,7 @@
 namespace cgleash::htcondor {
 namespace {
 
-// What HTCondor 25 gives a job that has no request_memory.
+// What HTCondor gives a job that has no request_memory, from 25.2 on.
 constexpr Bytes default_request = mebibytes(128);
 
 SchedulerJob figure(const Job& job, std::optional<Bytes> size, std::string source) {
@@ -16,7 +16,7 @@ SchedulerJob figure(const Job& job, std::optional<Bytes> size, std::string sourc
   return scheduled;
 }
 
-// Without a request_memory, HTCondor 23 fills in the size of the executable, or the last usage that it saw.
+// Up to 25.1 it fills in the size of the executable instead, or the last usage that it saw.
 bool is_guess(const Ad& job, Bytes request) {
   const auto matches = [&](std::string_view name) {
     const auto size = job.count(name);
@@ -80,15 +80,14 @@ Plan plan_limit(const Site& site, const Job& job, std::vector<std::string>& warn
 
 // The kernel may kill only where the starter will then hold the job.
 void avoid_requeue(const Job& job, Plan& plan) {
-  plan.end_by_oom_kill = !requeues_small_kills(job.machine);
+  plan.end_by_oom_kill = !job.requeues_small_kills;
   const bool kernel = plan.enforce == Enforce::automatic || plan.enforce == Enforce::kernel;
   if (!kernel || !plan.hard || !kill_would_requeue(job, *plan.hard)) return;
   plan.enforce = Enforce::poll;
   plan.cgroup.reset();
   plan.notes.emplace_back(
-      "The limit is enforced by polling, because this HTCondor requeues a job without end if the kernel "
-      "kills it "
-      "below 90% of its slot.");
+      "The limit is enforced by polling, "
+      "because this HTCondor requeues a job without end if the kernel kills it below 90% of its slot.");
 }
 
 }  // namespace
@@ -104,10 +103,16 @@ std::optional<Bytes> Job::slot() const {
   return memory ? memory : ad.megabytes("MemoryProvisioned");
 }
 
+bool Job::has_hold_policy() const { return ad.boolean("CgleashHolds") == true; }
+
+bool Job::wants_remote_updates() const {
+  return ad.boolean("WantRemoteUpdates").value_or(ad.boolean("WantIOProxy") == true);
+}
+
 bool kill_would_requeue(const Job& job, Bytes limit) {
   const auto slot = job.slot();
   // The starter compares whole MiB, rounded down.
-  return slot && requeues_small_kills(job.machine) && limit < *slot && limit - mebibytes(1) < *slot * 9 / 10;
+  return slot && job.requeues_small_kills && limit < *slot && limit - mebibytes(1) < *slot * 9 / 10;
 }
 
 Plan plan_job(const Site& site, const Job& job) {
@@ -125,6 +130,14 @@ Plan plan_job(const Site& site, const Job& job) {
   avoid_requeue(job, plan);
   plan.warnings.insert(plan.warnings.end(), warnings.begin(), warnings.end());
   return plan;
+}
+
+std::optional<std::string> setup_refusal(const Site& site, const Job& job,
+                                         const std::optional<std::string>& report_dir_fault) {
+  if (site.on_setup_failure == OnSetupFailure::run) return std::nullopt;
+  if (!site.faults.empty()) return site.faults.front();
+  if (!job.faults.empty()) return job.faults.front();
+  return report_dir_fault;
 }
 
 }  // namespace cgleash::htcondor

@@ -25,10 +25,6 @@ std::string plain_word(std::string_view text) {
   return word;
 }
 
-std::string megabytes_or_null(std::optional<Bytes> size) {
-  return size ? std::to_string(whole_mebibytes(*size)) : "null";
-}
-
 }  // namespace
 
 std::string report_extension(Format format) {
@@ -41,13 +37,17 @@ std::string report_name(const Ad& job) {
   return fmt::format("job_{}_run{}", plain_word(*id), job.count("NumShadowStarts").value_or(1));
 }
 
+std::string megabytes_or(std::string_view unknown, std::optional<Bytes> size) {
+  return size ? std::to_string(whole_mebibytes(*size)) : std::string(unknown);
+}
+
 std::string syslog_line(const Ad& job, const Report& report) {
   return fmt::format(
       "job={} owner={} verdict={} enforcement={} limit_mb={} need_mb={} advice_mb={} warnings={} summary={}",
       report.job.id.value_or("null"), plain_word(job.string("Owner").value_or("null")), name(report.verdict),
-      name(report.limits.enforcement), megabytes_or_null(report.limits.hard),
-      megabytes_or_null(report.memory.need),
-      report.advice ? megabytes_or_null(report.advice->request) : "null", report.warnings.size(),
+      name(report.limits.enforcement), megabytes_or("null", report.limits.hard),
+      megabytes_or("null", report.memory.need),
+      report.advice ? megabytes_or("null", report.advice->request) : "null", report.warnings.size(),
       in_quotes(report.summary));
 }
 

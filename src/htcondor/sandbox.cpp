@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "cgleash/supervise/ending.hpp"
 #include "cgleash/sys/fd.hpp"
 #include "cgleash/sys/text.hpp"
 
@@ -63,12 +63,6 @@ void Sandbox::hold_by_transfer(const Ad& job, int status) const {
   const std::string name = fmt::format(
       "cgleash-{}-see-stderr", status == status_not_found ? "executable-not-found" : "job-not-started");
   open_at(folder.get(), name, O_WRONLY | O_CREAT | O_EXCL, 0);
-}
-
-void write_namespace_status(const std::string& path, Ending ending) {
-  const int status = ending.by_signal ? W_EXITCODE(0, ending.number) : W_EXITCODE(ending.number, 0);
-  const Fd file = open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
-  write_all(file.get(), fmt::format("Exited: {}\n", status));
 }
 
 }  // namespace cgleash::htcondor

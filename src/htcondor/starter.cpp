@@ -1,11 +1,15 @@
 #include "cgleash/htcondor/starter.hpp"
 
+#include <fmt/core.h>
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
 
 #include "cgleash/enclosure/ancestry.hpp"
 #include "cgleash/enclosure/obstacle.hpp"
+#include "cgleash/sys/fd.hpp"
 #include "cgleash/sys/text.hpp"
 
 namespace cgleash::htcondor {
@@ -66,6 +70,12 @@ bool is_ssh_session(std::span<const std::string> command, std::string_view job_p
 
 bool starts_with_namespace_init(std::span<const std::string> command) {
   return command.size() > 1 && command.front().ends_with("/condor_pid_ns_init");
+}
+
+void write_namespace_status(const std::string& path, Ending ending) {
+  const int status = ending.by_signal ? W_EXITCODE(0, ending.number) : W_EXITCODE(ending.number, 0);
+  const Fd file = open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  write_all(file.get(), fmt::format("Exited: {}\n", status));
 }
 
 }  // namespace cgleash::htcondor

@@ -6,6 +6,8 @@
 #include <cstdlib>
 
 #include "cgleash/htcondor/chirp.hpp"
+#include "cgleash/htcondor/history.hpp"
+#include "cgleash/htcondor/outcome.hpp"
 #include "cgleash/htcondor/records.hpp"
 #include "cgleash/htcondor/sandbox.hpp"
 #include "cgleash/report/report_file.hpp"
@@ -36,37 +38,56 @@ Job read_job(std::vector<std::string> command) {
   };
   read(job.ad, read_job_ad, "_CONDOR_JOB_AD");
   read(job.machine, read_machine_ad, "_CONDOR_MACHINE_AD");
+  job.requeues_small_kills = requeues_small_kills(job.machine);
   if (const auto slot = job.slot()) job.cgroup = find_slot_cgroup(*slot);
   return job;
+}
+
+// The reports that the job and the site ask for, besides the one in the scratch folder.
+struct Copies {
+  std::vector<ReportFile> files;
+  std::vector<std::string> faults;
+  std::optional<std::string> report_dir_fault;
+};
+
+Copies open_copies(const Site& site, const Ad& job, Format format) {
+  Copies copies;
+  const auto add = [&](const std::string& path) -> std::optional<std::string> {
+    try {
+      copies.files.emplace_back(path, format);
+      return std::nullopt;
+    } catch (const Failure& failure) {
+      return copies.faults.emplace_back(failure.what());
+    }
+  };
+  if (const auto path = job.string("CgleashReport")) add(*path);
+  if (site.report_dir) {
+    copies.report_dir_fault =
+        add(fmt::format("{}/{}{}", *site.report_dir, report_name(job), report_extension(format)));
+  }
+  return copies;
 }
 
 // Tells the starter, and the site's records, what became of the job.
 class Messenger final : public Listener {
  public:
-  Messenger(const Site& site, const Job& job, std::optional<std::string> namespace_status)
+  Messenger(const Site& site, const Job& job, const History& history, const Sandbox& sandbox,
+            const Copies& copies, std::optional<std::string> namespace_status)
       : site_(site),
         job_(job),
+        history_(history),
+        sandbox_(sandbox),
+        copies_(copies),
         namespace_status_(std::move(namespace_status)),
-        sandbox_(getenv("_CONDOR_JOB_AD")),
-        chirp_(sandbox_.chirp_config(getenv("_CONDOR_CHIRP_CONFIG")), wants_remote_updates(job.ad)) {
-    if (wants_remote_updates(job.ad)) chirp_.connect();
-  }
-
-  // Returns why the site's folder cannot be used, if it cannot.
-  std::optional<std::string> place_reports(Plan& plan) {
-    const std::string extension = report_extension(plan.report_format);
-    if (const auto path = sandbox_.make_report_path()) plan.report = *path + extension;
-    plan.timeline = job_.ad.string("CgleashTimeline");
-    if (const auto path = job_.ad.string("CgleashReport")) add_copy(*path, plan);
-    if (!site_.report_dir) return std::nullopt;
-    return add_copy(fmt::format("{}/{}{}", *site_.report_dir, report_name(job_.ad), extension), plan);
+        chirp_(sandbox.chirp_config(getenv("_CONDOR_CHIRP_CONFIG")), job.wants_remote_updates()) {
+    if (job.wants_remote_updates()) chirp_.connect();
   }
 
   void starting(const Report& report) override {
     // True if we are never heard from again.
     if (namespace_status_) write_namespace_status(*namespace_status_, {true, SIGKILL});
     write_copies(report);
-    chirp_.announce(job_attributes(job_, report));
+    chirp_.announce(job_attributes(job_, history_, report));
   }
 
   Ending finished(const Report& report, Ending ending) override {
@@ -76,28 +97,19 @@ class Messenger final : public Listener {
     const bool not_started = report.verdict == Verdict::not_started;
     std::optional<std::string> news;
     if (is_news(report)) news = "cgleash: " + report.summary;
-    const bool taken = chirp_.deliver(job_attributes(job_, report), news, site_.chirp_timeout);
-    if (not_started && !(taken && has_hold_policy(job_.ad))) {
+    const bool taken = chirp_.deliver(job_attributes(job_, history_, report), news, site_.chirp_timeout);
+    if (not_started && !(taken && job_.has_hold_policy())) {
       sandbox_.hold_by_transfer(job_.ad, ending.number);
     }
 
-    ending = choose_ending(job_.ad, report, ending, {taken, sandbox_.outputs_missing(job_.ad)});
+    ending = choose_ending(job_, report, ending, {taken, sandbox_.outputs_missing(job_.ad)});
     if (namespace_status_) write_namespace_status(*namespace_status_, ending);
     return ending;
   }
 
  private:
-  std::optional<std::string> add_copy(const std::string& path, Plan& plan) {
-    try {
-      copies_.emplace_back(path, plan.report_format);
-      return std::nullopt;
-    } catch (const Failure& failure) {
-      return plan.warnings.emplace_back(failure.what());
-    }
-  }
-
   void write_copies(const Report& report) {
-    for (const ReportFile& copy : copies_) {
+    for (const ReportFile& copy : copies_.files) {
       try {
         copy.write(report);
       } catch (const Failure& failure) {
@@ -108,10 +120,11 @@ class Messenger final : public Listener {
 
   const Site& site_;
   const Job& job_;
+  const History& history_;
+  const Sandbox& sandbox_;
+  const Copies& copies_;
   std::optional<std::string> namespace_status_;
-  Sandbox sandbox_;
   Chirp chirp_;
-  std::vector<ReportFile> copies_;
 };
 
 }  // namespace
@@ -126,16 +139,20 @@ void wrap(const std::vector<std::string>& command) {
   const bool is_init = getpid() == 1 && status_file != nullptr && starts_with_namespace_init(command);
   const Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()});
   const Site site = make_site(read_site_config());
-  Plan plan = plan_job(site, job);
-  Messenger messenger(site, job, is_init ? std::optional<std::string>(status_file) : std::nullopt);
-  const auto folder_fault = messenger.place_reports(plan);
+  const Sandbox sandbox(getenv("_CONDOR_JOB_AD"));
 
-  if (const auto why = reason_to_give_up(job)) refuse(plan, messenger, *why);
-  if (!plan.forgiving) {
-    if (!site.faults.empty()) refuse(plan, messenger, site.faults.front());
-    if (!job.faults.empty()) refuse(plan, messenger, job.faults.front());
-    if (folder_fault) refuse(plan, messenger, *folder_fault);
-  }
+  Plan plan = plan_job(site, job);
+  if (const auto path = sandbox.make_report_path())
+    plan.report = *path + report_extension(plan.report_format);
+  plan.timeline = job.ad.string("CgleashTimeline");
+  const Copies copies = open_copies(site, job.ad, plan.report_format);
+  plan.warnings.insert(plan.warnings.end(), copies.faults.begin(), copies.faults.end());
+  const History history = read_history(job, plan);
+
+  Messenger messenger(site, job, history, sandbox, copies,
+                      is_init ? std::optional<std::string>(status_file) : std::nullopt);
+  if (history.refusal) refuse(plan, messenger, history.refusal->reason);
+  if (const auto why = setup_refusal(site, job, copies.report_dir_fault)) refuse(plan, messenger, *why);
   run(plan, messenger);
 }
 

@@ -96,7 +96,7 @@ TEST_CASE("without remote updates only the last attributes are sent, as delayed 
                                                   {"set_job_attr_delayed", "ChirpB", "2"}});
 }
 
-TEST_CASE("with remote updates the start, the log line and the end arrive in order") {
+TEST_CASE("with remote updates all arrives in order, and no older delayed value is left to overwrite it") {
   Server server;
   server.serve(agree);
   Chirp chirp(server.config(), true);
@@ -104,8 +104,10 @@ TEST_CASE("with remote updates the start, the log line and the end arrive in ord
   chirp.announce({{"ChirpB", "1"}});
   CHECK(chirp.deliver({{"ChirpB", "2"}, {"ChirpLast", "3", true}}, "a log line", ample));
   CHECK(server.requests() == std::vector<Request>{{"cookie", "secret"},
+                                                  {"set_job_attr_delayed", "ChirpB", "1"},
                                                   {"set_job_attr", "ChirpB", "1"},
                                                   {"ulog", "a log line"},
+                                                  {"set_job_attr_delayed", "ChirpB", "2"},
                                                   {"set_job_attr", "ChirpB", "2"},
                                                   {"set_job_attr_delayed", "ChirpB", "2"},
                                                   {"set_job_attr_delayed", "ChirpLast", "3"}});
@@ -169,9 +171,9 @@ TEST_CASE("any text stays one string in one request, within the starter's size")
     server.serve(agree);
     REQUIRE(Chirp(server.config(), true).deliver({{"ChirpText", literal}}, "log " + text, ample));
     const auto& requests = server.requests();
-    REQUIRE(requests.size() == 4);
+    REQUIRE(requests.size() == 5);
     REQUIRE(requests[1].size() == 2);
-    REQUIRE(requests[3] == Request{"set_job_attr_delayed", "ChirpText", literal});
+    REQUIRE(requests[4] == Request{"set_job_attr_delayed", "ChirpText", literal});
   }
 }
 

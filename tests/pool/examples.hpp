@@ -27,7 +27,8 @@ inline Job job_in(std::int64_t slot, std::string_view ad, std::string_view versi
           Ad(fmt::format("ClusterId = 7\n{}", ad)),
           machine_ad(slot, version),
           {mebibytes(slot), {}},
-          {}};
+          {},
+          requeues_small_kills(machine_ad(slot, version))};
 }
 
 inline Site site_with(std::string_view config) {

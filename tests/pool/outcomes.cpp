@@ -25,12 +25,20 @@ std::string as_text(const Attributes& attributes) {
   return text;
 }
 
+History history_of(const Job& job, std::string_view config = "") {
+  return read_history(job, plan_job(site_with(config), job));
+}
+
+Attributes attributes_of(const Job& job, const Report& report) {
+  return job_attributes(job, history_of(job), report);
+}
+
 Ad told(std::string_view ad, const Report& report) {
-  return Ad(as_text(job_attributes(job_in(128, ad), report)));
+  return Ad(as_text(attributes_of(job_in(128, ad), report)));
 }
 
 bool dies_by_sigkill(std::string_view ad, const Report& report, Delivery delivery = {true, false}) {
-  const Ending ending = choose_ending(Ad(ad), report, killed, delivery);
+  const Ending ending = choose_ending(job_in(128, ad), report, killed, delivery);
   CHECK(ending.number == (ending.by_signal ? SIGKILL : 137));
   return ending.by_signal;
 }
@@ -48,7 +56,7 @@ struct Career {
 
   // Returns the action.
   std::string tell(const Job& job, Verdict verdict) {
-    const std::string attributes = as_text(job_attributes(job, report_of(verdict)));
+    const std::string attributes = as_text(attributes_of(job, report_of(verdict)));
     ad += attributes;
     return Ad(attributes).string("ChirpCgleashAction").value_or("");
   }
@@ -57,7 +65,7 @@ struct Career {
   int runs_until_held(Dice& dice) {
     for (int runs = 0; runs < 100; ++runs) {
       const Job job = start();
-      if (reason_to_give_up(job)) {
+      if (history_of(job).refusal) {
         CHECK(tell(job, Verdict::not_started) == "hold");
         ++holds;
         return runs;
@@ -109,7 +117,7 @@ TEST_CASE("chirp never changes the status of a job that ended by itself") {
       const bool by_signal = number > 0 && number < 32 && number % 2 == 1;
       const Report report = report_of(by_signal ? Verdict::signaled : Verdict::exited);
       const Ending ending =
-          choose_ending(Ad("CgleashHolds = true"), report, {by_signal, number}, {taken, false});
+          choose_ending(job_in(128, "CgleashHolds = true"), report, {by_signal, number}, {taken, false});
       REQUIRE((ending.by_signal == by_signal && ending.number == number));
     }
   }
@@ -117,7 +125,7 @@ TEST_CASE("chirp never changes the status of a job that ended by itself") {
 
 TEST_CASE("a figure that was not measured is undefined, and others are rounded up") {
   Report report = report_of(Verdict::exited);
-  CHECK(has(as_text(job_attributes(job_in(128, ""), report)), "ChirpCgleashNeedMB = undefined\n"));
+  CHECK(has(as_text(attributes_of(job_in(128, ""), report)), "ChirpCgleashNeedMB = undefined\n"));
   report.memory.need = kibibytes(1025);
   report.advice = Advice{mebibytes(24), ""};
   CHECK(told("", report).count("ChirpCgleashNeedMB") == 2);
@@ -131,9 +139,9 @@ TEST_CASE("only a job under a kernel limit of ours is marked for a rerun at its 
 }
 
 TEST_CASE("a start sends four attributes, and replaces those of an earlier run") {
-  CHECK(job_attributes(job_in(128, ""), report_of(Verdict::running)).size() == 4);
+  CHECK(attributes_of(job_in(128, ""), report_of(Verdict::running)).size() == 4);
   const Job again = job_in(128, "ChirpCgleashAdviceMB = 256");
-  CHECK(has(as_text(job_attributes(again, report_of(Verdict::running))), "ChirpCgleashAdviceMB = undefined"));
+  CHECK(has(as_text(attributes_of(again, report_of(Verdict::running))), "ChirpCgleashAdviceMB = undefined"));
 }
 
 TEST_CASE("kills from outside earn exactly the reruns allowed, and as many again after a release") {
@@ -157,13 +165,73 @@ TEST_CASE("restarts alone stop a job only under an old starter with a small limi
   const auto gives_up = [](std::string_view ad, std::int64_t outer, std::string_view version) {
     Job job = job_in(1024, ad, version);
     job.cgroup.outer = OuterLimit{"/condor", mebibytes(outer)};
-    return reason_to_give_up(job).has_value();
+    return history_of(job).refusal.has_value();
   };
   CHECK(gives_up("NumShadowStarts = 5", 400, old_version));
   CHECK(!gives_up("NumShadowStarts = 4", 400, old_version));
   CHECK(!gives_up("NumShadowStarts = 6\nNumHolds = 1", 400, old_version));
   CHECK(!gives_up("NumShadowStarts = 5", 4000, old_version));
   CHECK(!gives_up("NumShadowStarts = 5", 400, new_version));
+}
+
+TEST_CASE("only the end of a stretch that may be a checkpoint does not count as the end of the run") {
+  for (const std::string checkpoints : {"WantFTOnCheckpoint = true\n", "WantCheckpointSignal = true\n"}) {
+    const std::string ad = checkpoints + "NumShadowStarts = 2\nChirpCgleashEndedRun = 1";
+    const auto sent = [&](Verdict verdict) {
+      return as_text(attributes_of(job_in(128, ad), report_of(verdict)));
+    };
+    CHECK(has(sent(Verdict::exited), "ChirpCgleashEndedRun = undefined"));
+    CHECK(has(sent(Verdict::signaled), "ChirpCgleashEndedRun = undefined"));
+    CHECK(!has(sent(Verdict::running), "ChirpCgleashEndedRun"));
+    CHECK(told(ad, report_of(Verdict::memory_limit)).count("ChirpCgleashEndedRun") == 2);
+    CHECK(told(ad, report_of(Verdict::outer_limit)).count("ChirpCgleashEndedRun") == 2);
+  }
+  CHECK(told("NumShadowStarts = 2", report_of(Verdict::exited)).count("ChirpCgleashEndedRun") == 2);
+}
+
+TEST_CASE("a hold for disk is no kill from outside, and a policy that mistakes it releases it only once") {
+  const auto after_hold = [](int subcode, std::string_view reason) {
+    Career career{"CgleashHolds = true\n", new_version};
+    career.tell(career.start(), Verdict::running);
+    ++career.holds;
+    career.ad += fmt::format("LastHoldReasonCode = 34\nLastHoldReasonSubCode = {}\nLastHoldReason = \"{}\"\n",
+                             subcode, reason);
+    const Job job = career.start();
+    return fmt::format("{} {}", history_of(job).outside_kills, career.tell(job, Verdict::running));
+  };
+  const char* disk = "Job has exceeded allocated disk (1 GB). Consider increasing the value of request_disk.";
+  CHECK(after_hold(0, disk) == "0 none");
+  CHECK(after_hold(0, "Job is using 2048KB of space, over the limit of 1024KB") == "0 none");
+  CHECK(after_hold(104, disk) == "0 rerun");
+  CHECK(after_hold(0, "Job has gone over cgroup memory limit of 128 megabytes.") == "1 rerun");
+}
+
+TEST_CASE("a job that an old starter requeued at its own limit is held at its next start, with its figures") {
+  Career career{"CgleashHolds = true\n", old_version};
+  career.tell(career.start(), Verdict::memory_limit);
+  career.ad += "ChirpCgleashLimitMB = 124\nChirpCgleashAdviceMB = 192\n";
+  const Job job = career.start();
+  CHECK(history_of(job).refusal.value_or(Refusal{}).reason == "Not started again. Summary.");
+  CHECK(career.tell(job, Verdict::not_started) == "hold");
+  CHECK(Ad(career.ad).string("ChirpCgleashVerdict") == "memory-limit");
+  CHECK(Ad(career.ad).count("ChirpCgleashAdviceMB") == 192);
+  ++career.holds;
+  CHECK(!history_of(career.start()).refusal);
+}
+
+TEST_CASE("a retry after a polled kill, in a larger slot or under a new starter is not refused") {
+  const auto killed_at = [](int limit) {
+    return fmt::format(
+        "ChirpCgleashVerdict = \"memory-limit\"\nChirpCgleashHolds = 0\nChirpCgleashLimitMB = {}", limit);
+  };
+  Job job = job_in(128, killed_at(124), old_version);
+  CHECK(history_of(job).refusal);
+  CHECK(!history_of(job, "enforce = poll").refusal);
+  CHECK(!history_of(job_in(128, killed_at(64), old_version)).refusal);
+  CHECK(!history_of(job_in(256, killed_at(124), old_version)).refusal);
+  CHECK(!history_of(job_in(128, killed_at(124), new_version)).refusal);
+  job.cgroup.limit.reset();
+  CHECK(!history_of(job).refusal);
 }
 
 TEST_CASE("a job's text cannot move its report or break its syslog line") {

@@ -68,8 +68,8 @@ TEST_CASE("no CgleashMemory loosens the limit or turns enforcement off") {
 
 TEST_CASE("exemptions go by owner, by user, by a true attribute and by a value") {
   const Site site = site_with(
-      "exempt-users = ann, bob@site\nexempt-users = cy\nexempt-attributes = IsPilot, Group == \"Big Data\", "
-      "Tier=2");
+      "exempt-users = ann, bob@site\nexempt-users = cy\n"
+      "exempt-attributes = IsPilot, Group == \"Big Data\", Tier=2");
   REQUIRE(site.faults.empty());
   for (const char* ad : {"Owner = \"ann\"", "Owner = \"cy\"", "User = \"bob@site\"", "ispilot = true",
                          "Group = \"big data\"", "Tier = 2"}) {
@@ -114,6 +114,18 @@ TEST_CASE("a config folder that cannot be listed is a fault of the set-up, and t
   const Site site = make_site(read_site_config(folder.path));
   CHECK(site.on_setup_failure == OnSetupFailure::refuse);
   CHECK(has(joined(site.faults), "cannot read the config folder"));
+}
+
+TEST_CASE("only a site that asks for it refuses a job for a fault in the config, an ad or its folder") {
+  const Site strict = site_with("on-setup-failure = refuse");
+  Job job = job_in(128, "");
+  CHECK(!setup_refusal(strict, job, std::nullopt));
+  CHECK(setup_refusal(strict, job, "folder") == "folder");
+  job.faults = {"ad"};
+  CHECK(setup_refusal(strict, job, "folder") == "ad");
+  CHECK(has(setup_refusal(site_with("on-setup-failure = refuse\nbase = x"), job, "folder").value_or(""),
+            "line 2"));
+  CHECK(!setup_refusal(site_with("base = x"), job, "folder"));
 }
 
 TEST_CASE("the kernel never kills where an old starter would requeue the job") {

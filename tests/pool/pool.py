@@ -30,7 +30,7 @@ SNIPPET = f"include : {SHIPPED}/holds.sub"
 # until it is killed.
 TRANSFER = "should_transfer_files = YES\njob_max_vacate_time = 1"
 USERS = {"job": JOB_ID, "other": JOB_ID + 1}
-REMOVED, COMPLETED, HELD, SUSPENDED = 3, 4, 5, 7
+RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 2, 3, 4, 5, 7
 EXECUTING, TERMINATED, ABORTED, WAS_SUSPENDED, WAS_HELD, RELEASED = "001", "005", "009", "010", "012", "013"
 PATIENCE = 600  # Seconds; only a failing test waits so long.
 

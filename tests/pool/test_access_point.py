@@ -1,11 +1,13 @@
 """The shipped access-point policy, on a node that limits each job to its request and a margin."""
 
 import json
+import re
 import socket
 import threading
 from pathlib import Path
 
-from pool import COMPLETED, NATIVE_HOLD, OLD, TRANSFER, Job, PoolCase, set_site
+from pool import COMPLETED, EXECUTING, HELD, NATIVE_HOLD, OLD, RUNNING, SNIPPET, TRANSFER, WORKLOAD
+from pool import Job, PoolCase, set_site, tool
 
 REPORTS = Path("/scratch/reports")
 OUR_HOLD = (26, 102)
@@ -27,6 +29,10 @@ class AccessPoint(PoolCase):
         cls.released = Job("hog 150 sleep 10", "MY.SlotMB = 1024", memory=100)
         if not OLD:
             cls.retried = Job("hog 200", "retry_request_memory = 256")
+        else:
+            # 23.9.6 reads memory.peak and never misses the hold, so the ad is made as such a requeue leaves it.
+            left = {"Verdict": '"memory-limit"', "Summary": '"Try 192 MiB."', "LimitMB": 125, "Holds": 0}
+            cls.requeued = Job("hog 1", *(f"MY.ChirpCgleash{name} = {value}" for name, value in left.items()))
         cls.near_limit = Job("hog 100 sleep 10", "MY.SlotMB = 1024", memory=100)
         cls.tightened = Job("hog 100 sleep 600", 'MY.CgleashMemory = "64M"', memory=512)
         cls.exempt_user = Job("hog 80", memory=40, user="other")
@@ -73,6 +79,30 @@ class AccessPoint(PoolCase):
         def test_retry_request_memory_still_completes_the_job(self):
             self.assert_completed(self.retried, runs=2, RequestMemory=256, NumHolds=None)
 
+    else:
+
+        def test_a_job_that_was_requeued_at_its_own_limit_is_held_at_its_next_start(self):
+            job = self.requeued
+            self.assert_held(job, OUR_HOLD, HoldReason="cgleash: Not started again. Try 192 MiB.")
+            self.assert_ad(job, job.release_with(128), JobStatus=COMPLETED, ChirpCgleashVerdict="exited")
+
+    def test_neither_policy_releases_a_hold_for_disk_that_has_the_codes_of_one_for_memory(self):
+        description = f"executable = {WORKLOAD}\n{SNIPPET}\nqueue"
+        submitted = tool("condor_submit", "-dry-run", "-", "-", user="job", input=description)
+        rules = [
+            tool("condor_config_val", "SYSTEM_PERIODIC_RELEASE_cgleash").strip(),
+            re.search("^PeriodicRelease ?=(.*)", submitted, re.M)[1],
+        ]
+        ad = """[CgleashHolds = true; NumShadowStarts = 1; ChirpCgleashRun = 1; ChirpCgleashAction = "rerun";
+                 ChirpCgleashVerdict = "running"; HoldReasonCode = 34; HoldReasonSubCode = 0; HoldReason = "{}"]"""
+        for reason, released in (
+            ("Job has gone over cgroup memory limit of 128 megabytes.", "true"),
+            ("Job has exceeded allocated disk (1 GB). Consider increasing the value of request_disk.", "false"),
+            ("Job is using 2048KB of space, over the limit of 1024KB", "false"),
+        ):
+            answers = tool("classad_eval", "-quiet", ad.format(reason), *rules)
+            self.assertEqual(answers.split()[-2:], [released] * 2, answers)
+
     def test_a_job_above_its_soft_limit_is_not_left_crawling(self):
         self.assert_completed(self.near_limit)
         (report,) = self.reports(self.near_limit)
@@ -104,3 +134,25 @@ class AccessPoint(PoolCase):
 
     def test_exit_137_is_not_taken_for_a_kill(self):
         self.assert_completed(self.no_request, 137)
+
+
+class UpdatesDuringTheRun(PoolCase):
+    """The starter sends delayed attributes with each update, which is normally every five minutes."""
+
+    policy = True
+    starter = "STARTER_INITIAL_UPDATE_INTERVAL = 2\nSTARTER_UPDATE_INTERVAL = 2\nSHADOW_QUEUE_UPDATE_INTERVAL = 2"
+
+    def test_a_job_that_has_checkpointed_is_not_held_and_is_still_marked_for_a_rerun(self):
+        script = f"""[ -e saved ] || {{ touch saved; exit 85; }}
+        exec {WORKLOAD} pid "$1/pid" wait-file "$2" """
+        job = Job("FOLDER GATE", TRANSFER, "checkpoint_exit_code = 85", script=script)
+        job.started()
+
+        # Only the end of the first stretch sends a summary, and only an update delivers it.
+        def updated(ad):
+            return ad.JobStatus == HELD or (ad.ChirpCgleashSummary and ad.ChirpCgleashVerdict == "running")
+
+        ad = job.until(updated, EXECUTING)
+        self.assert_ad(job, ad, JobStatus=RUNNING, ChirpCgleashAction="rerun", ChirpCgleashEndedRun=None)
+        job.gate.touch()
+        self.assert_completed(job, NumHolds=None)

@@ -70,6 +70,14 @@ class BadInputs(PoolCase):
         output = tool("sh", "-c", f"{WRAPPER} {WORKLOAD} exit 3 2>&1; echo status $?", user="job")
         self.assertRegex(output, "(?s)_CONDOR_JOB_AD.*_CONDOR_MACHINE_AD.*status 3")
 
+    def test_a_config_folder_that_the_user_cannot_read_is_named_and_the_job_is_only_measured(self):
+        self.addCleanup(SITE.chmod, 0o755)
+        SITE.chmod(0o700)
+        run = self.wrap("hog", "150", "exit", "3")
+        self.assertEqual(run.returncode, 3, run.stderr)
+        for words in f"{SITE}/cgleash.conf", "Permission denied", "only measured":
+            self.assertIn(words, run.stderr)
+
     def test_a_silent_or_dead_chirp_server_leaves_the_status_alone(self):
         (SITE / "conf.d/patience.conf").unlink()
         with socket.create_server(("127.0.0.1", 0)) as silent, socket.socket() as dead:

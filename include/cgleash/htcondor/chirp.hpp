@@ -4,11 +4,20 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "cgleash/htcondor/outcome.hpp"
 #include "cgleash/sys/fd.hpp"
+#include "cgleash/sys/units.hpp"
 
 namespace cgleash::htcondor {
+
+struct Attribute {
+  std::string name;
+  std::string expression;
+  bool never_at_once = false;
+};
+
+using Attributes = std::vector<Attribute>;
 
 // A ClassAd string for the starter's parser, cut to the size that it takes.
 std::string chirp_string(std::string_view text);
@@ -25,7 +34,8 @@ class Chirp {
   void announce(const Attributes& attributes);
 
   // With `news`, a line for the job's event log, the attributes go at once where that is allowed; otherwise
-  // they wait for the exit. True if the starter took them in time. Ends the connection.
+  // they wait for the starter's next update, or the exit. True if the starter took them in time. Ends the
+  // connection.
   bool deliver(const Attributes& attributes, const std::optional<std::string>& news, Seconds patience);
 
  private:

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "cgleash/htcondor/ad.hpp"
-#include "cgleash/supervise/ending.hpp"
 
 namespace cgleash::htcondor {
 
@@ -30,8 +29,5 @@ class Sandbox {
 
   std::string folder_;
 };
-
-// As condor_pid_ns_init writes it.
-void write_namespace_status(const std::string& path, Ending ending);
 
 }  // namespace cgleash::htcondor

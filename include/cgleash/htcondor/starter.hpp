@@ -7,6 +7,7 @@
 
 #include "cgleash/enclosure/limits.hpp"
 #include "cgleash/htcondor/ad.hpp"
+#include "cgleash/supervise/ending.hpp"
 
 namespace cgleash::htcondor {
 
@@ -26,5 +27,8 @@ bool is_ssh_session(std::span<const std::string> command, std::string_view job_p
 // With USE_PID_NAMESPACES the starter puts condor_pid_ns_init before the job, and requeues the job unless
 // that program leaves a status file. A kill of the job's cgroup would take it along, so we do its work.
 bool starts_with_namespace_init(std::span<const std::string> command);
+
+// As condor_pid_ns_init writes it.
+void write_namespace_status(const std::string& path, Ending ending);
 
 }  // namespace cgleash::htcondor

@@ -1,0 +1,112 @@
+#include "cgleash/htcondor/history.hpp"
+
+#include <fmt/core.h>
+
+#include "cgleash/report/report.hpp"
+
+namespace cgleash::htcondor {
+namespace {
+
+constexpr std::int64_t default_reruns = 3;
+constexpr std::string_view not_again = "Not started again";
+
+struct LastRun {
+  std::optional<Verdict> verdict;
+  std::optional<std::string> action;
+  std::string summary;
+  bool held_since;
+};
+
+LastRun read_last_run(const Ad& job, std::int64_t holds) {
+  return {.verdict = verdict_named(job.string("ChirpCgleashVerdict").value_or("")),
+          .action = job.string("ChirpCgleashAction"),
+          .summary = job.string("ChirpCgleashSummary").value_or(""),
+          .held_since = job.count("ChirpCgleashHolds") < holds};
+}
+
+enum class Hold { other, memory, disk, unmarked_disk };
+
+Hold last_hold(const Ad& job) {
+  if (job.count("LastHoldReasonCode") != out_of_resources) return Hold::other;
+  if (job.count("LastHoldReasonSubCode") == disk_subcode) return Hold::disk;
+  // Before 24.0.12 and 24.12, only the text tells the two apart.
+  const std::string reason = job.string("LastHoldReason").value_or("");
+  const auto says = [&reason](std::string_view words) { return reason.find(words) != std::string::npos; };
+  return says("request_disk") || says("KB of space") ? Hold::unmarked_disk : Hold::memory;
+}
+
+std::int64_t count_outside_kills(const Job& job, const LastRun& last) {
+  // Whoever releases a job that was held for good wants a fresh start.
+  if (last.action == "hold") return 0;
+  // HTCondor kills the slot as a group, so the kill may have taken us along before we could count it.
+  const bool taken_along = last.held_since && last.action == "rerun" && last_hold(job.ad) == Hold::memory;
+  // An old starter requeues such a run and records no cause, so there a hard vacate counts as well.
+  const bool vanished = job.requeues_small_kills && !last.held_since;
+  const bool uncounted = last.verdict == Verdict::running && (taken_along || vanished);
+  return job.ad.count("ChirpCgleashOutsideKills").value_or(0) + (uncounted ? 1 : 0);
+}
+
+std::optional<Refusal> out_of_reruns(const Job& job, const History& history, const LastRun& last) {
+  const auto kills = history.outside_kills;
+  if (kills <= history.reruns_allowed || !(job.has_hold_policy() || job.requeues_small_kills)) {
+    return std::nullopt;
+  }
+  const auto ended = fmt::format("{}: memory outside the job ended its last {}.", not_again,
+                                 kills == 1 ? "run" : fmt::format("{} runs", kills));
+  if (last.verdict && killed_from_outside(*last.verdict)) {
+    return Refusal{*last.verdict, fmt::format("{} {}", ended, last.summary)};
+  }
+  if (!job.requeues_small_kills) {
+    return Refusal{
+        Verdict::outside_memory,
+        ended + " The machine, or a limit above the slot, ran out while the job was within its own."};
+  }
+  return Refusal{Verdict::outside_memory,
+                 fmt::format("{}: it was killed together with cgleash {} in a row, "
+                             "as happens when the machine runs out of memory.",
+                             not_again, kills == 1 ? "once" : fmt::format("{} times", kills))};
+}
+
+// Some old starters judge a kill by their highest sample, and so requeue a job that jumps to its limit.
+std::optional<Refusal> hold_was_missed(const Job& job, const Plan& plan, const LastRun& last) {
+  if (!job.requeues_small_kills || last.verdict != Verdict::memory_limit || last.held_since) {
+    return std::nullopt;
+  }
+  // After a polled kill the restart is the job's own retry, and in a larger slot the job may fit.
+  const bool by_kernel = job.cgroup.limit && plan.enforce != Enforce::poll && plan.enforce != Enforce::off;
+  const auto limit = job.ad.megabytes("ChirpCgleashLimitMB");
+  if (!by_kernel || !limit || kill_would_requeue(job, *limit)) return std::nullopt;
+  const bool refused_before = last.summary.starts_with(not_again);
+  return Refusal{Verdict::memory_limit,
+                 refused_before ? last.summary : fmt::format("{}. {}", not_again, last.summary)};
+}
+
+// An ad that we could not write to shows the restarts, but not their cause. Each hold earns a new round.
+std::optional<Refusal> loops_at_outer_limit(const Job& job, const History& history) {
+  const auto& outer = job.cgroup.outer;
+  const bool looping = history.starts / (history.reruns_allowed + 2) > history.holds;
+  if (!looping || job.wants_remote_updates()) return std::nullopt;
+  if (!outer || !outer->bytes || !kill_would_requeue(job, *outer->bytes)) return std::nullopt;
+  return Refusal{
+      Verdict::outside_memory,
+      fmt::format("{} after {} runs: this node has a limit of {} above the slot ({}), "
+                  "and this HTCondor requeues each kill at that limit.",
+                  not_again, history.starts - 1, human(*outer->bytes), outer->cgroup.value_or("hidden"))};
+}
+
+}  // namespace
+
+History read_history(const Job& job, const Plan& plan) {
+  History history{.starts = job.ad.count("NumShadowStarts").value_or(1),
+                  .holds = job.ad.count("NumHolds").value_or(0),
+                  .reruns_allowed = job.ad.count("CgleashReruns").value_or(default_reruns),
+                  .disk_hold_unmarked = last_hold(job.ad) == Hold::unmarked_disk};
+  const LastRun last = read_last_run(job.ad, history.holds);
+  history.outside_kills = count_outside_kills(job, last);
+  history.refusal = out_of_reruns(job, history, last);
+  if (!history.refusal) history.refusal = hold_was_missed(job, plan, last);
+  if (!history.refusal) history.refusal = loops_at_outer_limit(job, history);
+  return history;
+}
+
+}  // namespace cgleash::htcondor
