@@ -13,10 +13,11 @@ add_library(cgleash_core STATIC
             enclosure/ancestry.cpp enclosure/cgroup.cpp enclosure/cgroup_enclosure.cpp enclosure/cgroup_v1.cpp
             enclosure/cgroup_v2.cpp enclosure/enclosure.cpp enclosure/hierarchy.cpp enclosure/parent.cpp
             enclosure/placement.cpp enclosure/polled_enclosure.cpp enclosure/process_table.cpp enclosure/scope.cpp
+            enclosure/slurm.cpp
             supervise/ending.cpp supervise/front.cpp supervise/journal.cpp supervise/kill_watch.cpp
             supervise/ledger.cpp supervise/limit_watch.cpp supervise/memory_watch.cpp supervise/monitor.cpp
             supervise/privileges.cpp supervise/signals.cpp supervise/spawn.cpp supervise/stall_watch.cpp
-            supervise/supervisor.cpp supervise/witness.cpp
+            supervise/supervisor.cpp supervise/terminal.cpp supervise/witness.cpp
             judge/attribution.cpp judge/need.cpp judge/pace.cpp judge/pressure.cpp judge/summary.cpp
             judge/verdict.cpp
             report/document.cpp report/render.cpp report/report.cpp report/report_file.cpp

@@ -12,7 +12,7 @@ namespace {
 
 // A scheduler may let us make a cgroup and set its limits, and still refuse to move a process there.
 std::unique_ptr<Enclosure> tried_cgroup(const Plan& plan, Footprint& footprint) {
-  if (plan.enforce == Enforce::poll || plan.enforce == Enforce::off) {
+  if (!plan.allows_cgroup()) {
     throw Obstacle("the enforce setting rules out a cgroup",
                    "Set \"enforce = auto\", or leave --enforce out.");
   }
@@ -63,8 +63,7 @@ Survey check(Plan plan) {
   } catch (const Obstacle& obstacle) {
     enclosure = make_polled_enclosure(plan);
     const bool polls = enclosure->limits().enforcement == Enforcement::poll;
-    refuses = (plan.enforce == Enforce::kernel || plan.cgroup) && plan.enforce != Enforce::poll &&
-              plan.enforce != Enforce::off;
+    refuses = plan.requires_cgroup();
     survey.summary = fmt::format("{}: {}.",
                                  refuses ? "No job would start"
                                  : polls ? "Limits would be enforced by polling"

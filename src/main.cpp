@@ -1,4 +1,5 @@
 #include "cgleash/check.hpp"
+#include "cgleash/enclosure/slurm.hpp"
 #include "cgleash/report/render.hpp"
 #include "cgleash/request/config.hpp"
 #include "cgleash/request/options.hpp"
@@ -36,7 +37,7 @@ int launch(std::span<const char* const> words) {
     if (!checking && command.empty()) {
       throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");
     }
-    plan = make_plan(settings, scheduler_from_environment(settings.contains("memory")), command);
+    plan = make_plan(settings, scheduler_from_environment(settings.contains("memory"), slurm_limit), command);
   } catch (const Failure& failure) {
     if (checking) throw;
     refuse(reporting_plan(settings, command), nobody, failure.what());

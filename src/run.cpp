@@ -4,8 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "cgleash/report/report_file.hpp"
 #include "cgleash/supervise/front.hpp"
 #include "cgleash/supervise/spawn.hpp"
@@ -82,10 +80,9 @@ class Run {
   // Becomes the front, and starts the supervisor.
   Ending split() {
     const Fd signal_queue = open_signal_queue();
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw fork_failure();
-    const Fd relays_in(ends[0]);
-    Fd relays_out(ends[1]);
+    auto relays = make_pipe();
+    if (!relays) throw fork_failure();
+    auto& [relays_in, relays_out] = *relays;
     // A shell that execs us leaves us its background commands.
     siginfo_t child{};
     const bool has_children = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;

@@ -87,12 +87,13 @@ class CgroupEnclosure final : public Enclosure {
       const std::string found = first_line(job_->read(knob.file).value_or("nothing"));
       if (found == expected) continue;
       const auto number = to_integer(found);
-      const bool lowered =
-          &knob == &written_.front().knob && wanted_.hard && number && number < to_integer(expected);
+      const bool is_hard_limit = &knob == &written_.front().knob && wanted_.hard;
+      const bool lowered = is_hard_limit && number && number < to_integer(expected);
       const bool restored = job_->write(knob.file, knob.value);
+      const bool outgrown = is_hard_limit && !restored && errno == EBUSY && !footprint_.stands_in;
       changes.push_back({fmt::format("{} was changed from {} to {}, and {}.", knob.file, expected, found,
                                      restored ? "has been restored" : "could not be restored"),
-                         lowered});
+                         lowered, outgrown});
       limits_.changed_by_job = true;
     }
     return changes;
@@ -158,7 +159,8 @@ class CgroupEnclosure final : public Enclosure {
     if (!footprint_.stands_in || written_.empty()) return;
     if (ancestry_.limit_at(footprint_.stands_in_for).bytes == copied_) return;
     wanted_.hard = fit_hard_limit().value_or(unlimited);
-    rewrite({.hard = wanted_.hard});
+    // Cgroup v1 refuses a limit above the one on memory and swap together, so raising both takes two rounds.
+    for (int round = 0; round < 2; ++round) rewrite({.hard = wanted_.hard, .swap = wanted_.swap});
     footprint_.bounds.hard = job_->limit();
     publish_bounds();
   }
@@ -206,9 +208,12 @@ class CgroupEnclosure final : public Enclosure {
 
   void warn_of_gaps() {
     if (if_limited(wanted_.swap) && !limits_.swap && machine_swap() > Bytes{}) {
+      const bool needs_limit = !wanted_.hard && exists(job_->dir(), "memory.memsw.limit_in_bytes");
       warnings_.push_back(
-          {"Swap cannot be limited, because this kernel does not account for it, so the job may "
-           "swap instead of being killed. Boot with swapaccount=1, or turn swap off."});
+          {needs_limit
+               ? "Swap is not limited: on cgroup v1 that needs --memory."
+               : "Swap cannot be limited, because this kernel does not account for it, so the job may "
+                 "swap instead of being killed. Boot with swapaccount=1, or turn swap off."});
     }
     if (wanted_.protect && !footprint_.bounds.protect) {
       warnings_.push_back({"--protect is not applied: it needs cgroup v2."});

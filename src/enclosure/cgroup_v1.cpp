@@ -66,7 +66,14 @@ class CgroupV1 final : public Cgroup {
     for (const char* file : {"memory.failcnt", "memory.memsw.failcnt"}) {
       sample.hard_hits += read_size(file).value_or(Bytes{}).count;
     }
-    // pgpgout counts freed pages too, so it stands for evictions only while the limit is being hit.
+    // Some kernels count no failures at the limit on memory and swap together, which is met first.
+    if (read_size("memory.usage_in_bytes") >
+        read_size("memory.limit_in_bytes").value_or(unlimited) - mebibytes(1)) {
+      ++times_full_;
+    }
+    sample.hard_hits += times_full_;
+    // pgpgout counts freed pages too, so it stands for evictions only while the limit is being hit. It
+    // counts a large folio as one, so it can fall short.
     const Bytes released = sample.evicted - std::exchange(released_, sample.evicted);
     if (sample.hard_hits > std::exchange(hard_hits_, sample.hard_hits)) evicted_ += released;
     sample.evicted = evicted_;
@@ -130,6 +137,7 @@ class CgroupV1 final : public Cgroup {
   std::int64_t ooms_ = 0;
   std::int64_t soft_hits_ = 0;
   std::int64_t hard_hits_ = 0;
+  std::int64_t times_full_ = 0;
   Bytes released_;
   Bytes evicted_;
 };
@@ -139,11 +147,13 @@ class CgroupV1 final : public Cgroup {
 Sample parse_sample_v1(std::string_view stat) {
   const auto size = [stat](std::string_view key) { return Bytes{counter(stat, key)}; };
   const Bytes listed = size("total_active_anon") + size("total_inactive_anon") + size("total_unevictable");
+  const Bytes on_file_lists = size("total_active_file") + size("total_inactive_file");
+  const Bytes freed = lazily_freed(on_file_lists, size("total_cache") - size("total_shmem"));
   constexpr std::string_view refaults = "total_workingset_refault_file";
   return {
-      .need = std::max(size("total_rss") + size("total_shmem"), listed),
+      .need = std::max(size("total_rss") - freed + size("total_shmem"), listed),
       .shared = size("total_shmem"),
-      .cache = size("total_active_file") + size("total_inactive_file"),
+      .cache = on_file_lists,
       .mapped = size("total_mapped_file"),
       // Huge-page faults are not counted apart, so any fault may be one.
       .faulted = counted_pages(stat, "total_pgfault", huge_page_size()),

@@ -103,9 +103,11 @@ class CgroupV2 final : public Cgroup {
 
 Sample parse_sample_v2(std::string_view stat) {
   const auto size = [stat](std::string_view key) { return Bytes{counter(stat, key)}; };
+  const Bytes on_file_lists = size("active_file") + size("inactive_file");
+  const Bytes freed = lazily_freed(on_file_lists, size("file") - size("shmem"));
   // One read gives parts that agree with each other; memory.current less the cache is two reads, and jumps
   // when a file is deleted between them. The lists add locked file pages, but lag behind the plain counts.
-  const Bytes user = std::max(size("anon") + size("shmem"),
+  const Bytes user = std::max(size("anon") - freed + size("shmem"),
                               size("active_anon") + size("inactive_anon") + size("unevictable"));
   const Bytes kernel =
       keyed_text(stat, "kernel")
@@ -115,7 +117,7 @@ Sample parse_sample_v2(std::string_view stat) {
   return {
       .need = user + kernel + size("sock"),
       .shared = size("shmem"),
-      .cache = size("active_file") + size("inactive_file") + size("slab_reclaimable"),
+      .cache = on_file_lists + size("slab_reclaimable"),
       .mapped = size("file_mapped"),
       .faulted = counted_pages(stat, "pgfault") + counted_pages(stat, "thp_fault_alloc", huge_page_size()),
       .evicted = counted_pages(stat, "pgsteal"),

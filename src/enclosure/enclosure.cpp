@@ -3,14 +3,14 @@
 namespace cgleash {
 
 std::unique_ptr<Enclosure> enclose(const Plan& plan, Footprint& footprint, std::optional<Obstacle> refused) {
-  if (plan.enforce == Enforce::poll || plan.enforce == Enforce::off) return make_polled_enclosure(plan);
+  if (!plan.allows_cgroup()) return make_polled_enclosure(plan);
   try {
     if (!refused) return make_cgroup_enclosure(plan, footprint);
   } catch (const Obstacle& obstacle) {
     refused = obstacle;
   }
   footprint = {.owner = footprint.owner};
-  if ((plan.enforce == Enforce::kernel || plan.cgroup) && !plan.forgiving) throw Obstacle(*refused);
+  if (plan.requires_cgroup()) throw Obstacle(*refused);
   auto enclosure = make_polled_enclosure(plan);
   const bool limited = plan.hard || plan.soft;
   enclosure->warn({fmt::format("{} by polling: {}. Run \"cgleash --check\" for the fix.",

@@ -121,9 +121,8 @@ std::string delegation_fix(const Hierarchy& hierarchy) {
   if (!has_memory_controller(hierarchy, hierarchy.top)) return controller_fix(hierarchy, hierarchy.top);
   if (!hierarchy.own.ends_with(".service")) return chown_fix(hierarchy);
   return fmt::format(
-      "If {0} runs as {1}, set \"Delegate=yes\" in it. Otherwise start from the shell that \"sudo "
-      "systemd-run "
-      "--uid={1} -p Delegate=yes --shell\" opens.",
+      "If {0} runs as {1}, set \"Delegate=yes\" in it. Otherwise start from the shell that "
+      "\"sudo systemd-run --uid={1} -p Delegate=yes --shell\" opens.",
       leaf_of(hierarchy.own), shell_word(user));
 }
 

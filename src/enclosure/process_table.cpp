@@ -71,8 +71,10 @@ ProcessShare ProcessTable::exact_sum() const {
     // A process that changed its user hides its shares, but not its resident size.
     const auto status = share ? std::nullopt : read_status(pid);
     if (status) share = ProcessShare{status->anonymous, status->shared};
-    sum.anonymous += share.value_or(ProcessShare{}).anonymous;
-    sum.shared += share.value_or(ProcessShare{}).shared;
+    if (!share) continue;
+    sum.anonymous += share->anonymous;
+    sum.shared += share->shared;
+    sum.freed += share->freed;
   }
   if (sum.shared == Bytes{}) return sum;
   // A page that gained a user during the pass counts in the earlier ones with too large a share.
@@ -82,6 +84,18 @@ ProcessShare ProcessTable::exact_sum() const {
   }
   sum.shared = std::max(sum.shared - newly_mapped, Bytes{});
   return sum;
+}
+
+void ProcessTable::take_exact(Bytes doubt_above) {
+  const Seconds started = own_cpu_time();
+  exact_ = exact_sum();
+  // A process that exits during the pass hands its share to one that is read later, and so counts twice.
+  if (total(exact_) > doubt_above) {
+    exact_ = std::min(exact_, exact_sum(), [](const auto& a, const auto& b) { return total(a) < total(b); });
+  }
+  // Freed pages can be taken back with no fault.
+  growth_ = exact_.freed;
+  next_exact_ = now() + (own_cpu_time() - started) * 100;
 }
 
 Sample ProcessTable::measure(const std::vector<int>& pids, std::optional<Bytes> limit) {
@@ -101,30 +115,22 @@ Sample ProcessTable::measure(const std::vector<int>& pids, std::optional<Bytes> 
     largest = std::max(largest, row.status.anonymous + row.status.shared);
   }
 
-  // The need lies between the largest process and `most`.
   const Bytes most = std::min(total(resident), total(exact_) + growth_);
-  const bool may_be_over = limit && most > *limit && largest <= *limit;
+  const bool alone = total(resident) - largest < kibibytes(256);
+  const bool may_be_over = limit && most > *limit;
   const bool may_differ = growth_ > std::max(mebibytes(1), highest_ / 50) && now() >= next_exact_;
-  if (total(resident) - largest < kibibytes(256)) {
+  if (may_be_over || may_differ) {
+    take_exact(alone ? unlimited : std::min(highest_ + highest_ / 50, limit.value_or(unlimited)));
+  } else if (alone && exact_.freed == Bytes{}) {
     exact_ = resident;
-    growth_ = {};
-  } else if (may_be_over || may_differ) {
-    const Seconds started = own_cpu_time();
-    exact_ = exact_sum();
-    // A process that exits during the pass hands its share to one that is read later, and so counts twice.
-    if (total(exact_) > std::min(highest_ + highest_ / 50, limit.value_or(unlimited))) {
-      exact_ =
-          std::min(exact_, exact_sum(), [](const auto& a, const auto& b) { return total(a) < total(b); });
-    }
-    growth_ = {};
-    next_exact_ = now() + (own_cpu_time() - started) * 100;
   }
-  const Bytes need = std::clamp(total(exact_), largest, std::max(largest, total(resident)));
+  const Bytes need = std::clamp(total(exact_), std::max(largest - exact_.freed, Bytes{}), total(resident));
   highest_ = std::max(highest_, need);
   count_faults(faults);
   return {.need = need,
           .shared = std::min(exact_.shared, resident.shared),
           .mapped = mapped,
+          .freed = exact_.freed,
           .faulted = faulted_};
 }
 

@@ -24,22 +24,23 @@ LastRun read_last_run(const Ad& job, std::int64_t holds) {
           .held_since = job.count("ChirpCgleashHolds") < holds};
 }
 
-enum class Hold { other, memory, disk, unmarked_disk };
+enum class HoldCause { other, memory, disk, unmarked_disk };
 
-Hold last_hold(const Ad& job) {
-  if (job.count("LastHoldReasonCode") != out_of_resources) return Hold::other;
-  if (job.count("LastHoldReasonSubCode") == disk_subcode) return Hold::disk;
+HoldCause last_hold(const Ad& job) {
+  if (job.count("LastHoldReasonCode") != out_of_resources) return HoldCause::other;
+  if (job.count("LastHoldReasonSubCode") == disk_subcode) return HoldCause::disk;
   // Before 24.0.12 and 24.12, only the text tells the two apart.
   const std::string reason = job.string("LastHoldReason").value_or("");
   const auto says = [&reason](std::string_view words) { return reason.find(words) != std::string::npos; };
-  return says("request_disk") || says("KB of space") ? Hold::unmarked_disk : Hold::memory;
+  return says("request_disk") || says("KB of space") ? HoldCause::unmarked_disk : HoldCause::memory;
 }
 
 std::int64_t count_outside_kills(const Job& job, const LastRun& last) {
   // Whoever releases a job that was held for good wants a fresh start.
   if (last.action == "hold") return 0;
   // HTCondor kills the slot as a group, so the kill may have taken us along before we could count it.
-  const bool taken_along = last.held_since && last.action == "rerun" && last_hold(job.ad) == Hold::memory;
+  const bool taken_along =
+      last.held_since && last.action == "rerun" && last_hold(job.ad) == HoldCause::memory;
   // An old starter requeues such a run and records no cause, so there a hard vacate counts as well.
   const bool vanished = job.requeues_small_kills && !last.held_since;
   const bool uncounted = last.verdict == Verdict::running && (taken_along || vanished);
@@ -73,7 +74,7 @@ std::optional<Refusal> hold_was_missed(const Job& job, const Plan& plan, const L
     return std::nullopt;
   }
   // After a polled kill the restart is the job's own retry, and in a larger slot the job may fit.
-  const bool by_kernel = job.cgroup.limit && plan.enforce != Enforce::poll && plan.enforce != Enforce::off;
+  const bool by_kernel = job.cgroup.limit && plan.allows_cgroup();
   const auto limit = job.ad.megabytes("ChirpCgleashLimitMB");
   if (!by_kernel || !limit || kill_would_requeue(job, *limit)) return std::nullopt;
   const bool refused_before = last.summary.starts_with(not_again);
@@ -100,7 +101,7 @@ History read_history(const Job& job, const Plan& plan) {
   History history{.starts = job.ad.count("NumShadowStarts").value_or(1),
                   .holds = job.ad.count("NumHolds").value_or(0),
                   .reruns_allowed = job.ad.count("CgleashReruns").value_or(default_reruns),
-                  .disk_hold_unmarked = last_hold(job.ad) == Hold::unmarked_disk};
+                  .disk_hold_unmarked = last_hold(job.ad) == HoldCause::unmarked_disk};
   const LastRun last = read_last_run(job.ad, history.holds);
   history.outside_kills = count_outside_kills(job, last);
   history.refusal = out_of_reruns(job, history, last);

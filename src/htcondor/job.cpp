@@ -81,8 +81,7 @@ Plan plan_limit(const Site& site, const Job& job, std::vector<std::string>& warn
 // The kernel may kill only where the starter will then hold the job.
 void avoid_requeue(const Job& job, Plan& plan) {
   plan.end_by_oom_kill = !job.requeues_small_kills;
-  const bool kernel = plan.enforce == Enforce::automatic || plan.enforce == Enforce::kernel;
-  if (!kernel || !plan.hard || !kill_would_requeue(job, *plan.hard)) return;
+  if (!plan.allows_cgroup() || !plan.hard || !kill_would_requeue(job, *plan.hard)) return;
   plan.enforce = Enforce::poll;
   plan.cgroup.reset();
   plan.notes.emplace_back(

@@ -142,8 +142,9 @@ void wrap(const std::vector<std::string>& command) {
   const Sandbox sandbox(getenv("_CONDOR_JOB_AD"));
 
   Plan plan = plan_job(site, job);
-  if (const auto path = sandbox.make_report_path())
+  if (const auto path = sandbox.make_report_path()) {
     plan.report = *path + report_extension(plan.report_format);
+  }
   plan.timeline = job.ad.string("CgleashTimeline");
   const Copies copies = open_copies(site, job.ad, plan.report_format);
   plan.warnings.insert(plan.warnings.end(), copies.faults.begin(), copies.faults.end());

@@ -21,6 +21,7 @@ void NeedEstimate::add(const Sample& sample) {
   last_ = sample;
   last_.peak = std::max(sample.peak, before.peak);
   earlier_high_water_ = high_water_;
+  most_freed_ = std::max(most_freed_, sample.freed);
   reach(sample.need);
 
   const Bytes cache_before = before.cache.value_or(Bytes{});
@@ -46,7 +47,9 @@ bool NeedEstimate::may_hide_peak() const {
 void NeedEstimate::add_high_water(Bytes resident, Bytes files) {
   high_water_ = std::max(high_water_, resident);
   // An older mark may have been made of files that are no longer mapped.
-  if (need_ && resident > earlier_high_water_) infer(resident - files - unseen_files_, suspected_);
+  if (need_ && resident > earlier_high_water_) {
+    infer(resident - files - unseen_files_ - most_freed_, suspected_);
+  }
 }
 
 void NeedEstimate::add_kill(Bytes limit) {

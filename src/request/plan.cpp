@@ -1,5 +1,6 @@
 #include "cgleash/request/plan.hpp"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -130,6 +131,11 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.no_new_privs = switch_setting(settings, "no-new-privs");
   plan.timeline = path_setting(settings, "timeline");
   plan.verbosity = verbosity(settings);
+  if (getauxval(AT_SECURE) != 0) {
+    plan.notes.emplace_back(
+        "cgleash has file capabilities, so the job gets no LD_LIBRARY_PATH or TMPDIR, and a stack limit of "
+        "8 MiB at most.");
+  }
   return plan;
 }
 

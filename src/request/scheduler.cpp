@@ -36,24 +36,41 @@ std::int64_t lsf_tasks_here() {
   return std::clamp<std::int64_t>(words.size() < 2 ? 1 : to_integer(words[1]).value_or(1), 1, most_tasks);
 }
 
-void read_request(SchedulerJob& job) {
-  const auto take = [&job](const char* source, std::optional<Bytes> request) {
-    if (job.request || !request) return;
-    job.request = request;
-    job.source = source;
-    job.allocation = Allocation{*request, SIZE_MAX};
-  };
-  take("SLURM_MEM_PER_NODE", scaled("SLURM_MEM_PER_NODE", mebibytes(1)));
-  if (const auto each = scaled("SLURM_MEM_PER_CPU", mebibytes(1))) {
-    take("SLURM_MEM_PER_CPU", scaled("SLURM_CPUS_ON_NODE", *each));
-    take("SLURM_MEM_PER_CPU", scaled("SLURM_CPUS_PER_TASK", *each).value_or(*each));
+struct Figure {
+  std::optional<Bytes> bytes;
+  std::string source;
+};
+
+Figure slurm_request(std::optional<Bytes> limit) {
+  const auto per_node = scaled("SLURM_MEM_PER_NODE", mebibytes(1));
+  auto per_cpu = scaled("SLURM_MEM_PER_CPU", mebibytes(1));
+  if (const auto each = per_cpu) {
+    per_cpu = scaled("SLURM_CPUS_ON_NODE", *each);
+    if (!per_cpu) per_cpu = scaled("SLURM_CPUS_PER_TASK", *each).value_or(*each);
   }
-  take("LSB_CG_MEMLIMIT", scaled("LSB_CG_MEMLIMIT", Bytes{lsf_tasks_here()}, 16));
+  // A job inherits the other variable from a job that submitted it. The larger can kill nothing wrongly.
+  Figure figure =
+      per_cpu > per_node ? Figure{per_cpu, "SLURM_MEM_PER_CPU"} : Figure{per_node, "SLURM_MEM_PER_NODE"};
+  if (!limit) return figure;
+  // No variable has a step's own --mem, or the sum for --mem-per-gpu.
+  const bool may_be_more = variable("SLURM_MEM_PER_GPU") || (per_cpu && variable("SLURM_STEP_ID"));
+  const Bytes claimed = figure.bytes.value_or(Bytes{});
+  const bool differs = *limit < claimed || (may_be_more && *limit > claimed + claimed / 10);
+  return differs ? Figure{limit, "Slurm's limit"} : figure;
+}
+
+void read_request(SchedulerJob& job, SlurmLimit slurm_limit) {
+  Figure figure = slurm_request(variable("SLURM_JOB_ID") ? slurm_limit() : std::nullopt);
+  if (!figure.bytes) figure = {scaled("LSB_CG_MEMLIMIT", Bytes{lsf_tasks_here()}, 16), "LSB_CG_MEMLIMIT"};
+  if (!figure.bytes) return;
+  job.request = figure.bytes;
+  job.source = figure.source;
+  job.allocation = Allocation{*figure.bytes, SIZE_MAX};
 }
 
 }  // namespace
 
-SchedulerJob scheduler_from_environment(bool request_is_given) {
+SchedulerJob scheduler_from_environment(bool request_is_given, SlurmLimit slurm_limit) {
   SchedulerJob job;
   for (const char* name : {"SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID"}) {
     if (!job.id) job.id = variable(name);
@@ -61,7 +78,7 @@ SchedulerJob scheduler_from_environment(bool request_is_given) {
   if (!job.id && variable("SGE_ROOT")) job.id = variable("JOB_ID");
   job.in_batch = job.id || variable("_CONDOR_JOB_AD") || variable("_CONDOR_SCRATCH_DIR");
   try {
-    read_request(job);
+    read_request(job, slurm_limit);
   } catch (const Failure&) {
     if (!request_is_given) throw;
   }

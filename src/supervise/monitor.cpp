@@ -22,6 +22,11 @@ bool Monitor::keep_limits() {
     watch_.journal.record("limit-changed", change.text);
     watch_.journal.warn({change.text});
     lowered = lowered || change.hard_limit_lowered;
+    if (change.hard_limit_outgrown && !watch_.ledger.job_status) {
+      watch_.journal.count_victim();
+      watch_.journal.record("limit-kill", "cgleash killed the job, which had grown past its limit.");
+      watch_.journal.strike(Blow::polled_limit);
+    }
   }
   for (const Warning& warning : watch_.enclosure.take_warnings()) watch_.journal.warn(warning);
   watch_.journal.evidence.limits = watch_.enclosure.limits();

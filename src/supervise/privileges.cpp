@@ -2,6 +2,7 @@
 
 #include <cap-ng.h>
 #include <grp.h>
+#include <linux/securebits.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -24,8 +25,8 @@ bool clear_capabilities() {
 
 bool become(const Identity& user) {
   if (setgroups(user.groups.size(), user.groups.data()) != 0) return false;
-  // Otherwise exec would give root everything back.
-  if (user.uid == 0 && capng_lock() != 0) return false;
+  // Otherwise exec would give root everything back. capng_lock() would also set no_new_privs.
+  if (user.uid == 0 && prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) != 0) return false;
   if (setresgid(user.gid, user.gid, user.gid) != 0 || setresuid(user.uid, user.uid, user.uid) != 0) {
     return false;
   }

@@ -1,34 +1,46 @@
 #include "cgleash/supervise/spawn.hpp"
 
 #include <linux/sched.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "cgleash/enclosure/placement.hpp"
 #include "cgleash/supervise/privileges.hpp"
+#include "cgleash/supervise/terminal.hpp"
 #include "cgleash/sys/command.hpp"
 
 namespace cgleash {
 namespace {
 
+// Some kernels kill the child at birth if cgroup.kill was ever written where we are. That is a failure.
 pid_t clone_into(int cgroup) {
+  auto pipe = make_pipe();
+  if (!pipe) return -1;
   clone_args arguments{
       .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(cgroup)};
-  return static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
+  const auto child = static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
+  if (child == 0 && !write_all(pipe->writer.get(), "y")) _exit(status_failure);
+  if (child <= 0) return child;
+  pipe->writer = Fd();
+  // In a frozen cgroup it neither answers nor dies.
+  pollfd answer{pipe->reader.get(), POLLIN, 0};
+  if (poll(&answer, 1, 1000) <= 0 || (answer.revents & POLLIN) != 0) return child;
+  waitpid(child, nullptr, 0);
+  errno = ESRCH;
+  return -1;
 }
 
 // For cgroup v1, old kernels, and seccomp filters that forbid clone3.
 pid_t fork_and_move(Cgroup& cgroup) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw fork_failure();
-  const Fd reader(ends[0]);
-  Fd writer(ends[1]);
+  auto pipe = make_pipe();
+  if (!pipe) throw fork_failure();
+  auto& [reader, writer] = *pipe;
   const pid_t child = fork();
   if (child < 0) throw fork_failure();
   if (child == 0) {
@@ -62,6 +74,11 @@ void offer_to_oom_killer() {
   }
 }
 
+void leave_process_group() {
+  // From another session we would orphan a group that the job makes, and it could not use the terminal.
+  if (!leads_a_shells_job(getppid()) || setpgid(0, 0) != 0) setsid();
+}
+
 int status_of(const Misfire& misfire) {
   if (misfire.step != Misfire::Step::exec) return status_failure;
   return misfire.error == ENOENT ? status_not_found : status_cannot_execute;
@@ -88,7 +105,7 @@ void spawn_job(const Plan& plan, Enclosure& enclosure, const InheritedSignals& s
   const pid_t supervisor = getpid();
   const pid_t job = fork_into(enclosure.cgroup());
   if (job != 0) {
-    setsid();
+    leave_process_group();
     ledger.job = job;
     return;
   }

@@ -30,7 +30,9 @@ class Supervisor {
     // A killed supervisor may have counted the job's kill, and not lived to say whose it was.
     if (front_.pid == 0 && watch_.ledger.job_status.value_or(SIGKILL) == SIGKILL) monitor_.abandon();
     while (!watch_.ledger.job_status && !evidence_.blow) step();
-    release_front();
+    // No signal needs relaying any more, so the witness can exit while we write the report.
+    watch_.ledger.job_over = true;
+    wake_front();
     if (!evidence_.blow && killed_with_front()) monitor_.abandon();
     if (!evidence_.blow) monitor_.conclude();
     const bool cut_short = evidence_.blow.has_value();
@@ -55,6 +57,10 @@ class Supervisor {
         std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
     if (waits[0].revents != 0 || must_reap_) take_signals();
     if (watch_.ledger.job_status) return;
+    if (!job_leads_ && getpgid(watch_.ledger.job) == watch_.ledger.job) {
+      job_leads_ = true;
+      wake_front();
+    }
     if (waits[1].revents != 0 && !take_relay()) {
       monitor_.abandon();
     } else if (alarmed || now() >= monitor_.next_look()) {
@@ -62,9 +68,7 @@ class Supervisor {
     }
   }
 
-  // No signal needs relaying any more, so the witness can exit while we write the report.
-  void release_front() {
-    watch_.ledger.job_over = true;
+  void wake_front() const {
     if (front_.pid != 0 && getppid() == front_.pid) kill(front_.pid, SIGCHLD);
   }
 
@@ -152,14 +156,17 @@ class Supervisor {
 
   // Kills what remains, and removes the enclosure.
   void clear(bool measure_last) {
-    const Seconds until = now() + patience;
+    // On a starved node the job's processes wait as long as we do, so only our naps use up our patience.
+    Seconds napped{};
     const auto settle = [&](const auto& done) {
-      for (Seconds nap{0.002}; !done() && now() < until; nap = std::min(nap * 2, Seconds(0.1))) {
+      for (Seconds nap{0.002}; !done() && napped < patience; nap = std::min(nap * 2, Seconds(0.1))) {
         watch_.enclosure.kill_all();
         // The job may have moved itself out of its cgroup.
         if (main_lives()) kill(watch_.ledger.job, SIGKILL);
         if (front_.pid != 0 && nap > Seconds(0.01)) kill_processes([] { return descendants(getpid()); });
+        const Seconds before = now();
         pause(nap);
+        napped += std::min(now() - before, nap);
       }
     };
     // The front may have children that are not the job's.
@@ -168,7 +175,7 @@ class Supervisor {
     });
     if (measure_last) monitor_.conclude();
     settle([&] { return watch_.enclosure.remove(); });
-    if (now() < until) return;
+    if (napped < patience) return;
     watch_.journal.warn({"Some processes of the job could not be killed, and are left behind."});
   }
 
@@ -187,6 +194,7 @@ class Supervisor {
   Evidence& evidence_;
   Monitor& monitor_;
   FrontLink front_;
+  bool job_leads_ = false;
   bool childless_ = false;
   bool must_reap_ = false;
   Seconds user_cpu_{};

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 
 #include "cgleash/sys/failure.hpp"
@@ -27,10 +26,9 @@ CommandResult run_tool(const std::vector<std::string>& arguments,
   if (!exists(AT_FDCWD, path)) return {false, arguments.front() + " is not installed"};
   const auto argv = exec_array(arguments);
   const auto envp = exec_array(environment);
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {false, reason()};
-  const Fd reader(ends[0]);
-  Fd writer(ends[1]);
+  auto pipe = make_pipe();
+  if (!pipe) return {false, reason()};
+  auto& [reader, writer] = *pipe;
   // The tool's status would be lost under an inherited, ignored SIGCHLD.
   const auto inherited = signal(SIGCHLD, SIG_DFL);
   const pid_t pid = fork();

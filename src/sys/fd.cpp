@@ -28,6 +28,12 @@ Fd open_at(int dir, const std::string& path, int flags, mode_t mode) {
 
 Fd open_directory(int dir, const std::string& path) { return open_at(dir, path, O_RDONLY | O_DIRECTORY); }
 
+std::optional<Pipe> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
 std::optional<std::string> read_all(int fd, std::size_t limit) {
   std::string text;
   std::array<char, 4096> buffer;

@@ -79,28 +79,30 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
 }
 
 ProcessStatus parse_status(std::string_view text) {
-  const auto has_sigkill = [&](std::string_view key) {
-    const auto mask = keyed_text(text, key).value_or("");
-    const auto low_bits = mask.size() < 4 ? 0 : to_integer(mask.substr(mask.size() - 4), 16).value_or(0);
-    return (low_bits & (1 << (SIGKILL - 1))) != 0;
-  };
+  // SigPnd is no guide: the kernel puts SIGKILL there for each thread of any process that exits.
+  const auto pending = keyed_text(text, "ShdPnd").value_or("");
+  const auto low_bits =
+      pending.size() < 4 ? 0 : to_integer(pending.substr(pending.size() - 4), 16).value_or(0);
   return {.name = std::string(keyed_text(text, "Name").value_or("")),
           .anonymous = kib_field(text, "RssAnon") + kib_field(text, "VmSwap"),
           .shared = kib_field(text, "RssShmem"),
           .file = kib_field(text, "RssFile"),
           .high_water = kib_field(text, "VmHWM"),
-          .being_killed = has_sigkill("ShdPnd") || has_sigkill("SigPnd")};
+          .being_killed = (low_bits & (1 << (SIGKILL - 1))) != 0};
 }
 
 ProcessShare parse_share(std::string_view smaps, const ProcessStatus& status) {
   const Bytes swapped = kib_field(smaps, "SwapPss");
-  if (keyed_text(smaps, "Pss_Anon")) {
-    return {kib_field(smaps, "Pss_Anon") + swapped, kib_field(smaps, "Pss_Shmem")};
+  Bytes anonymous = kib_field(smaps, "Pss_Anon");
+  Bytes shared = kib_field(smaps, "Pss_Shmem");
+  if (!keyed_text(smaps, "Pss_Anon")) {
+    // Older kernels give only the total. Taking all file pages off it never overstates the rest.
+    const Bytes rest = std::max(kib_field(smaps, "Pss") - status.file, Bytes{});
+    shared = std::min(rest, status.shared);
+    anonymous = rest - shared;
   }
-  // Older kernels give only the total. Taking all file pages off it never overstates the rest.
-  const Bytes rest = std::max(kib_field(smaps, "Pss") - status.file, Bytes{});
-  const Bytes shared = std::min(rest, status.shared);
-  return {rest - shared + swapped, shared};
+  const Bytes freed = kib_field(smaps, "LazyFree");
+  return {std::max(anonymous - freed, Bytes{}) + swapped, shared, freed};
 }
 
 std::optional<ProcessStat> read_stat(int pid) {

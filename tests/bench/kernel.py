@@ -7,12 +7,13 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from measure import MIB, Command, in_guest, in_turn, medians, missed, program, running, show, workload
+from measure import MIB, REPORT, Command, in_guest, in_turn, medians, missed, program, running, show, workload
 
 PARENT = Path("/sys/fs/cgroup/bench")
-REPORT = Path("/scratch/report.json")
 
 
 def cgleash(options: str, job: Command) -> Command:
@@ -49,22 +50,36 @@ def system_calls(command: Command) -> int:
     return int(Path("calls").read_text().splitlines()[-1].split()[3])
 
 
+@contextmanager
+def random_addresses(on: bool) -> Iterator[None]:
+    """The emulator translates a program anew at each new address, which costs the dynamic ones most."""
+    switch = Path("/proc/sys/kernel/randomize_va_space")
+    before = switch.read_text()
+    switch.write_text("2" if on else "0")
+    yield
+    switch.write_text(before)
+
+
 def launch() -> None:
-    print("Launch to exit: median of 100 (peers: 15), and system calls of the command's own processes")
     job = workload("exit 0")
-    ours = {"the floor": floor(64, job), "cgleash": cgleash("-m 64M", job)}
+    unreported = [program("cgleash"), "-q", "--cgroup", str(PARENT), "-m", "64M", *job]
+    ours = {"the floor": floor(64, job), "cgleash": cgleash("-m 64M", job), "cgleash, no report": unreported}
     others = peers(job)
-    times: dict[str, list[float]] = {}
-    for _ in range(5):
-        for name, seconds in (in_turn(ours, 20) | in_turn(others, 3)).items():
-            times.setdefault(name, []).extend(seconds)
-    median = medians(times)
-    for name, command in (ours | others).items():
-        show(name, f"{median[name] * 1000:.1f} ms, {system_calls(command)} calls")
-    ratio = median["cgleash"] / median["the floor"]
-    show("cgleash / the floor", f"{ratio:.2f}", ratio <= 2, "at most 2")
-    lead = min(median[name] for name in others) / median["cgleash"]
-    show("the best peer / cgleash", f"{lead:.1f}", lead >= 8, "at least 8")
+    calls = {name: system_calls(command) for name, command in (ours | others).items()}
+    for addresses in "random", "fixed":
+        print(f"Launch to exit, {addresses} addresses: median of 100 (peers: 15), and system calls")
+        times: dict[str, list[float]] = {}
+        with random_addresses(addresses == "random"):
+            for _ in range(5):
+                for name, seconds in (in_turn(ours, 20) | in_turn(others, 3)).items():
+                    times.setdefault(name, []).extend(seconds)
+        median = medians(times)
+        for name, count in calls.items():
+            show(name, f"{median[name] * 1000:.1f} ms, {count} calls")
+        ratio = median["cgleash"] / median["the floor"]
+        show("cgleash / the floor", f"{ratio:.2f}", ratio <= 2, "at most 2")
+        lead = min(median[name] for name in others) / median["cgleash"]
+        show("the best peer / cgleash", f"{lead:.1f}", lead >= 8, "at least 8")
 
 
 def beside() -> None:
@@ -84,14 +99,14 @@ def beside() -> None:
 
 
 def slowdown() -> None:
-    print("Slowdown against a bare cgroup: median of 9 pairs, and half their interquartile range")
+    print("Slowdown against a bare cgroup: median of 21 pairs, and half their interquartile range")
     subprocess.run(workload("write zeros 24 write big 200 evict big"), check=True)
     for what, job in (
         ("processor-bound", [program("sh"), "-c", "xz -1 -T1 <zeros >/dev/null"]),
         # An old file's writeback would stay with the cgroup of the run that made it.
         ("I/O-bound", [program("sh"), "-c", "workload write fresh 48 evict fresh read fresh read big; rm fresh"]),
     ):
-        times = in_turn({"bare": floor(64, job), "ours": cgleash("-m 64M", job)}, 9)
+        times = in_turn({"bare": floor(64, job), "ours": cgleash("-m 64M", job)}, 21)
         low, middle, high = statistics.quantiles([(a / b - 1) * 100 for a, b in zip(times["ours"], times["bare"])])
         noise = (high - low) / 2
         figure = f"{middle:+.1f}% (noise {noise:.1f}%) of {statistics.median(times['bare']):.1f} s"

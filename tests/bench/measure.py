@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MIB = 1 << 20
+REPORT = Path("/scratch/report.json")
 Command = list[str]
 missed: list[str] = []
 
@@ -43,6 +44,7 @@ def in_turn(commands: Mapping[str, Command], rounds: int, status: int = 0) -> di
             if int(ended) != status:
                 raise SystemExit(f"{name} ended with wait status {int(ended)}: {done.stderr!r}")
             times[name] += [float(seconds)] if number else []
+            REPORT.unlink(missing_ok=True)  # or the next run would be timed freeing this one's
     return times
 
 

@@ -124,6 +124,7 @@ class ConfigFiles(InputCase):
             b"Site limits\nmemory = 1G\n": ["line 1", "#"],
             b"quiet = perhaps\n": ["line 1", "perhaps"],
             b"config = other.conf\n": ["line 1", "config"],
+            b'report = "a ;b.json"\n': ["line 1", "not closed", "semicolon"],
             b"report = " + b"x" * 5000: ["line 1", "longer"],
             self.CLEAN.encode("utf-16"): ["UTF-16"],
             b"#\n" * MIB: ["1 MiB"],

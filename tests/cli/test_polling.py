@@ -61,6 +61,14 @@ class Polling(Case):
     def test_page_cache_does_not_count_even_when_mapped(self):
         self.assert_needs(16, "workload hog 16 write data 128 read data thrash data 1")
 
+    def test_a_job_is_not_killed_for_memory_that_it_freed_lazily(self):
+        run = self.cgleash("-m 64M", "workload hog 40 sleep 0.5 free-lazily hog 40 sleep 1")
+        self.assertLessEqual(self.assert_verdict(run, "exited", 0).memory.need_bytes, 64 * MIB)
+        self.assertEqual(run.stderr, "")
+
+    def test_lazily_freed_memory_counts_again_once_it_is_written(self):
+        self.assert_killed("workload hog 40 free-lazily hog 40 sleep 1 dirty sleep 600")
+
     def test_with_on_oom_process_only_the_largest_process_is_killed(self):
         run = self.cgleash(
             "-m 64M --on-oom process", sh("workload hog 200 sleep 600 || workload hog 16 say retried")

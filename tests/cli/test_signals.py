@@ -156,6 +156,25 @@ class Terminal(Concurrent):
         script = "test -t 0 && test -t 1 && stty -echo </dev/tty && echo owned"
         self.type(f"$CGLEASH -m 64M sh -c '{script}'\n", "owned", "prompt>")
 
+    def test_a_job_that_makes_itself_a_group_leader_keeps_the_terminal_also_after_ctrl_z(self):
+        self.type("$CGLEASH -m 64M timeout 600 workload pid job echo echo exit 6\n")
+        self.type("hello\n", "read hello")
+        self.type("\x1a", "Stopped", "prompt>")
+        job = self.read_pid("job")
+        wait_until(lambda: process(job).state == "T", "the job to stop")
+        self.type("fg\n", "workload")
+        self.type("again\n", "read again", "prompt>")
+        self.type("echo status $?\n", "status 6")
+
+    def test_such_a_job_leaves_the_terminal_to_a_pager_and_still_stops_as_a_whole(self):
+        pager = "{ read first; echo $first; workload echo echo </dev/tty; }"
+        self.type(f"$CGLEASH -m 64M timeout 600 workload pid job sleep 1 say ready sleep 600 | {pager}\n", "ready")
+        self.type("hello\n", "read hello")
+        self.type("\x1a", "Stopped", "prompt>")
+        job = self.read_pid("job")
+        wait_until(lambda: process(job).state == "T", "the job to stop")
+        self.type("kill %1\n")
+
     def test_a_pager_later_in_the_pipeline_can_still_read_the_terminal(self):
         pager = "{ read first; echo $first; workload echo pid go </dev/tty; }"
         self.type(f"$CGLEASH -m 64M workload say ready wait-file go | {pager}\n", "ready")

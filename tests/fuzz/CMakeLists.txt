@@ -20,5 +20,6 @@ add_fuzz_target(settings cgleash_core request/config.cpp request/plan.cpp reques
 add_fuzz_target(ads cgleash_htcondor htcondor/ad.cpp)
 add_fuzz_target(kernel_files cgleash_core enclosure/cgroup.cpp enclosure/cgroup_v1.cpp enclosure/cgroup_v2.cpp
                 enclosure/hierarchy.cpp sys/proc.cpp)
-add_fuzz_target(holds cgleash_inspect inspect/hold_messages.cpp inspect/holds.cpp inspect/input.cpp
-                inspect/job_ads.cpp inspect/json_walk.cpp inspect/layout.cpp inspect/mail.cpp inspect/why.cpp)
+add_fuzz_target(holds cgleash_inspect inspect/diagnosis.cpp inspect/hold_groups.cpp inspect/hold_messages.cpp
+                inspect/holds.cpp inspect/input.cpp inspect/job_ads.cpp inspect/json_walk.cpp inspect/layout.cpp
+                inspect/mail.cpp inspect/why.cpp)

@@ -1,7 +1,5 @@
 """A report on a file system that is read-only or full."""
 
-import subprocess
-
 from harness import KILLED, Concurrent, sh
 
 FILL = "cat /dev/zero >disk/filler 2>/dev/null"
@@ -9,13 +7,6 @@ FILL_ALL = f"rm disk/r.json; {FILL}"
 
 
 class ReportDisks(Concurrent):
-    def mount(self, options):
-        disk = self.folder / "disk"
-        disk.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", options, "disk", disk], check=True)
-        self.addCleanup(subprocess.run, ["umount", "--lazy", disk], check=True)
-        self.addCleanup(self.assert_nothing_left)
-
     def assert_fails_before_the_job(self, cause):
         run = self.cgleash("-m 64M", "workload say started", report="disk/r.json")
         self.assertEqual((run.status, run.stdout), (125, ""), run)

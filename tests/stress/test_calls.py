@@ -237,6 +237,17 @@ class KilledAtCalls(Sabotage):
         self.kill_at_each("hog")
 
 
+class KilledAtBirth(Sabotage):
+    """Some kernels kill a child that is cloned into a cgroup, before it has done anything."""
+
+    def test_the_job_is_started_another_way(self):
+        first = next(call for call in self.calls("exit 7") if (call.process, call.name) == ("0.1.1", "write"))
+        run, status, lines = self.sabotage("exit 7", *first, "kill")
+        self.assertIn(["spoiled"], lines)
+        self.assertEqual((status, run.report.verdict, run.stdout), (7, "exited", "started\n"), run)
+        self.assertEqual(run.report.limits.enforcement, self.enforcement)
+
+
 class GroupKilledAtCalls(Sabotage):
     """The job is a daemon at once, so that a signal to the group misses it."""
 

@@ -90,8 +90,7 @@ class Crowd(Day):
         jobs = {f"job-{number}-{i}": kind for i, kind in enumerate(kinds)}
 
         # The launchers start inside the parent, and must split it; or beside it, and are told its name.
-        # Only the full day puts them inside a squeezed parent, which can fail: see docs/reliability.md.
-        beside = number % 4 >= 2 if FULL else squeezed
+        beside = number % 4 in (0, 3)
         home = self.callers if beside else self.cgroup
         script = self.write("round.sh", self.script(jobs, f"--cgroup {self.cgroup.name}" * beside))
         self.write("statuses", "")

@@ -95,15 +95,15 @@ class Unkillable(Concurrent):
         wait_until(lambda: not self.live_processes(), "the thawed process to die")
         self.cgleash("", "workload exit 0", cgroup=Cgroup(f"{self.cgroup.name}/cgleash.callers"))
 
+    def test_a_launcher_that_is_starved_while_it_clears_up_does_not_give_up(self):
+        delay = "-P cgroup.kill -e trace=openat -e inject=openat:delay_enter=11s:when=1"
+        job = sh("workload daemon hog 200 pid daemon sleep 600; workload wait-file daemon")
+        run = self.cgleash("-m 256M", job, through=f"strace -f --seccomp-bpf -qq -o trace {delay}")
+        self.assertIn("DELAYED", (self.folder / "trace").read_text())
+        self.assertEqual(self.assert_verdict(run, "exited", 0).warnings, [])
+
 
 class FullDisk(Concurrent):
-    def mount(self, options):
-        disk = self.folder / "disk"
-        disk.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", options, "disk", disk], check=True)
-        self.addCleanup(subprocess.run, ["umount", "--lazy", disk], check=True)
-        return disk
-
     def assert_true_or_absent(self, disk, fill):
         for job, verdict, status in OUTCOMES:
             command = sh(f"{fill} 2>/dev/null; exec {job}")

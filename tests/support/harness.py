@@ -183,6 +183,16 @@ class Case(unittest.TestCase):
         self._cgroups.append(parent.make(leaf))
         return self._cgroups[-1]
 
+    def mount(self, options):
+        """A tmpfs at "disk" in the test's folder."""
+        require_guest()
+        disk = self.folder / "disk"
+        disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", options, "disk", disk], check=True)
+        self.addCleanup(subprocess.run, ["umount", "--lazy", disk], check=True)
+        self.addCleanup(self.assert_nothing_left)
+        return disk
+
     def spawn(self, command, *, cgroup=None, root=False, before="", env=None, report=None, **popen):
         """Starts any command where cgleash would start. `before` is steps of workload to take first."""
         steps = []

@@ -102,6 +102,8 @@ Region allocate(std::size_t size, int sharing = MAP_PRIVATE) {
 
 void unmap(Region region) { munmap(region.data(), region.size()); }
 
+void free_lazily(Region region) { check(madvise(region.data(), region.size(), MADV_FREE) == 0, "madvise"); }
+
 void hold(Region region) {
   errno = ENOSPC;
   check(regions_held < held.size(), "too many regions");
@@ -310,6 +312,8 @@ constexpr auto steps = std::to_array<Step>({
     {"dirty", "write to all that is held, which copies a fork's pages",
      [](Words) { std::for_each_n(held.begin(), regions_held, write_pages); }},
     {"free", "free all that is held", [](Words) { free_all(); }},
+    {"free-lazily", "let the kernel take all that is held when it wants to, as allocators do",
+     [](Words) { std::for_each_n(held.begin(), regions_held, free_lazily); }},
     {"free-on SIG", "on this signal, stop growing and free all",
      [](Words w) { shedding_signal = catch_signal(w[0]); }},
     {"write FILE MIB", "stream into a file; under /dev/shm that fills tmpfs", write_file},

@@ -39,8 +39,15 @@ TEST_CASE("need has tmpfs and kernel memory in it, and no cache") {
   CHECK(sample.need == Bytes{1000 + 2000 + 100 + 5});
   CHECK(sample.cache == Bytes{7600});
   CHECK(sample.shared == Bytes{2000});
-  CHECK(parse_sample_v1("rss 1\ntotal_rss 1000\ntotal_shmem 2000\ntotal_inactive_file 4000\n").need ==
-        Bytes{3000});
+  CHECK(
+      parse_sample_v1("rss 1\ntotal_cache 6000\ntotal_rss 1000\ntotal_shmem 2000\ntotal_inactive_file 4000\n")
+          .need == Bytes{3000});
+}
+
+TEST_CASE("pages that were freed lazily are no need") {
+  CHECK(parse_sample_v2("anon 1000\nfile 200\ninactive_anon 400\ninactive_file 800\n").need == Bytes{400});
+  CHECK(parse_sample_v1("total_rss 1000\ntotal_cache 200\ntotal_inactive_file 800\n").need == Bytes{400});
+  CHECK(parse_share("Pss_Anon: 1000 kB\nLazyFree: 600 kB\n", {}).anonymous == kibibytes(400));
 }
 
 TEST_CASE("a process's name cannot shift the fields of its stat") {
@@ -55,9 +62,10 @@ TEST_CASE("a process's name cannot shift the fields of its stat") {
   CHECK_FALSE(parse_stat("7 (a) S 1"));
 }
 
-TEST_CASE("a pending SIGKILL shows in a process's status") {
+TEST_CASE(
+    "a SIGKILL that was sent shows in a process's status, and one that only ends its threads does not") {
   CHECK(parse_status("SigPnd:\t0000000000000000\nShdPnd:\t0000000000000100\n").being_killed);
-  CHECK_FALSE(parse_status("SigPnd:\t0000000000004000\nShdPnd:\t0000000000000200\n").being_killed);
+  CHECK_FALSE(parse_status("SigPnd:\t0000000000000100\nShdPnd:\t0000000000000200\n").being_killed);
 }
 
 TEST_CASE("only a limit of the allocation's size is taken for the job's own") {

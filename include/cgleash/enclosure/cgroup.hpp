@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -112,6 +113,12 @@ Sample parse_sample_v2(std::string_view stat);
 // A counter of memory.stat or memory.events, 0 if this kernel lacks it.
 std::int64_t counter(std::string_view text, std::string_view key);
 Bytes counted_pages(std::string_view text, std::string_view key, Bytes page = page_size());
+
+// Pages that a job gave back with MADV_FREE still count as anonymous, but lie on the file lists, from where
+// the kernel drops them with no swap. `cached` is the files' own pages.
+inline Bytes lazily_freed(Bytes on_file_lists, Bytes cached) {
+  return std::max(on_file_lists - cached, Bytes{});
+}
 
 // What one page fault can bring in: as many pages as a page table has entries.
 inline Bytes huge_page_size() { return page_size() * (page_size().count / 8); }

@@ -60,6 +60,8 @@ class Enclosure {
   struct Change {
     std::string text;
     bool hard_limit_lowered = false;
+    // Cgroup v1 refuses a limit below what the job holds, and kills nothing.
+    bool hard_limit_outgrown = false;
   };
   virtual std::vector<Change> restore_limits() { return {}; }
 

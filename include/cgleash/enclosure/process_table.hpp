@@ -11,8 +11,9 @@
 
 namespace cgleash {
 
-// Adding up resident sizes is cheap, but counts a shared page in each process. The exact sum makes the
-// kernel walk every page table, so it is taken only when the cheap one leaves something open.
+// Adding up resident sizes is cheap, but counts a shared page in each process, and pages that were freed
+// lazily. The exact sum makes the kernel walk every page table, so it is taken only when the cheap one leaves
+// something open.
 class ProcessTable {
  public:
   ProcessTable();
@@ -28,6 +29,7 @@ class ProcessTable {
 
   void refresh(const std::vector<int>& pids);
   [[nodiscard]] ProcessShare exact_sum() const;
+  void take_exact(Bytes doubt_above);
   void count_faults(std::int64_t total);
 
   std::map<int, Row> rows_;

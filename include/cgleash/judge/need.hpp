@@ -33,6 +33,7 @@ class NeedEstimate {
   std::optional<Bytes> need_;
   Bytes shared_;
   Sample last_;
+  Bytes most_freed_;
   Bytes high_water_;
   Bytes earlier_high_water_;
   Bytes reachable_;     // The most that the need can have been since the sample before.

@@ -26,8 +26,8 @@ struct Plan {
   std::optional<Bytes> requested;
   std::string source;      // "--memory", "RequestMemory".
   std::string derivation;  // "RequestMemory 1000 MiB + 10% margin".
-  std::optional<Allocation>
-      allocation;  // Set when a kill at that limit means that the request was too small.
+  // Set when a kill at that limit means that the request was too small.
+  std::optional<Allocation> allocation;
   std::optional<Bytes> hard;
   std::optional<Bytes> soft;
   std::optional<Bytes> protect;
@@ -54,6 +54,13 @@ struct Plan {
   bool forgiving = false;
   // A job that asked too little is ended through the kernel's OOM killer, for a scheduler that counts those.
   bool end_by_oom_kill = false;
+
+  [[nodiscard]] bool allows_cgroup() const {
+    return enforce == Enforce::automatic || enforce == Enforce::kernel;
+  }
+  [[nodiscard]] bool requires_cgroup() const {
+    return allows_cgroup() && (enforce == Enforce::kernel || cgroup) && !forgiving;
+  }
 };
 
 Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<std::string> command);

@@ -22,7 +22,10 @@ struct SchedulerJob {
   std::optional<Allocation> allocation;
 };
 
+// Finds the limit on the Slurm job or step that we are in.
+using SlurmLimit = std::optional<Bytes> (*)();
+
 // A damaged figure is a Failure, unless the request is given another way.
-SchedulerJob scheduler_from_environment(bool request_is_given);
+SchedulerJob scheduler_from_environment(bool request_is_given, SlurmLimit slurm_limit);
 
 }  // namespace cgleash

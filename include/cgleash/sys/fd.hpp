@@ -36,6 +36,12 @@ class Fd {
 Fd open_at(int dir, const std::string& path, int flags, mode_t mode = 0);
 Fd open_directory(int dir, const std::string& path);
 
+struct Pipe {
+  Fd reader;
+  Fd writer;
+};
+std::optional<Pipe> make_pipe();
+
 constexpr std::size_t default_read_limit = std::size_t{16} << 20;
 
 // Reads to the end of a file or pipe. More than `limit` bytes is EFBIG.

@@ -38,6 +38,7 @@ struct ProcessStatus {
 struct ProcessShare {
   Bytes anonymous;
   Bytes shared;
+  Bytes freed;  // Given back with MADV_FREE. Still resident, but not part of `anonymous`.
 };
 
 std::optional<ProcessStat> parse_stat(std::string_view text);

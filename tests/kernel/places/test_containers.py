@@ -103,8 +103,8 @@ class Enforcement(Containers):
         report = self.assert_enforced(run, "memory-limit", SIGKILLED)
         self.assertEqual(report.limits.outer, {"cgroup": "/", "bytes": 256 * MIB})
 
-    def test_a_seccomp_filter_that_forbids_clone3_changes_nothing(self):
-        rule = {"names": ["clone3", "kcmp"], "action": "SCMP_ACT_ERRNO"}
+    def test_a_seccomp_filter_that_forbids_new_system_calls_changes_nothing(self):
+        rule = {"names": ["clone3", "faccessat2", "kcmp"], "action": "SCMP_ACT_ERRNO"}
         seccomp = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
         run = self.contain(f"-m 64M {HOG}", writable=True, seccomp=seccomp).wait()
         self.assert_enforced(run, "memory-limit", SIGKILLED)

@@ -3,9 +3,9 @@
 import itertools
 from pathlib import Path
 
-from cgroups import MOUNT, V1
-from harness import KILLED, MIB, sh
-from place import HOG, Place, as_root, named_cgroup, quoted
+from cgroups import LIMIT_FILE, MOUNT, V1, Cgroup
+from harness import KILLED, MIB, sh, wait_until
+from place import HOG, WAITS, Place, as_root, named_cgroup, quoted
 
 SWAP_FILE = "memory.memsw.limit_in_bytes" if V1 else "memory.swap.max"
 _numbers = itertools.count()
@@ -66,6 +66,27 @@ class MissingFromV1(Place):
         run = self.cgleash("-m 64M", HOG, through=f"unshare --pid --fork --mount-proc {strace}", root=True)
         self.assertEqual((run.report.verdict, run.report.memory.oom_killed), ("lost", None), run)
         self.assertIn("cannot be read", run.stderr)
+
+    def test_a_job_that_lifts_its_limit_and_outgrows_it_unseen_is_still_ended(self):
+        lift = "".join(f"echo -1 >$own/{file}; " for file in (SWAP_FILE, LIMIT_FILE))
+        job = f"""own=$(echo {self.cgroup.path}/cgleash-*); kill -STOP $PPID; {lift}
+                  workload hog 100 pid grown sleep 600 & workload wait-file grown; kill -CONT $PPID; wait"""
+        run = self.cgleash("-m 64M", sh(job))
+        self.assertTrue(self.assert_enforced(run, "memory-limit", KILLED).limits.changed_by_job)
+
+    def test_a_job_may_use_an_outer_limit_that_is_raised_while_it_runs(self):
+        self.outer.limit(64)
+        run = self.start("-m 1G", f"{WAITS} hog 100").expect("ready")
+        for file in SWAP_FILE, LIMIT_FILE:
+            self.outer.write(file, 256 * MIB)
+        own = Cgroup(run.report.limits.cgroup)
+        wait_until(lambda: int(own.read(LIMIT_FILE)) > 128 * MIB, "the job's limit to follow")
+        self.write("go", "")
+        self.assert_enforced(run.wait(), "exited", 0)
+
+    def test_swap_that_has_no_limit_to_go_with_is_not_blamed_on_the_kernel(self):
+        run = self.cgleash("--soft 32M", "workload exit 0")
+        self.assertIn("needs --memory", run.stderr)
 
 
 class NoSwapAccounting(Lacking):

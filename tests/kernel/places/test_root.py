@@ -11,6 +11,7 @@ from place import HOG, Place, as_root
 STATUS = "cat /proc/self/status"
 CAPABILITIES = ["CapInh", "CapPrm", "CapEff", "CapAmb"]
 AS_JOB = f"setpriv --reuid {JOB_ID} --regid {JOB_ID} --clear-groups"
+LENDING = f"{AS_JOB} --inh-caps +dac_override --ambient-caps +dac_override"
 
 
 def status_of(run):
@@ -80,11 +81,11 @@ class Privileges(AsRoot):
         )
 
     def test_root_as_the_user_has_no_capabilities_either(self):
-        self.assert_powerless(self.cgleash("--user root", STATUS, root=True))
+        status = self.assert_powerless(self.cgleash("--user root", STATUS, root=True))
+        self.assertEqual(status["NoNewPrivs"], ["0"])
 
     def test_ambient_capabilities_make_the_cgroup_and_never_reach_the_job(self):
-        lend = f"{AS_JOB} --inh-caps +dac_override --ambient-caps +dac_override"
-        run = self.cgleash("-m 64M", STATUS, through=lend, root=True)
+        run = self.cgleash("-m 64M", STATUS, through=LENDING, root=True)
         self.assert_enforced(run, "exited", 0)
         self.assert_powerless(run)
 
@@ -95,17 +96,23 @@ class Privileges(AsRoot):
     def test_file_capabilities_make_the_cgroup_and_never_reach_the_job(self):
         self.with_file_capabilities()
         run = self.cgleash("-m 64M", STATUS)
-        self.assert_enforced(run, "exited", 0)
+        self.assertIn("TMPDIR", str(self.assert_enforced(run, "exited", 0).warnings))
         self.assert_powerless(run)
 
     def test_file_capabilities_open_no_file_that_the_caller_could_not(self):
         self.with_file_capabilities()
+        self.assert_opens_nothing_of_roots()
+
+    def test_ambient_capabilities_open_none_either(self):
+        self.assert_opens_nothing_of_roots(through=LENDING, root=True)
+
+    def assert_opens_nothing_of_roots(self, **how):
         (self.base / "roots").mkdir()
         kept = self.base / "roots/file"
         kept.write_text("kept")
         kept.chmod(0o600)
         for option in "--report", "--timeline", "--config":
-            run = self.cgleash([option, kept], "workload say started", report=False)
+            run = self.cgleash([option, kept], "workload say started", report=False, **how)
             self.assertEqual((run.status, run.stdout, kept.read_text()), (125, "", "kept"), run)
             self.assertIn("Permission denied", run.stderr)
 

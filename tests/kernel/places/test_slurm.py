@@ -100,6 +100,22 @@ class Slurm(Place):
             limits = self.read_report(name).limits
             self.assertEqual((limits.requested_bytes, limits.outer.bytes), (size * MIB, size * MIB), output)
 
+    def assert_requests(self, mebibytes, options, script):
+        _, output = self.finish(self.submit(options, script))
+        limits = self.read_report("r").limits
+        self.assertEqual((limits.requested_bytes, limits.outer.bytes), (mebibytes * MIB,) * 2, output)
+
+    def test_a_variable_inherited_from_a_smaller_job_does_not_lower_the_request(self):
+        self.environment["SLURM_MEM_PER_NODE"] = "40"
+        self.assert_requests(200, "--cpus-per-task=2 --mem-per-cpu=100M", "cgleash --report r true")
+
+    def test_a_step_that_takes_less_than_its_job_has_its_own_figure(self):
+        self.assert_requests(100, "--mem=300M", "srun --mem=100M cgleash --report r true")
+
+    def test_a_step_that_takes_more_than_its_processors_share_has_its_own_figure(self):
+        step = "srun --ntasks=1 --cpus-per-task=1 --exact --mem=150M cgleash --report r true"
+        self.assert_requests(150, "--ntasks=3 --mem-per-cpu=60M", step)
+
     def test_a_kill_by_slurms_limit_is_the_jobs_own(self):
         # Polling does not see files in tmpfs, so only the kernel can end this job.
         file = Path("/dev/shm", self.base.name)

@@ -1,0 +1,38 @@
+#include "cgleash/supervise/terminal.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace cgleash {
+namespace {
+
+Fd open_terminal() { return open_at(AT_FDCWD, "/dev/tty", O_RDONLY | O_NONBLOCK); }
+
+bool is_pipe(int fd) {
+  struct stat file {};
+  return fstat(fd, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
+}
+
+}  // namespace
+
+bool leads_a_shells_job(pid_t process) {
+  return getpgrp() == process && getsid(0) != process && open_terminal();
+}
+
+Terminal::Terminal()
+    : spare_(leads_a_shells_job(getpid()) && !is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO)) {}
+
+Terminal::~Terminal() {
+  if (device_ && tcgetpgrp(device_.get()) == lent_to_) tcsetpgrp(device_.get(), getpgrp());
+}
+
+bool Terminal::lend_to(pid_t group) {
+  if (!device_) device_ = open_terminal();
+  if (tcgetpgrp(device_.get()) != getpgrp() || tcsetpgrp(device_.get(), group) != 0) return false;
+  lent_to_ = group;
+  return killpg(group, SIGCONT) == 0;
+}
+
+}  // namespace cgleash
