@@ -73,9 +73,10 @@ class ChangedLimits(Concurrent):
         self.assertIs(self.assert_verdict(run, "exited", 0).limits.changed_by_job, True)
 
     def test_a_job_that_dies_of_lowering_its_limit_is_not_told_to_ask_for_more(self):
-        run = self.start("-m 256M", "workload hog 64 say ready sleep 600").expect("ready")
-        cgroup_of(run).write("memory.max", "16M")
-        self.assert_verdict(run.wait(), "inner-limit", KILLED)
+        # The limit may be restored before the kernel has chosen a victim, and then the job lives on.
+        lower = "read _; while :; do echo 16M >$own/memory.max; done"
+        run = self.cgleash("-m 256M", sh(f"{OWN_CGROUP}; workload hog 64 say ready sleep 600 | {{ {lower}; }}"))
+        self.assert_verdict(run, "inner-limit", KILLED)
 
 
 class Placement(Concurrent):
