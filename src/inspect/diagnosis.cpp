@@ -162,6 +162,16 @@ void explain_eviction(Diagnosis& out) {
       "STARTER_ALWAYS_HOLD_ON_OOM (23.0.19, 23.10.19, 24.0.2 and later) holds such jobs instead."};
 }
 
+void explain_ours(Diagnosis& out) {
+  out.says.emplace_back(
+      "cgleash wrote this text. It watched the job on the node, so its cause and its figures stand as they "
+      "are.");
+  out.checks = {
+      "If the text gives a size to try, set that in MiB with \"condor_qedit JOB RequestMemory SIZE\". "
+      "If it blames memory outside the job, keep the request, and show the text to the site.",
+      "\"condor_release JOB\" runs the job again."};
+}
+
 void explain_policy(const MemoryHold& hold, Diagnosis& out) {
   if (hold.message.wording == Wording::startd_policy) {
     out.says.push_back(fmt::format(
@@ -223,14 +233,17 @@ Diagnosis diagnose(const MemoryHold& hold) {
     case Wording::docker:
     case Wording::no_figures: explain_kill(hold, out); break;
     case Wording::worker_node: explain_eviction(out); break;
+    case Wording::ours: explain_ours(out); break;
     case Wording::startd_policy:
     case Wording::other_expression: explain_policy(hold, out); break;
   }
-  explain_request(hold, out);
+  const bool measured = hold.message.wording == Wording::ours;
+  if (!measured) explain_request(hold, out);
   if (!hold.present_hold.empty()) {
     out.says.push_back("That was earlier. The job is now held for another reason: " +
                        clip(hold.present_hold, 300));
   }
+  if (measured) return out;
   out.checks.emplace_back(
       "Measure the need: run the job once with ample memory under \"cgleash -v COMMAND\", "
       "which takes no privileges.");

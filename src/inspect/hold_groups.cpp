@@ -8,9 +8,11 @@
 namespace cgleash::inspect {
 namespace {
 
+using Wording = HoldMessage::Wording;
+
 auto likeness(const MemoryHold& hold) {
   const HoldMessage& message = hold.message;
-  const bool free_text = message.wording == HoldMessage::Wording::other_expression;
+  const bool free_text = message.wording == Wording::other_expression || message.wording == Wording::ours;
   return std::tuple(message.wording, message.limit, hold.request, usage_of(hold), advised_request(hold),
                     free_text ? std::string_view(hold.reason) : "");
 }

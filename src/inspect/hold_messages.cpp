@@ -14,13 +14,18 @@ namespace {
 using Wording = HoldMessage::Wording;
 
 // In lower case and without blanks, as the text is searched: a terminal wraps even in the middle of a word.
-constexpr std::array<std::pair<std::string_view, Wording>, 6> openings{{
+constexpr std::array<std::pair<std::string_view, Wording>, 10> openings{{
     {"dockerjobhasgoneovermemorylimit", Wording::docker},
     {"jobhasgoneovercgroupmemorylimit", Wording::cgroup},
     {"jobhasgoneovermemorylimit", Wording::cgroup},
     {"jobhasencounteredanout-of-memoryevent", Wording::no_figures},
     {"workernodeisoutofmemory", Wording::worker_node},
     {"memoryusageexceededrequest_memory", Wording::startd_policy},
+    // Ours, from judge/summary.cpp and htcondor/history.cpp.
+    {"cgleash:killed", Wording::ours},
+    {"cgleash:stopped", Wording::ours},
+    {"cgleash:ended", Wording::ours},
+    {"cgleash:notstartedagain", Wording::ours},
 }};
 
 bool take(std::string_view& text, std::string_view words) {

@@ -31,6 +31,8 @@ bool is_memory_policy(std::string_view reason, std::optional<std::int64_t> code,
     return false;
   }
   const std::string lower = lowercase(reason);
+  // Our holds for memory have known wordings, so this one is for a job that could not start.
+  if (lower.starts_with("cgleash: ")) return false;
   if (!code && lower.find("transfer") != std::string::npos) return false;
   return subcode == memory_subcode || lower.find("memory") != std::string::npos ||
          lower.find("residentsetsize") != std::string::npos;

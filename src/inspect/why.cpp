@@ -40,6 +40,7 @@ std::string render(const HoldGroup& alike, Palette palette) {
   }
 
   const auto section = [&](std::string_view title, const Items& items, bool numbered) {
+    if (items.empty()) return;
     text += fmt::format("\n{}\n", palette.paint(Colour::bold, title));
     for (std::size_t i = 0; i < items.size(); ++i) {
       text += paragraph(items[i], numbered ? fmt::format("  {}. ", i + 1) : "  - ");

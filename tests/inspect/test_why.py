@@ -71,6 +71,21 @@ class Wordings(Case):
                 self.assertIn(said, answer)
                 self.assertNotIn(unsaid, answer)
 
+    def test_a_hold_of_ours_is_not_taken_for_a_guess_by_a_policy(self):
+        for summary in [
+            "Killed at its memory limit of 141 MiB (RequestMemory 128 MiB + 10% margin). Try 192 MiB.",
+            "Killed at the limit of 200 MiB on /small, which is not the job's own.",
+            "Killed because the machine ran out of memory.",
+            "Stopped at its soft limit of 90 MiB.",
+            "Ended after thrashing for 300 s just below its memory limit of 128 MiB.",
+            "Not started again: memory outside the job ended its last 4 runs.",
+        ]:
+            for text in f"cgleash: {summary}", f'HoldReason = "cgleash: {summary}"\nHoldReasonCode = 26':
+                with self.subTest(text):
+                    answer = one_line(self.output("why", stdin=text))
+                    self.assert_says(answer, "cgleash wrote this text", "condor_release")
+                    self.assertNotRegex(answer, "policy|Causes that fit|Measure the need")
+
     def test_jobs_held_alike_are_explained_once(self):
         ads = "".join(f'ClusterId = 7\nHoldReason = "{message(2048, 100 + n)}"\nProcId = {n}\n\n' for n in range(50))
         text = self.output("why", stdin=ads)
@@ -113,6 +128,7 @@ class Wordings(Case):
             ("ClusterId = 1\nRequestMemory = 100\n", "no memory hold"),
             ('HoldReason = "Cannot open memory.dat"\nHoldReasonCode = 13\n', "not about memory: Cannot open"),
             ('HoldReason = "Too much disk"\nHoldReasonCode = 34\nHoldReasonSubCode = 104\n', "not about memory"),
+            ('HoldReason = "cgleash: Cannot run memory-test."\nHoldReasonCode = 26\n', "not about memory"),
             ((HOLDS / "23.9/queue.json").read_text()[:900], "Paste all of it"),
             ('{"a":' + "[" * 100_000, "limit of 32 levels"),
             (PASTED.read_text().encode("utf-16"), "UTF-16"),

@@ -22,6 +22,7 @@ struct HoldMessage {
     no_figures,        // Job has encountered an out-of-memory event.
     worker_node,       // Worker node is out of memory
     startd_policy,     // memory usage exceeded request_memory
+    ours,              // cgleash: Killed at ...
     other_expression,  // Whatever a site's or a submitter's policy says.
   };
 
@@ -35,7 +36,7 @@ struct HoldMessage {
   friend bool operator==(const HoldMessage&, const HoldMessage&) = default;
 };
 
-// HTCondor's own wordings, wherever they stand and however they are wrapped.
+// HTCondor's wordings and ours, wherever they stand and however they are wrapped.
 std::vector<HoldMessage> find_hold_messages(std::string_view text);
 
 }  // namespace cgleash::inspect
