@@ -16,7 +16,7 @@ class Stock(PoolCase):
     starter = "USER_JOB_WRAPPER ="
 
     def test_memory_usage(self):
-        print("HTCondor alone, in a 128 MiB slot, in MiB: MemoryUsage, and the same before it is rounded")
+        print("HTCondor alone, in a 128 MiB slot, in MiB: ResidentSetSize, and ResidentSetSize_RAW")
         for what, steps in JOBS.items():
             job = Job(steps)
             ad = self.assert_ad(job, job.settled(), JobStatus=COMPLETED, ExitCode=0, ChirpCgleashVerdict=None)
