@@ -106,8 +106,9 @@ class Saboteur {
       if ((waits[0].revents & POLLIN) != 0) answer();
       if (doomed_ != 0 && Clock::now() >= doomed_at_) {
         kill(std::exchange(doomed_, 0), SIGKILL);
-        // The caller may have left the group, and then lives on.
-        ioctl(command_.listener, SECCOMP_IOCTL_NOTIF_SEND, &held_);
+        // The caller may have left the group, and then lives on. One that is killed must get no answer, or it
+        // could still make its call.
+        if (fault_.action == "kill-group") ioctl(command_.listener, SECCOMP_IOCTL_NOTIF_SEND, &held_);
       }
       signalfd_siginfo death{};
       if (waits[1].revents != 0 && read(deaths, &death, sizeof death) > 0) left = reap();
