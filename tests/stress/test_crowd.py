@@ -19,9 +19,10 @@ from harness import PATIENCE, wait_until
 LANES = 100
 JOBS_A_LANE = 2 if FULL else 1
 ROUNDS = 10 if FULL else 2
-# What a squeezed round's parent has to spare. The kernel takes the largest process, and with this much
-# room that is never a hog, so a hog's verdict is certain.
-ROOM = 150
+ROOM = 150  # What a squeezed round's parent has to spare, in MiB.
+# A hog that has nearly reached its own limit may be the parent's largest process. The other jobs offer
+# themselves first, by a tenth of the parent's limit, so that a hog's verdict is certain.
+OFFERED = "oom-score 200"
 
 
 class Kind(NamedTuple):
@@ -57,12 +58,19 @@ class KernelLog:
         os.lseek(self.fd, 0, os.SEEK_END)
         self.text = ""
 
-    def killed_cgroups(self):
+    def read(self):
         with contextlib.suppress(BlockingIOError):
             while True:
                 self.text += os.read(self.fd, 8192).decode()
+        return self.text
+
+    def killers(self):
+        """The cgroup whose limit ran out, by its victim's. The kernel logs ten of these in 5 s at most."""
+        return {job: limit for limit, job in re.findall(r"oom_memcg=(\S+),task_memcg=(\S+?),", self.read())}
+
+    def killed_cgroups(self):
         # The kernel names the cgroup even if its victim has exited meanwhile, and then kills nothing.
-        lines = re.findall(r"(already exiting)|Killed process|Tasks in (\S+) are going to be", self.text)
+        lines = re.findall(r"(already exiting)|Killed process|Tasks in (\S+) are going to be", self.read())
         return {cgroup for (spared, _), (_, cgroup) in itertools.pairwise(lines) if cgroup and not spared}
 
 
@@ -73,9 +81,8 @@ class Crowd(Day):
         for lane in range(LANES):
             lines = []
             for name, kind in list(jobs.items())[lane::LANES]:
-                words = (
-                    f"--report {name}.json {parent} {kind.options} -- workload say ready echo {kind.steps}"
-                )
+                steps = f"{OFFERED * (kind.verdict != 'memory-limit')} say ready echo {kind.steps}"
+                words = f"--report {name}.json {parent} {kind.options} -- workload {steps}"
                 command = f"{shlex.join(self.launcher)} {words.format(name=name)}"
                 lines.append(f"{command} <&3 2>{name}.err; echo {name} $? >>statuses")
             lanes.append(f"({'; '.join(lines)}) &\n")
@@ -105,7 +112,7 @@ class Crowd(Day):
         shell.process.stdin.close()
 
         def ended():
-            log.killed_cgroups()
+            log.read()
             for name in self.random.sample(list(jobs), 2):
                 with contextlib.suppress(FileNotFoundError):
                     json.loads((self.folder / f"{name}.json").read_text())  # It is whole at any moment.
@@ -149,3 +156,29 @@ class Crowd(Day):
             print(f"     round {number + 1} of {ROUNDS}: {dict(self.tally)}", flush=True)
         self.conclude()
         self.assertGreaterEqual(self.tally["outer-limit"], ROUNDS // 2)
+
+
+class Race(Day):
+    def test_a_hog_is_told_which_of_two_limits_took_it(self):
+        """The parent has room for one hog to reach its own limit, but not for three at once."""
+        callers = self.make_cgroup(self.outer, "beside")
+        os.chown(self.outer.path / "cgroup.procs", *self.cgroup.path.stat()[4:6])
+        self.cgroup.limit(20)
+        log = KernelLog()
+        self.addCleanup(os.close, log.fd)
+        while min(self.tally["memory-limit"], self.tally["outer-limit"]) < (30 if FULL else 2):
+            self.assertLess(self.tally.total(), 900, f"one limit always wins: {self.tally}")
+            options, steps = f"--cgroup {self.cgroup.name} -m 16M", "workload say ready echo grow 100 5"
+            runs = [self.start(options, steps, cgroup=callers, stdin=subprocess.PIPE) for _ in range(3)]
+            for run in runs:
+                run.expect("ready")
+            for run in runs:
+                run.process.stdin.close()
+            reports = [run.wait().report for run in runs]
+            killers = log.killers()
+            for report in reports:
+                verdicts = {report.limits.cgroup: "memory-limit", self.cgroup.name: "outer-limit"}
+                if killer := killers.get(report.limits.cgroup):
+                    self.assertEqual(report.verdict, verdicts[killer], report.summary)
+                self.tally[report.verdict if killer else "not logged"] += 1
+        self.conclude()

@@ -233,6 +233,10 @@ void write_pid(Words words) {
   check(dprintf(File(words[0], O_WRONLY | O_CREAT | O_APPEND).fd, "%d\n", getpid()) > 0, words[0]);
 }
 
+void set_oom_score(Words words) {
+  check(dprintf(File("/proc/self/oom_score_adj", O_WRONLY).fd, "%s", words[0]) > 0, "oom_score_adj");
+}
+
 void wait_for_file(Words words) {
   while (access(words[0], F_OK) != 0) sleep_for(0.02);
 }
@@ -329,6 +333,7 @@ constexpr auto steps = std::to_array<Step>({
     {"echo", "read a line, and print it after \"read\"", echo_line},
     {"pid FILE", "append the process's id to a file", write_pid},
     {"name TEXT", "rename the process", [](Words w) { prctl(PR_SET_NAME, w[0]); }},
+    {"oom-score N", "set oom_score_adj", set_oom_score},
     {"wait-file FILE", "wait until it exists", wait_for_file},
     {"count SIG", "print \"signal NN\" each time that it arrives",
      [](Words w) { handle(signal_number(w[0]), print_signal); }},
