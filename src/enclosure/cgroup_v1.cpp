@@ -148,7 +148,8 @@ Sample parse_sample_v1(std::string_view stat) {
   const auto size = [stat](std::string_view key) { return Bytes{counter(stat, key)}; };
   const Bytes listed = size("total_active_anon") + size("total_inactive_anon") + size("total_unevictable");
   const Bytes on_file_lists = size("total_active_file") + size("total_inactive_file");
-  const Bytes freed = lazily_freed(on_file_lists, size("total_cache") - size("total_shmem"));
+  const Bytes freed =
+      lazily_freed(size("total_rss"), on_file_lists, size("total_cache") - size("total_shmem"));
   constexpr std::string_view refaults = "total_workingset_refault_file";
   return {
       .need = std::max(size("total_rss") - freed + size("total_shmem"), listed),

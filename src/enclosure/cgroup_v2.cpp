@@ -104,7 +104,7 @@ class CgroupV2 final : public Cgroup {
 Sample parse_sample_v2(std::string_view stat) {
   const auto size = [stat](std::string_view key) { return Bytes{counter(stat, key)}; };
   const Bytes on_file_lists = size("active_file") + size("inactive_file");
-  const Bytes freed = lazily_freed(on_file_lists, size("file") - size("shmem"));
+  const Bytes freed = lazily_freed(size("anon"), on_file_lists, size("file") - size("shmem"));
   // One read gives parts that agree with each other; memory.current less the cache is two reads, and jumps
   // when a file is deleted between them. The lists add locked file pages, but lag behind the plain counts.
   const Bytes user = std::max(size("anon") - freed + size("shmem"),

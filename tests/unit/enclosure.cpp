@@ -50,6 +50,13 @@ TEST_CASE("pages that were freed lazily are no need") {
   CHECK(parse_share("Pss_Anon: 1000 kB\nLazyFree: 600 kB\n", {}).anonymous == kibibytes(400));
 }
 
+TEST_CASE("counts that disagree take nothing from shared memory") {
+  CHECK(parse_sample_v2("anon 100\nfile 500\nshmem 500\ninactive_file 800\n").need == Bytes{500});
+  CHECK(parse_sample_v2("anon 100\nfile 300\nshmem 500\n").need == Bytes{600});
+  CHECK(parse_sample_v1("total_cache 500\ntotal_shmem 500\ntotal_inactive_file 800\n").need == Bytes{500});
+  CHECK(parse_sample_v1("total_rss 100\ntotal_cache 300\ntotal_shmem 500\n").need == Bytes{600});
+}
+
 TEST_CASE("a process's name cannot shift the fields of its stat") {
   const ProcessStat stat =
       parse_stat("7 (a) R 9 (b) S 1 7 7 0 -1 64 10 20 1 2 30 0 40 0 20 0 3 0 555 4096 2 0")

@@ -115,9 +115,10 @@ std::int64_t counter(std::string_view text, std::string_view key);
 Bytes counted_pages(std::string_view text, std::string_view key, Bytes page = page_size());
 
 // Pages that a job gave back with MADV_FREE still count as anonymous, but lie on the file lists, from where
-// the kernel drops them with no swap. `cached` is the files' own pages.
-inline Bytes lazily_freed(Bytes on_file_lists, Bytes cached) {
-  return std::max(on_file_lists - cached, Bytes{});
+// the kernel drops them with no swap. `cached` is the files' own pages. The lists lag behind that count when
+// files are dropped, so the difference can exceed all that is anonymous.
+inline Bytes lazily_freed(Bytes anonymous, Bytes on_file_lists, Bytes cached) {
+  return std::clamp(on_file_lists - std::max(cached, Bytes{}), Bytes{}, anonymous);
 }
 
 // What one page fault can bring in: as many pages as a page table has entries.
