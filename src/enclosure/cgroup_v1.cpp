@@ -156,6 +156,7 @@ Sample parse_sample_v1(std::string_view stat) {
       .shared = size("total_shmem"),
       .cache = on_file_lists,
       .mapped = size("total_mapped_file"),
+      .freed = freed,
       // Huge-page faults are not counted apart, so any fault may be one.
       .faulted = counted_pages(stat, "total_pgfault", huge_page_size()),
       .evicted = counted_pages(stat, "total_pgpgout"),

@@ -119,6 +119,7 @@ Sample parse_sample_v2(std::string_view stat) {
       .shared = size("shmem"),
       .cache = on_file_lists + size("slab_reclaimable"),
       .mapped = size("file_mapped"),
+      .freed = freed,
       .faulted = counted_pages(stat, "pgfault") + counted_pages(stat, "thp_fault_alloc", huge_page_size()),
       .evicted = counted_pages(stat, "pgsteal"),
       .refaulted = counted_pages(stat, split_refaults ? "workingset_refault_file" : "workingset_refault"),

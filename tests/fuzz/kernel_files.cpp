@@ -17,8 +17,8 @@ void require_sane(std::initializer_list<Bytes> sizes) {
 
 void try_cgroup_files(std::string_view text) {
   for (const Sample& sample : {parse_sample_v1(text), parse_sample_v2(text)}) {
-    require_sane({sample.need, sample.cache.value_or(Bytes{}), sample.mapped, sample.faulted, sample.evicted,
-                  sample.refaulted.value_or(Bytes{})});
+    require_sane({sample.need, sample.cache.value_or(Bytes{}), sample.mapped, sample.freed, sample.faulted,
+                  sample.evicted, sample.refaulted.value_or(Bytes{})});
     require(sample.shared >= Bytes{} && sample.shared <= sample.need, "shared memory is part of the need");
   }
   for (const int pid : parse_pids(text)) require(pid > 0, "no PID stands for a group when it is killed");

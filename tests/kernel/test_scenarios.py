@@ -107,6 +107,12 @@ SCENARIOS = [
         "exec workload hog 40 sleep 1 free-lazily hog 40 sleep 2",
         **by_kernel(exits(need=40), poll=exits()),
     ),
+    Scenario(
+        "memory that was freed lazily long before more is taken",
+        "-m 64M",
+        "exec workload hog 40 sleep 1 free-lazily sleep 3 hog 40 sleep 2",
+        **by_kernel(exits(need=40), poll=exits()),
+    ),
     Scenario("exit 137", "-m 64M", "exit 137", **everywhere(exits(137))),
     Scenario("kill -9", "-m 64M", "kill -9 $$", **everywhere(Outcome("signaled"))),
     Scenario(

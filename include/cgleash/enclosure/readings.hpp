@@ -15,7 +15,7 @@ struct Sample {
   std::optional<Bytes> cache;
   std::optional<Bytes> peak;
   Bytes mapped;  // The cache that is mapped into processes.
-  Bytes freed;   // Lazily freed pages that are still resident, where they are not counted as cache.
+  Bytes freed;   // Lazily freed pages that are still resident. A cgroup's `cache` includes them.
 
   // Totals since the job started.
   Bytes faulted;  // The most that page faults can have added to the need.
