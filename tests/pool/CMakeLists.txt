@@ -15,7 +15,8 @@ function(add_pool_test version suite)
   add_test(NAME pool.htcondor-${version}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-pool ${suite} ${PROJECT_BINARY_DIR}
                    test_one_line test_access_point test_site test_layouts test_outside)
-  set_tests_properties(pool.htcondor-${version} PROPERTIES LABELS guest TIMEOUT 2400
+  # They are the longest, so they start first.
+  set_tests_properties(pool.htcondor-${version} PROPERTIES LABELS guest TIMEOUT 2400 COST 1000
                        FIXTURES_REQUIRED pool_prefix)
 endfunction()
 
