@@ -64,8 +64,9 @@ class Run {
   }
 
   void open_outputs() {
-    if (plan_.report)
+    if (plan_.report) {
       attempt(report_file_, [this] { report_file_.emplace(*plan_.report, plan_.report_format); });
+    }
     if (!plan_.timeline) return;
     attempt(timeline_, [this] {
       timeline_.emplace(*plan_.timeline);
