@@ -44,9 +44,7 @@ class OwnLimit(Concurrent):
         self.assert_verdict(run.wait(), "memory-limit", KILLED)
 
     def test_a_job_that_the_kernel_may_not_kill_is_ended_all_the_same(self):
-        run = self.cgleash(
-            "-m 64M", sh("echo -1000 >/proc/self/oom_score_adj && exec workload hog 200"), root=True
-        )
+        run = self.cgleash("-m 64M", "workload oom-score -1000 hog 200", root=True)
         self.assert_verdict(run, "memory-limit", KILLED)
 
     def test_a_limit_too_small_to_start_in_is_still_a_memory_verdict(self):

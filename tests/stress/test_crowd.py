@@ -74,7 +74,20 @@ class KernelLog:
         return {cgroup for (spared, _), (_, cgroup) in itertools.pairwise(lines) if cgroup and not spared}
 
 
-class Crowd(Day):
+class UnderOneParent(Day):
+    def setUp(self):
+        super().setUp()
+        self.callers = self.make_cgroup(self.outer, "beside")
+        self.own(self.outer.path / "cgroup.procs")
+
+    def kernel_log(self):
+        """From now on."""
+        log = KernelLog()
+        self.addCleanup(os.close, log.fd)
+        return log
+
+
+class Crowd(UnderOneParent):
     def script(self, jobs, parent):
         """One shell starts them all, as a pilot does. Each lane's first job waits for the end of the input."""
         lanes = []
@@ -101,8 +114,7 @@ class Crowd(Day):
         home = self.callers if beside else self.cgroup
         script = self.write("round.sh", self.script(jobs, f"--cgroup {self.cgroup.name}" * beside))
         self.write("statuses", "")
-        log = KernelLog()
-        self.addCleanup(os.close, log.fd)
+        log = self.kernel_log()
         shell = self.spawn(["sh", script], cgroup=home, stdin=subprocess.PIPE)
         shell.expect("ready", LANES)
         ran_out = lambda: self.cgroup.counters("memory.events.local")["oom"]
@@ -149,8 +161,6 @@ class Crowd(Day):
         """A round has ended, and was found clean, before its jobs are judged."""
 
     def test_every_job_gets_the_verdict_that_its_steps_call_for(self):
-        self.callers = self.make_cgroup(self.outer, "beside")
-        os.chown(self.outer.path / "cgroup.procs", *self.cgroup.path.stat()[4:6])
         for number in range(ROUNDS):
             self.play(number)
             print(f"     round {number + 1} of {ROUNDS}: {dict(self.tally)}", flush=True)
@@ -158,18 +168,15 @@ class Crowd(Day):
         self.assertGreaterEqual(self.tally["outer-limit"], ROUNDS // 2)
 
 
-class Race(Day):
+class Race(UnderOneParent):
     def test_a_hog_is_told_which_of_two_limits_took_it(self):
         """The parent has room for one hog to reach its own limit, but not for three at once."""
-        callers = self.make_cgroup(self.outer, "beside")
-        os.chown(self.outer.path / "cgroup.procs", *self.cgroup.path.stat()[4:6])
         self.cgroup.limit(20)
-        log = KernelLog()
-        self.addCleanup(os.close, log.fd)
+        log = self.kernel_log()
         while min(self.tally["memory-limit"], self.tally["outer-limit"]) < (30 if FULL else 2):
             self.assertLess(self.tally.total(), 900, f"one limit always wins: {self.tally}")
             options, steps = f"--cgroup {self.cgroup.name} -m 16M", "workload say ready echo grow 100 5"
-            runs = [self.start(options, steps, cgroup=callers, stdin=subprocess.PIPE) for _ in range(3)]
+            runs = [self.start(options, steps, cgroup=self.callers, stdin=subprocess.PIPE) for _ in range(3)]
             for run in runs:
                 run.expect("ready")
             for run in runs:

@@ -67,7 +67,7 @@ class ForkingUnderPolling(Forking):
 
 class Unkillable(Concurrent):
     def test_a_hog_that_the_oom_killer_must_spare_is_ended_at_its_limit(self):
-        run = self.cgleash("-m 16M", sh(f"echo -1000 >/proc/self/oom_score_adj && exec {HOG}"), root=True)
+        run = self.cgleash("-m 16M", "workload oom-score -1000 hog 48 sleep 60", root=True)
         self.assert_verdict(run, "memory-limit", KILLED)
 
     def test_a_process_that_sigkill_cannot_end_is_announced_and_does_not_hang_the_launcher(self):
