@@ -5,6 +5,7 @@ option(CGLEASH_STATIC "Link statically, so that the job's libraries cannot affec
 option(CGLEASH_WERROR "Treat compiler warnings as errors" OFF)
 option(CGLEASH_SANITIZE "Build with ASan and UBSan, linked dynamically" OFF)
 option(BUILD_TESTING "Build the tests" ON)
+option(CMAKE_UNITY_BUILD "Compile several files at once, which takes a third of the time" ON)
 set(CGLEASH_CONFIG_DIR /etc/cgleash CACHE STRING "Where cgleash.conf and conf.d are read from")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,7 +16,6 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# The scripts that build from scratch set CMAKE_UNITY_BUILD, which takes a third of the time.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 # The build tree is laid out as the installed one.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -23,7 +23,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(fmt 9 REQUIRED)
-find_package(cxxopts 3 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 if(CGLEASH_SANITIZE)
   set(CGLEASH_STATIC OFF)
@@ -31,7 +30,6 @@ endif()
 if(CGLEASH_STATIC)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 endif()
-pkg_check_modules(capng REQUIRED IMPORTED_TARGET libcap-ng)
 pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wformat=2
@@ -44,16 +42,17 @@ endif()
 
 # What every program of ours is compiled and linked with.
 add_library(cgleash_options INTERFACE)
-target_include_directories(cgleash_options INTERFACE include)
-target_compile_definitions(cgleash_options INTERFACE CGLEASH_VERSION="${PROJECT_VERSION}")
+target_include_directories(cgleash_options INTERFACE src)
+target_compile_definitions(cgleash_options INTERFACE CGLEASH_VERSION="${PROJECT_VERSION}"
+                           CGLEASH_CONFIG_DIR="${CGLEASH_CONFIG_DIR}")
 if(CGLEASH_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(cgleash_options INTERFACE ${sanitizers})
   target_link_options(cgleash_options INTERFACE ${sanitizers})
 endif()
 if(CGLEASH_STATIC)
-  target_include_directories(cgleash_options SYSTEM INTERFACE
-                             $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+  # Distributions ship no static fmt.
+  target_link_libraries(cgleash_options INTERFACE fmt::fmt-header-only)
   target_link_options(cgleash_options INTERFACE -static)
 else()
   target_link_libraries(cgleash_options INTERFACE fmt::fmt)

@@ -1,35 +1,30 @@
-# What the launcher and cgleash-report share.
-add_library(cgleash_base STATIC sys/fd.cpp sys/text.cpp sys/units.cpp judge/advice.cpp)
-target_link_libraries(cgleash_base PUBLIC cgleash_options)
-if(CGLEASH_STATIC)
-  target_sources(cgleash_base PRIVATE sys/fmt_library.cpp)
-  set_source_files_properties(sys/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-endif()
+# The pure core. It makes no system call, which tests/unit checks.
+add_library(cgleash_judge STATIC
+            base/text.cpp base/units.cpp
+            judge/advice.cpp judge/attribution.cpp judge/hard_limit.cpp judge/judge.cpp judge/kills.cpp
+            judge/measurements.cpp judge/need.cpp judge/pace.cpp judge/soft_limit.cpp judge/stalls.cpp
+            judge/watch.cpp judge/words.cpp)
+target_link_libraries(cgleash_judge PUBLIC cgleash_options)
 
-add_library(cgleash_core STATIC
-            sys/command.cpp sys/machine.cpp sys/place.cpp sys/proc.cpp sys/users.cpp
+# What the launcher and cgleash-report share beside that.
+add_library(cgleash_base STATIC classad/ad.cpp sys/files.cpp)
+target_link_libraries(cgleash_base PUBLIC cgleash_judge)
+
+add_library(cgleash_launcher STATIC
+            sys/machine.cpp sys/place.cpp sys/proc.cpp sys/tool.cpp sys/users.cpp
             request/config.cpp request/options.cpp request/plan.cpp request/scheduler.cpp request/settings.cpp
             request/values.cpp
             enclosure/ancestry.cpp enclosure/cgroup.cpp enclosure/cgroup_enclosure.cpp enclosure/cgroup_v1.cpp
-            enclosure/cgroup_v2.cpp enclosure/enclosure.cpp enclosure/hierarchy.cpp enclosure/parent.cpp
-            enclosure/placement.cpp enclosure/polled_enclosure.cpp enclosure/process_table.cpp enclosure/scope.cpp
-            enclosure/slurm.cpp
-            supervise/ending.cpp supervise/front.cpp supervise/journal.cpp supervise/kill_watch.cpp
-            supervise/ledger.cpp supervise/limit_watch.cpp supervise/memory_watch.cpp supervise/monitor.cpp
-            supervise/privileges.cpp supervise/signals.cpp supervise/spawn.cpp supervise/stall_watch.cpp
-            supervise/supervisor.cpp supervise/terminal.cpp supervise/witness.cpp
-            judge/attribution.cpp judge/need.cpp judge/pace.cpp judge/pressure.cpp judge/summary.cpp
-            judge/verdict.cpp
-            report/document.cpp report/render.cpp report/report.cpp report/report_file.cpp
-            report/timeline_file.cpp
-            check.cpp run.cpp)
-target_link_libraries(cgleash_core PUBLIC cgleash_base
-                      PRIVATE cxxopts::cxxopts nlohmann_json::nlohmann_json PkgConfig::capng PkgConfig::inih)
-target_compile_definitions(cgleash_core PRIVATE CGLEASH_CONFIG_DIR="${CGLEASH_CONFIG_DIR}")
-target_link_options(cgleash_core INTERFACE -Wl,--wrap=getpwuid,--wrap=initgroups)
+            enclosure/cgroup_v2.cpp enclosure/hierarchy.cpp enclosure/parent.cpp enclosure/placement.cpp
+            enclosure/polled_enclosure.cpp enclosure/process_table.cpp enclosure/scope.cpp enclosure/survey.cpp
+            supervise/front.cpp supervise/kernel.cpp supervise/launch.cpp supervise/outputs.cpp
+            supervise/signals.cpp supervise/spawn.cpp supervise/supervisor.cpp supervise/terminal.cpp
+            supervise/witness.cpp
+            report/render.cpp report/report_file.cpp report/timeline_file.cpp)
+target_link_libraries(cgleash_launcher PUBLIC cgleash_base PRIVATE nlohmann_json::nlohmann_json PkgConfig::inih)
 
 add_executable(cgleash main.cpp)
-target_link_libraries(cgleash PRIVATE cgleash_core)
+target_link_libraries(cgleash PRIVATE cgleash_launcher)
 install(TARGETS cgleash)
 
 add_subdirectory(inspect)

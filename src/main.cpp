@@ -1,11 +1,10 @@
-#include "cgleash/check.hpp"
-#include "cgleash/enclosure/slurm.hpp"
-#include "cgleash/report/render.hpp"
-#include "cgleash/request/config.hpp"
-#include "cgleash/request/options.hpp"
-#include "cgleash/run.hpp"
-#include "cgleash/supervise/privileges.hpp"
-#include "cgleash/sys/fd.hpp"
+#include "enclosure/survey.hpp"
+#include "report/render.hpp"
+#include "request/config.hpp"
+#include "request/options.hpp"
+#include "request/plan.hpp"
+#include "supervise/launch.hpp"
+#include "sys/users.hpp"
 
 namespace cgleash {
 namespace {
@@ -16,9 +15,9 @@ Settings site_settings() {
   return std::move(config.settings);
 }
 
-int launch(std::span<const char* const> words) {
+int run(int argc, char** argv) {
   refuse_setuid();
-  auto [settings, command] = parse_command_line(words);
+  auto [settings, command] = parse_command_line(argc, argv);
   if (settings.contains("help") || settings.contains("version")) {
     print(settings.contains("help") ? help_text() : "cgleash " CGLEASH_VERSION "\n");
     return 0;
@@ -37,15 +36,18 @@ int launch(std::span<const char* const> words) {
     if (!checking && command.empty()) {
       throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");
     }
-    plan = make_plan(settings, scheduler_from_environment(settings.contains("memory"), slurm_limit), command);
+    plan =
+        make_plan(settings, scheduler_from_environment(settings.contains("memory"), own_ancestors), command);
   } catch (const Failure& failure) {
     if (checking) throw;
     refuse(reporting_plan(settings, command), nobody, failure.what());
   }
-  if (!checking) run(plan, nobody);
-  const Survey survey = check(plan);
+  if (!checking) launch(plan, nobody);
+  const InheritedSignals signals = block_signals();
+  const Survey survey = take_survey(plan);
+  restore_signals(signals);
   print(render(survey, format_typed ? plan.report_format : Format::text));
-  return by_kernel(survey.enforcement) ? 0 : 1;
+  return survey.kernel_enforces ? 0 : 1;
 }
 
 }  // namespace
@@ -53,8 +55,7 @@ int launch(std::span<const char* const> words) {
 
 int main(int argc, char** argv) {
   try {
-    return cgleash::launch(
-        std::span<const char* const>(argv, static_cast<std::size_t>(argc)).subspan(argc > 0 ? 1 : 0));
+    return cgleash::run(argc, argv);
   } catch (const std::exception& error) {
     cgleash::say(error.what());
     return cgleash::status_failure;

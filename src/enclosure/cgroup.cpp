@@ -1,12 +1,8 @@
-#include "cgleash/enclosure/cgroup.hpp"
+#include "enclosure/cgroup.hpp"
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cerrno>
-
-#include "cgleash/sys/proc.hpp"
-#include "cgleash/sys/text.hpp"
+#include "sys/proc.hpp"
 
 namespace cgleash {
 
@@ -41,20 +37,19 @@ std::optional<Bytes> Cgroup::read_size(const std::string& file) {
   return number ? std::optional(std::min(Bytes{*number}, unlimited)) : std::nullopt;
 }
 
-void Cgroup::for_each_below(const std::function<void(const std::string&)>& visit) const {
+std::vector<std::string> Cgroup::below() const {
   std::vector<std::string> paths{"."};
   for (std::size_t i = 0; i < paths.size(); ++i) {
     for (const auto& child : list_directory(dir(), paths[i], Entries::directories)) {
       paths.push_back(paths[i] + "/" + child);
     }
   }
-  std::for_each(paths.rbegin(), paths.rend() - 1, visit);
+  return {paths.rbegin(), paths.rend() - 1};
 }
 
 std::vector<int> Cgroup::processes() const {
   std::string text = read_file(dir(), "cgroup.procs").value_or("");
-  for_each_below(
-      [&](const std::string& path) { text += read_file(dir(), path + "/cgroup.procs").value_or(""); });
+  for (const auto& path : below()) text += read_file(dir(), path + "/cgroup.procs").value_or("");
   return parse_pids(text);
 }
 
@@ -64,7 +59,7 @@ Seconds Cgroup::user_cpu() {
   return Seconds(static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK)));
 }
 
-void Cgroup::kill_all() {
+void Cgroup::kill_all(KillJob /*how*/) {
   kill_processes([this] { return processes(); });
 }
 
@@ -76,23 +71,6 @@ std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::strin
     return make_cgroup_v1(name, std::move(dir), hierarchy.read_only);
   }
   return make_cgroup_v2(name, std::move(dir), hierarchy.local_events);
-}
-
-std::vector<int> parse_pids(std::string_view text) {
-  std::vector<int> pids;
-  for (const auto word : split(text)) {
-    const auto pid = to_integer(word).value_or(0);
-    if (pid > 0 && pid <= INT32_MAX) pids.push_back(static_cast<int>(pid));
-  }
-  return pids;
-}
-
-std::int64_t counter(std::string_view text, std::string_view key) {
-  return std::clamp<std::int64_t>(keyed_integer(text, key).value_or(0), 0, unlimited.count);
-}
-
-Bytes counted_pages(std::string_view text, std::string_view key, Bytes page) {
-  return page * std::min(counter(text, key), unlimited.count / page.count);
 }
 
 }  // namespace cgleash

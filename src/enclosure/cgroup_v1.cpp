@@ -1,13 +1,12 @@
-#include <fmt/core.h>
 #include <sys/eventfd.h>
 
-#include <algorithm>
-
-#include "cgleash/enclosure/cgroup.hpp"
-#include "cgleash/sys/text.hpp"
+#include "enclosure/cgroup.hpp"
 
 namespace cgleash {
 namespace {
+
+// The kernel charges in batches, so a cgroup this close to its limit has reached it.
+constexpr Bytes charge_batch = mebibytes(1);
 
 std::int64_t drain(const Fd& event) {
   eventfd_t count = 0;
@@ -44,14 +43,17 @@ class CgroupV1 final : public Cgroup {
     return LocalCounts{ooms_, counter(*control, "oom_kill"), 0};
   }
 
-  // Nothing here is hierarchical. A kill below counts as that cgroup's own if its limit was ever reached.
-  std::optional<SubtreeCounts> subtree_counts(const LocalCounts& local) override {
-    SubtreeCounts counts{local.kills, 0};
-    for_each_below([&](const std::string& path) {
+  // No count includes the cgroups below. A kill in one is put down to its own limit if it ever reached that.
+  std::optional<OomCounts> job_counts() override {
+    const auto local = local_counts();
+    if (!local) return std::nullopt;
+    OomCounts counts{.kills = local->kills, .kept_by_reader = true};
+    for (const auto& path : below()) {
       const auto kills = counter(read_record(dir(), path + "/memory.oom_control").value_or(""), "oom_kill");
       counts.kills += kills;
-      if (kills > 0 && reached_a_limit(path)) counts.ooms_below += kills;
-    });
+      if (kills > 0 && reached_a_limit(path)) counts.inner += kills;
+    }
+    counts.own = ooms_ += drain(oom_event_);
     return counts;
   }
 
@@ -68,7 +70,7 @@ class CgroupV1 final : public Cgroup {
     }
     // Some kernels count no failures at the limit on memory and swap together, which is met first.
     if (read_size("memory.usage_in_bytes") >
-        read_size("memory.limit_in_bytes").value_or(unlimited) - mebibytes(1)) {
+        read_size("memory.limit_in_bytes").value_or(unlimited) - charge_batch) {
       ++times_full_;
     }
     sample.hard_hits += times_full_;
@@ -82,23 +84,24 @@ class CgroupV1 final : public Cgroup {
     return sample;
   }
 
-  [[nodiscard]] std::vector<Knob> knobs(const Bounds& bounds, bool /*kill_as_group*/) const override {
-    std::vector<Knob> knobs;
-    if (bounds.hard) knobs.push_back({"memory.limit_in_bytes", spell(*bounds.hard)});
-    if (bounds.hard && bounds.swap) {
-      knobs.push_back({"memory.memsw.limit_in_bytes", spell(*bounds.hard + *bounds.swap), false});
+  [[nodiscard]] std::vector<LimitFile> files_for(const JobLimits& limits,
+                                                 bool /*kill_as_group*/) const override {
+    std::vector<LimitFile> files;
+    if (limits.hard) files.push_back({"memory.limit_in_bytes", spell(*limits.hard)});
+    if (limits.hard && limits.swap) {
+      files.push_back({"memory.memsw.limit_in_bytes", spell(*limits.hard + *limits.swap), false});
     }
-    if (bounds.swap == Bytes{}) knobs.push_back({"memory.swappiness", "0"});
+    if (limits.swap == Bytes{}) files.push_back({"memory.swappiness", "0"});
     // A parent that disabled the OOM killer passes that on, and the job would hang at its limit.
-    if (bounds.hard) knobs.push_back({"memory.oom_control", "0"});
-    return knobs;
+    if (limits.hard) files.push_back({"memory.oom_control", "0"});
+    return files;
   }
 
-  Bounds read_back(const Bounds& wanted) override {
-    Bounds bounds{.hard = wanted.hard ? limit() : std::nullopt, .soft = wanted.soft};
+  JobLimits read_back(const JobLimits& wanted) override {
+    JobLimits limits{.hard = wanted.hard ? limit() : std::nullopt, .soft = wanted.soft};
     const auto both = wanted.swap ? read_size("memory.memsw.limit_in_bytes") : std::nullopt;
-    if (both && bounds.hard) bounds.swap = *both >= unlimited ? unlimited : *both - *bounds.hard;
-    return bounds;
+    if (both && limits.hard) limits.swap = *both >= unlimited ? unlimited : *both - *limits.hard;
+    return limits;
   }
 
   std::vector<pollfd> alarms(std::optional<Bytes> soft) override {
@@ -123,7 +126,7 @@ class CgroupV1 final : public Cgroup {
       return to_integer(read_record(dir(), path + file).value_or("")).value_or(0);
     };
     for (; path != "."; path.erase(path.rfind('/'))) {
-      if (number("/memory.max_usage_in_bytes") >= number("/memory.limit_in_bytes") - mebibytes(1).count) {
+      if (number("/memory.max_usage_in_bytes") >= number("/memory.limit_in_bytes") - charge_batch.count) {
         return true;
       }
     }
@@ -145,23 +148,23 @@ class CgroupV1 final : public Cgroup {
 }  // namespace
 
 Sample parse_sample_v1(std::string_view stat) {
-  const auto size = [stat](std::string_view key) { return Bytes{counter(stat, key)}; };
+  const auto size = [stat](std::string_view key) { return counted_size(stat, key); };
+  const auto pages = [stat](std::string_view key) { return counted_size(stat, key, page_size()); };
   const Bytes listed = size("total_active_anon") + size("total_inactive_anon") + size("total_unevictable");
   const Bytes on_file_lists = size("total_active_file") + size("total_inactive_file");
   const Bytes freed =
       lazily_freed(size("total_rss"), on_file_lists, size("total_cache") - size("total_shmem"));
   constexpr std::string_view refaults = "total_workingset_refault_file";
-  return {
-      .need = std::max(size("total_rss") - freed + size("total_shmem"), listed),
-      .shared = size("total_shmem"),
-      .cache = on_file_lists,
-      .mapped = size("total_mapped_file"),
-      .freed = freed,
-      // Huge-page faults are not counted apart, so any fault may be one.
-      .faulted = counted_pages(stat, "total_pgfault", huge_page_size()),
-      .evicted = counted_pages(stat, "total_pgpgout"),
-      .refaulted = keyed_text(stat, refaults) ? std::optional(counted_pages(stat, refaults)) : std::nullopt,
-      .major_faults = counter(stat, "total_pgmajfault")};
+  return {.need = std::max(size("total_rss") - freed + size("total_shmem"), listed),
+          .shared = size("total_shmem"),
+          .cache = on_file_lists,
+          .mapped = size("total_mapped_file"),
+          .freed = freed,
+          // Huge-page faults are not counted apart, so any fault may be one.
+          .faulted = counted_size(stat, "total_pgfault", huge_page_size()),
+          .evicted = pages("total_pgpgout"),
+          .refaulted = keyed_text(stat, refaults) ? std::optional(pages(refaults)) : std::nullopt,
+          .major_faults = counter(stat, "total_pgmajfault")};
 }
 
 std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, bool read_only) {

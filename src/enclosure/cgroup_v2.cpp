@@ -1,7 +1,4 @@
-#include <algorithm>
-
-#include "cgleash/enclosure/cgroup.hpp"
-#include "cgleash/sys/text.hpp"
+#include "enclosure/cgroup.hpp"
 
 namespace cgleash {
 namespace {
@@ -11,8 +8,12 @@ class CgroupV2 final : public Cgroup {
   CgroupV2(std::string name, Fd dir, bool local_events)
       : Cgroup(std::move(name), std::move(dir)), local_events_(local_events) {}
 
-  void kill_all() override {
-    if (!write_file(dir(), "cgroup.kill", "1")) Cgroup::kill_all();
+  void kill_all(KillJob how) override {
+    if (how.by_oom_killer) {
+      write("memory.swap.max", "0");
+      write("memory.max", "0");
+    }
+    if (!write_file(dir(), "cgroup.kill", "1")) Cgroup::kill_all(how);
   }
 
   Seconds user_cpu() override {
@@ -37,18 +38,22 @@ class CgroupV2 final : public Cgroup {
     return LocalCounts{counter(*text, "oom"), counter(*text, "oom_kill"), soft_hits_};
   }
 
-  std::optional<SubtreeCounts> subtree_counts(const LocalCounts& local) override {
-    if (!local_events_) {
-      const auto text = read("memory.events");
-      if (!text) return std::nullopt;
-      return SubtreeCounts{counter(*text, "oom_kill"), counter(*text, "oom") - local.ooms};
+  std::optional<OomCounts> job_counts() override {
+    OomCounts counts;
+    const auto add = [&counts](std::string_view events) {
+      counts.kills += counter(events, "oom_kill");
+      counts.inner += counter(events, "oom");
+    };
+    const auto events = read("memory.events");
+    if (!events) return std::nullopt;
+    add(*events);
+    for (const auto& path : local_events_ ? below() : std::vector<std::string>{}) {
+      add(read_record(dir(), path + "/memory.events").value_or(""));
     }
-    SubtreeCounts counts{local.kills, 0};
-    for_each_below([&](const std::string& path) {
-      const auto text = read_record(dir(), path + "/memory.events").value_or("");
-      counts.kills += counter(text, "oom_kill");
-      counts.ooms_below += counter(text, "oom");
-    });
+    const auto local = local_counts();
+    if (!local) return std::nullopt;
+    counts.own = local->ooms;
+    counts.inner -= local->ooms;
     return counts;
   }
 
@@ -61,20 +66,21 @@ class CgroupV2 final : public Cgroup {
     sample.peak = peak;
     sample.hard_hits = hard_hits_;
     sample.soft_hits = soft_hits_;
+    sample.soft_limit_throttles = true;
     return sample;
   }
 
-  [[nodiscard]] std::vector<Knob> knobs(const Bounds& bounds, bool kill_as_group) const override {
-    std::vector<Knob> knobs;
-    if (bounds.hard) knobs.push_back({"memory.max", spell(*bounds.hard)});
-    if (bounds.swap) knobs.push_back({"memory.swap.max", spell(*bounds.swap), false});
-    if (bounds.soft) knobs.push_back({"memory.high", spell(*bounds.soft)});
-    if (bounds.protect) knobs.push_back({"memory.low", spell(*bounds.protect)});
-    if (kill_as_group) knobs.push_back({"memory.oom.group", "1", false});
-    return knobs;
+  [[nodiscard]] std::vector<LimitFile> files_for(const JobLimits& limits, bool kill_as_group) const override {
+    std::vector<LimitFile> files;
+    if (limits.hard) files.push_back({"memory.max", spell(*limits.hard)});
+    if (limits.swap) files.push_back({"memory.swap.max", spell(*limits.swap), false});
+    if (limits.soft) files.push_back({"memory.high", spell(*limits.soft)});
+    if (limits.protect) files.push_back({"memory.low", spell(*limits.protect)});
+    if (kill_as_group) files.push_back({"memory.oom.group", "1", false});
+    return files;
   }
 
-  Bounds read_back(const Bounds& wanted) override {
+  JobLimits read_back(const JobLimits& wanted) override {
     const auto read_if = [this](std::optional<Bytes> set, const char* file) {
       return set ? read_size(file) : std::nullopt;
     };
@@ -84,11 +90,6 @@ class CgroupV2 final : public Cgroup {
 
   std::vector<pollfd> alarms(std::optional<Bytes> /*soft*/) override {
     return {{descriptor("memory.events"), POLLPRI, 0}};
-  }
-
-  void starve() override {
-    write("memory.swap.max", "0");
-    write("memory.max", "0");
   }
 
  private:
@@ -102,7 +103,8 @@ class CgroupV2 final : public Cgroup {
 }  // namespace
 
 Sample parse_sample_v2(std::string_view stat) {
-  const auto size = [stat](std::string_view key) { return Bytes{counter(stat, key)}; };
+  const auto size = [stat](std::string_view key) { return counted_size(stat, key); };
+  const auto pages = [stat](std::string_view key) { return counted_size(stat, key, page_size()); };
   const Bytes on_file_lists = size("active_file") + size("inactive_file");
   const Bytes freed = lazily_freed(size("anon"), on_file_lists, size("file") - size("shmem"));
   // One read gives parts that agree with each other; memory.current less the cache is two reads, and jumps
@@ -114,16 +116,15 @@ Sample parse_sample_v2(std::string_view stat) {
           ? std::max(size("kernel") - size("slab_reclaimable"), Bytes{})
           : size("kernel_stack") + size("pagetables") + size("percpu") + size("slab_unreclaimable");
   const bool split_refaults = keyed_text(stat, "workingset_refault_file").has_value();
-  return {
-      .need = user + kernel + size("sock"),
-      .shared = size("shmem"),
-      .cache = on_file_lists + size("slab_reclaimable"),
-      .mapped = size("file_mapped"),
-      .freed = freed,
-      .faulted = counted_pages(stat, "pgfault") + counted_pages(stat, "thp_fault_alloc", huge_page_size()),
-      .evicted = counted_pages(stat, "pgsteal"),
-      .refaulted = counted_pages(stat, split_refaults ? "workingset_refault_file" : "workingset_refault"),
-      .major_faults = counter(stat, "pgmajfault")};
+  return {.need = user + kernel + size("sock"),
+          .shared = size("shmem"),
+          .cache = on_file_lists + size("slab_reclaimable"),
+          .mapped = size("file_mapped"),
+          .freed = freed,
+          .faulted = pages("pgfault") + counted_size(stat, "thp_fault_alloc", huge_page_size()),
+          .evicted = pages("pgsteal"),
+          .refaulted = pages(split_refaults ? "workingset_refault_file" : "workingset_refault"),
+          .major_faults = counter(stat, "pgmajfault")};
 }
 
 std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, bool local_events) {

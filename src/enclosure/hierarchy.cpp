@@ -1,8 +1,6 @@
-#include "cgleash/enclosure/hierarchy.hpp"
+#include "enclosure/hierarchy.hpp"
 
-#include "cgleash/enclosure/obstacle.hpp"
-#include "cgleash/sys/fd.hpp"
-#include "cgleash/sys/text.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash {
 namespace {

@@ -1,31 +1,21 @@
-#include "cgleash/enclosure/parent.hpp"
+#include "enclosure/parent.hpp"
 
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <thread>
-
-#include "cgleash/enclosure/placement.hpp"
+#include "enclosure/placement.hpp"
+#include "sys/machine.hpp"
+#include "sys/proc.hpp"
+#include "sys/users.hpp"
 
 namespace cgleash {
 namespace {
 
 constexpr std::string_view run_prefix = "cgleash-";
 constexpr const char* subtree_control = "cgroup.subtree_control";
-
-bool retry_for(Seconds patience, const std::function<bool()>& attempt) {
-  // On a busy node, one attempt can outlast all our patience.
-  constexpr int fewest_attempts = 20;
-  const Seconds deadline = now() + patience;
-  for (int attempts = 1; !attempt(); ++attempts) {
-    if (attempts >= fewest_attempts && now() > deadline) return false;
-    // A crowd that kept asking for the lock would starve its holder.
-    std::this_thread::sleep_for(std::chrono::milliseconds(std::min(attempts * attempts, 250)));
-  }
-  return true;
-}
+constexpr Seconds time_to_move{
+    2};  // A caller may fork, or be halfway through exiting, while the others move.
 
 // A run's cgroup is "cgleash-PID", or "cgleash-PID-N" if another PID namespace took that.
 bool is_a_runs(std::string_view leaf) {
@@ -39,13 +29,6 @@ bool is_a_runs(std::string_view leaf) {
 Parent::Parent(Hierarchy hierarchy, const std::string& name)
     : hierarchy_(std::move(hierarchy)), cgroup_(open_cgroup(hierarchy_, name)) {
   if (!cgroup_) throw refusal(hierarchy_, name, "cannot open it", errno);
-}
-
-bool Parent::shared() const {
-  const std::string& name = cgroup_->name();
-  const bool inside = hierarchy_.own == name || hierarchy_.own == child_of(name, callers_leaf);
-  // The root, which has no cgroup.type, may hold processes and give controllers at once.
-  return inside && hierarchy_.version == Enforcement::cgroup_v2 && exists(cgroup_->dir(), "cgroup.type");
 }
 
 // Keeps other runs from splitting or merging the parent meanwhile. Anyone who can read the file could hold
@@ -65,7 +48,7 @@ bool Parent::move_processes(const std::string& from, const std::string& to) {
   return true;
 }
 
-void Parent::enable_controller() {
+void Parent::enable_controller(bool shared) {
   const std::string& name = cgroup_->name();
   const auto lists_memory = [this](const char* file) {
     return has_word(cgroup_->read(file).value_or(""), "memory");
@@ -77,30 +60,28 @@ void Parent::enable_controller() {
   const auto enable = [this] { return write_file(cgroup_->dir(), subtree_control, "+memory"); };
   if (enable()) return;
   if (errno != EBUSY) throw refusal(hierarchy_, name, "cannot enable the memory controller", errno);
-  if (!shared()) {
+  if (!shared) {
     throw obstacle_in(name, "other processes are in it, and cgroup v2 then gives its children no limits",
                       "Name a cgroup that holds no process, or start cgleash inside this one.");
   }
-  const std::string callers(callers_leaf);
-  int error = mkdirat(cgroup_->dir(), callers.c_str(), 0755) == 0 || errno == EEXIST ? EBUSY : errno;
-  // A caller may fork, or be halfway through exiting, while the others move.
-  retry_for(Seconds(2), [&] {
-    if (error == EBUSY) error = move_processes(".", callers) && enable() ? 0 : errno;
+  int error = mkdirat(cgroup_->dir(), callers_leaf, 0755) == 0 || errno == EEXIST ? EBUSY : errno;
+  retry_for(time_to_move, [&] {
+    if (error == EBUSY) error = move_processes(".", callers_leaf) && enable() ? 0 : errno;
     return error != EBUSY;
   });
   if (error != 0) throw refusal(hierarchy_, name, "cannot move its processes to a child", error);
 }
 
-std::unique_ptr<Cgroup> Parent::make_child(int owner,
-                                           const std::function<void(const std::string&)>& announce) {
+std::unique_ptr<Cgroup> Parent::make_child(CgroupAddress& address) {
   const std::string& name = cgroup_->name();
-  const bool sharing = shared();
-  const Fd held = sharing ? lock() : Fd();
-  // No cgroup has this name, but it tells a rescuer which parent may have been split.
-  announce(child_of(name, run_prefix));
+  const bool inside = hierarchy_.own == name || hierarchy_.own == child_of(name, callers_leaf);
+  // Cgroup v1 and the root of v2, which have no cgroup.type, may hold processes and give limits at once.
+  address.among_callers = inside && exists(cgroup_->dir(), "cgroup.type");
+  const Fd held = address.among_callers ? lock() : Fd();
+  // No cgroup has this name, but it tells the front which parent may have been split.
+  address.name = child_of(name, run_prefix);
   if (hierarchy_.version == Enforcement::cgroup_v2) {
-    enable_controller();
-    if (sharing) hierarchy_.own = child_of(name, callers_leaf);
+    enable_controller(address.among_callers);
   } else if (cgroup_->limit() && cgroup_->read_size("memory.use_hierarchy") == Bytes{0}) {
     throw obstacle_in(name, "its memory.use_hierarchy is 0, so a child would escape its limit",
                       "As root, write 1 to that file.");
@@ -108,9 +89,9 @@ std::unique_ptr<Cgroup> Parent::make_child(int owner,
   constexpr int most_names = 1000;
   for (int attempt = 0;; ++attempt) {
     const std::string leaf =
-        fmt::format("{}{}{}", run_prefix, owner, attempt > 0 ? fmt::format("-{}", attempt) : "");
+        fmt::format("{}{}{}", run_prefix, address.owner, attempt > 0 ? fmt::format("-{}", attempt) : "");
     if (attempt < most_names && exists(cgroup_->dir(), leaf)) continue;
-    announce(child_of(name, leaf));
+    address.name = child_of(name, leaf);
     if (mkdirat(cgroup_->dir(), leaf.c_str(), 0755) != 0) {
       if (errno == EEXIST && attempt < most_names) continue;
       throw refusal(hierarchy_, name, "cannot make a cgroup in it", errno);
@@ -127,53 +108,44 @@ std::unique_ptr<Cgroup> Parent::make_child(int owner,
   }
 }
 
-bool Parent::remove_child(Cgroup& child) {
+bool Parent::remove_child(Cgroup& child, Seconds patience) {
   const std::string leaf(leaf_of(child.name()));
   const auto remove = [&] {
     return unlinkat(cgroup_->dir(), leaf.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
   };
-  if (remove()) return true;
-  child.for_each_below([&](const std::string& path) { unlinkat(child.dir(), path.c_str(), AT_REMOVEDIR); });
-  return remove();
+  return remove() || retry_for(patience, [&] {
+           child.kill_all({});
+           for (const auto& path : child.below()) unlinkat(child.dir(), path.c_str(), AT_REMOVEDIR);
+           return remove();
+         });
 }
 
-void Parent::sweep() {
+void Parent::sweep(std::string_view own_leaf) {
   for (const auto& leaf : list_directory(cgroup_->dir(), ".", Entries::directories)) {
-    // Only the lock tells a live run from a dead one: its PID may be of another namespace, or in use again.
-    if (!is_a_runs(leaf)) continue;
+    if (!is_a_runs(leaf) || leaf == own_leaf) continue;
     const auto stale = open_cgroup(hierarchy_, child_of(cgroup_->name(), leaf));
     struct stat made {};
     if (!stale || is_within(hierarchy_.own, stale->name()) || fstat(stale->dir(), &made) != 0) continue;
-    if (made.st_uid != geteuid() || flock(stale->dir(), LOCK_EX | LOCK_NB) != 0) continue;
-    retry_for(Seconds(1), [&] {
-      stale->kill_all();
-      return remove_child(*stale);
-    });
+    // Only the lock tells a live run from a dead one: its PID may be of another namespace, or in use again.
+    if (made.st_uid == own_uid() && flock(stale->dir(), LOCK_EX | LOCK_NB) == 0)
+      remove_child(*stale, Seconds(1));
   }
 }
 
-void Parent::merge_callers() {
-  const std::string callers(callers_leaf);
-  const auto leaves = read_directory(cgroup_->dir(), ".", Entries::directories);
-  if (!leaves) return;
-  for (const auto& leaf : *leaves) {
+void Parent::merge() {
+  const Fd held = lock();
+  const auto in_use = [this](const std::string& leaf) {
     // Taking the controller away would lift a limit that somebody has set beside us.
     const auto other = open_cgroup(hierarchy_, child_of(cgroup_->name(), leaf));
-    if (is_a_runs(leaf) ||
-        (other && std::min(other->limit().value_or(unlimited), other->throttle()) < unlimited)) {
-      return;
-    }
-  }
+    return is_a_runs(leaf) ||
+           (other && std::min(other->limit().value_or(unlimited), other->throttle()) < unlimited);
+  };
+  const auto leaves = list_directory(cgroup_->dir(), ".", Entries::directories);
+  if (leaves.empty() || std::ranges::any_of(leaves, in_use)) return;
   if (!write_file(cgroup_->dir(), subtree_control, "-memory")) return;
-  retry_for(Seconds(2), [&] {
-    return !move_processes(callers, ".") || unlinkat(cgroup_->dir(), callers.c_str(), AT_REMOVEDIR) == 0;
+  retry_for(time_to_move, [&] {
+    return !move_processes(callers_leaf, ".") || unlinkat(cgroup_->dir(), callers_leaf, AT_REMOVEDIR) == 0;
   });
-}
-
-void Parent::release() {
-  if (!exists(cgroup_->dir(), std::string(callers_leaf))) return;
-  const Fd held = lock();
-  merge_callers();
 }
 
 }  // namespace cgleash

@@ -1,13 +1,10 @@
-#include "cgleash/enclosure/placement.hpp"
+#include "enclosure/placement.hpp"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <cstdlib>
-
-#include "cgleash/enclosure/cgroup.hpp"
-#include "cgleash/enclosure/parent.hpp"
-#include "cgleash/enclosure/scope.hpp"
+#include "enclosure/parent.hpp"
+#include "enclosure/scope.hpp"
+#include "sys/users.hpp"
 
 namespace cgleash {
 namespace {
@@ -18,10 +15,8 @@ bool may_move_within(const Hierarchy& hierarchy, const std::string& name) {
 
 bool is_schedulers(std::string_view name) {
   const std::string lower = lowercase(name);
-  for (const std::string_view mark : {"slurm", "condor", "/lsf", "/pbs", "/torque", "/sge"}) {
-    if (lower.find(mark) != std::string::npos) return true;
-  }
-  return false;
+  return std::ranges::any_of(std::array{"slurm", "condor", "/lsf", "/pbs", "/torque", "/sge"},
+                             [&](const char* mark) { return lower.find(mark) != std::string::npos; });
 }
 
 // HTCondor puts a job in X.slice/X.scope, and tracks and limits the slice.
@@ -89,11 +84,11 @@ std::string hand_down(const Hierarchy& hierarchy, std::string name) {
   return commands;
 }
 
-// The files that hold its limits stay root's.
+// How root can hand our cgroup to this user. The files that hold its limits stay root's.
 std::string chown_fix(const Hierarchy& hierarchy) {
-  const std::string user = shell_word(user_name(geteuid()));
+  const std::string user = shell_word(user_name(own_uid()));
   const bool is_root = !exists(AT_FDCWD, hierarchy.path_of(hierarchy.own) + "/cgroup.type");
-  const std::string name = is_root ? child_of(hierarchy.own, user_name(geteuid())) : hierarchy.own;
+  const std::string name = is_root ? child_of(hierarchy.own, user_name(own_uid())) : hierarchy.own;
   return fmt::format("As root, run \"{0}{1}cd {2} && chown {3} . cgroup.procs cgroup.subtree_control{4}.",
                      hand_down(hierarchy, name),
                      is_root ? fmt::format("mkdir -p {} && ", shell_word(hierarchy.path_of(name))) : "",
@@ -101,7 +96,8 @@ std::string chown_fix(const Hierarchy& hierarchy) {
                      is_root ? " && echo PID >cgroup.procs\", with your shell's PID" : "\"");
 }
 
-// Cgroup v1 gives the true verdict only under "auto", so "poll" is not offered as the way to silence.
+// This does not suggest "--enforce poll" to silence the warning: on cgroup v1 that would cost the true
+// verdict.
 std::string_view scheduler_fix(const Hierarchy& hierarchy) {
   if (lowercase(hierarchy.own).find("condor") != std::string::npos) {
     return "HTCondor delegates a job's cgroup from 23.0.16 on, if it runs as root on cgroup v2 and "
@@ -113,7 +109,7 @@ std::string_view scheduler_fix(const Hierarchy& hierarchy) {
 
 std::string delegation_fix(const Hierarchy& hierarchy) {
   if (is_schedulers(hierarchy.own)) return std::string(scheduler_fix(hierarchy));
-  const std::string user = user_name(geteuid());
+  const std::string user = user_name(own_uid());
   if (hierarchy.version == Enforcement::cgroup_v1) {
     return fmt::format("As root, run \"install -d -o {0} {1}\", then give \"--cgroup {1}\".",
                        shell_word(user), shell_word(hierarchy.path_of(child_of(hierarchy.own, user))));
@@ -146,6 +142,16 @@ std::string controller_fix(const Hierarchy& hierarchy, const std::string& name) 
                      commands.substr(0, commands.rfind(" && ")));
 }
 
+std::optional<uid_t> owner_of(const Hierarchy& hierarchy, const std::string& name) {
+  struct stat procs {};
+  const bool found = stat((hierarchy.path_of(name) + "/cgroup.procs").c_str(), &procs) == 0;
+  return found ? std::optional(procs.st_uid) : std::nullopt;
+}
+
+Obstacle obstacle_in(std::string_view cgroup, std::string_view why, std::string_view fix) {
+  return {fmt::format("cannot limit memory in {}: {}", cgroup, why), fix};
+}
+
 Obstacle refusal(const Hierarchy& hierarchy, const std::string& parent, std::string_view attempt, int error) {
   if (error == EROFS) {
     return obstacle_in(
@@ -155,17 +161,13 @@ Obstacle refusal(const Hierarchy& hierarchy, const std::string& parent, std::str
                     "unmask=/sys/fs/cgroup\".",
                     shell_word(hierarchy.mount)));
   }
+  const std::string why = fmt::format("{}: {}", attempt, reason(error));
   if (error != EACCES && error != EPERM) {
-    return obstacle_in(parent, fmt::format("{}: {}", attempt, reason(error)),
-                       "Run \"cgleash --check\", or name another cgroup with --cgroup.");
+    return obstacle_in(parent, why, "Run \"cgleash --check\", or name another cgroup with --cgroup.");
   }
-  struct stat procs {};
-  const bool others =
-      stat((hierarchy.path_of(parent) + "/cgroup.procs").c_str(), &procs) == 0 && procs.st_uid != geteuid();
-  return obstacle_in(
-      parent,
-      others ? "it belongs to " + user_name(procs.st_uid) : fmt::format("{}: {}", attempt, reason(error)),
-      delegation_fix(hierarchy));
+  const uid_t owner = owner_of(hierarchy, parent).value_or(own_uid());
+  return obstacle_in(parent, owner != own_uid() ? "it belongs to " + user_name(owner) : why,
+                     delegation_fix(hierarchy));
 }
 
 std::string choose_parent(Hierarchy& hierarchy, const Plan& plan) {
@@ -177,7 +179,7 @@ std::string choose_parent(Hierarchy& hierarchy, const Plan& plan) {
   std::string above = hierarchy.own == hierarchy.top ? hierarchy.own : parent_of(hierarchy.own);
   if (leaf_of(hierarchy.own) == callers_leaf) return above;
   if (may_move_within(hierarchy, hierarchy.own)) {
-    // A login has no setting to change, so there a unit that we may write is the best to be had.
+    // A login session has no Delegate= to set, so if systemd gave it no scope, its own cgroup must do.
     if (no_scope || !in_undelegated_unit(hierarchy)) return hierarchy.own;
     throw obstacle_in(hierarchy.own, "systemd has not delegated it",
                       fmt::format("Set \"Delegate=yes\" in {}.", leaf_of(hierarchy.own)));

@@ -1,13 +1,14 @@
-#include "cgleash/enclosure/process_table.hpp"
+#include "enclosure/process_table.hpp"
 
 #include <linux/kcmp.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "cgleash/enclosure/cgroup.hpp"
+#include "base/text.hpp"
+#include "judge/need.hpp"
+#include "sys/files.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash {
 namespace {
@@ -27,13 +28,13 @@ std::int64_t huge_faults() {
 
 }  // namespace
 
-ProcessTable::ProcessTable() { huge_faults_.fill(huge_faults()); }
+ProcessTable::ProcessTable(Reader reader) : read_(std::move(reader)) { huge_faults_.fill(huge_faults()); }
 
 void ProcessTable::refresh(const std::vector<int>& pids) {
   std::map<int, Row> rows;
   std::vector<int> forks;
   for (const int pid : pids) {
-    auto stat = read_stat(pid);
+    auto stat = read_.stat(pid);
     if (!stat) continue;
     const auto known = rows_.find(pid);
     const bool is_new = known == rows_.end() || known->second.stat.start_tick != stat->start_tick;
@@ -41,7 +42,7 @@ void ProcessTable::refresh(const std::vector<int>& pids) {
     const bool first_thread_gone = stat->state == 'Z' && stat->threads > 1;
     if (is_new || first_thread_gone || stat->faults != row.stat.faults ||
         stat->resident != row.stat.resident) {
-      const ProcessStatus status = read_status(pid).value_or(ProcessStatus{});
+      const ProcessStatus status = read_.status(pid).value_or(ProcessStatus{});
       // Copying a shared page adds to the need but not to the resident size; a huge page is only one fault.
       growth_ += std::max(status.anonymous + status.shared - row.status.anonymous - row.status.shared,
                           page_size() * (stat->faults - row.stat.faults));
@@ -57,7 +58,7 @@ void ProcessTable::refresh(const std::vector<int>& pids) {
     const auto parent = rows.find(row.stat.parent);
     row.borrows_memory = parent != rows.end() && same_memory(pid, row.stat, parent->second.stat);
     // If it has called exec since, what we read was still its parent's.
-    const auto later = read_stat(pid);
+    const auto later = read_.stat(pid);
     if (!later || !later->never_execed) row = Row{.stat = {.start_tick = -1}};
   }
   rows_ = std::move(rows);
@@ -67,9 +68,9 @@ ProcessShare ProcessTable::exact_sum() const {
   ProcessShare sum;
   for (const auto& [pid, row] : rows_) {
     if (row.borrows_memory) continue;
-    auto share = read_share(pid, row.status);
+    auto share = read_.share(pid, row.status);
     // A process that changed its user hides its shares, but not its resident size.
-    const auto status = share ? std::nullopt : read_status(pid);
+    const auto status = share ? std::nullopt : read_.status(pid);
     if (status) share = ProcessShare{status->anonymous, status->shared};
     if (!share) continue;
     sum.anonymous += share->anonymous;
@@ -80,13 +81,14 @@ ProcessShare ProcessTable::exact_sum() const {
   // A page that gained a user during the pass counts in the earlier ones with too large a share.
   Bytes newly_mapped;
   for (const auto& [pid, row] : rows_) {
-    newly_mapped += std::max(read_status(pid).value_or(ProcessStatus{}).shared - row.status.shared, Bytes{});
+    newly_mapped += std::max(read_.status(pid).value_or(ProcessStatus{}).shared - row.status.shared, Bytes{});
   }
   sum.shared = std::max(sum.shared - newly_mapped, Bytes{});
   return sum;
 }
 
 void ProcessTable::take_exact(Bytes doubt_above) {
+  constexpr double share_of_core = 0.01;  // For passes that no limit hangs on.
   const Seconds started = own_cpu_time();
   exact_ = exact_sum();
   // A process that exits during the pass hands its share to one that is read later, and so counts twice.
@@ -95,7 +97,7 @@ void ProcessTable::take_exact(Bytes doubt_above) {
   }
   // Freed pages can be taken back with no fault.
   growth_ = exact_.freed;
-  next_exact_ = now() + (own_cpu_time() - started) * 100;
+  next_exact_ = now() + (own_cpu_time() - started) / share_of_core;
 }
 
 Sample ProcessTable::measure(const std::vector<int>& pids, std::optional<Bytes> limit) {
@@ -116,11 +118,14 @@ Sample ProcessTable::measure(const std::vector<int>& pids, std::optional<Bytes> 
   }
 
   const Bytes most = std::min(total(resident), total(exact_) + growth_);
-  const bool alone = total(resident) - largest < kibibytes(256);
+  constexpr Bytes small_helpers =
+      kibibytes(256);  // Beside one process, so little can share nothing that matters.
+  const bool alone = total(resident) - largest < small_helpers;
+  const Bytes noise = share_of(highest_, noise_share);
   const bool may_be_over = limit && most > *limit;
-  const bool may_differ = growth_ > std::max(mebibytes(1), highest_ / 50) && now() >= next_exact_;
+  const bool may_differ = growth_ > std::max(mebibytes(1), noise) && now() >= next_exact_;
   if (may_be_over || may_differ) {
-    take_exact(alone ? unlimited : std::min(highest_ + highest_ / 50, limit.value_or(unlimited)));
+    take_exact(alone ? unlimited : std::min(highest_ + noise, limit.value_or(unlimited)));
   } else if (alone && exact_.freed == Bytes{}) {
     exact_ = resident;
   }

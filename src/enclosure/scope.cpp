@@ -1,18 +1,16 @@
-#include "cgleash/enclosure/scope.hpp"
+#include "enclosure/scope.hpp"
 
-#include <fmt/core.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cmath>
-#include <thread>
 
-#include "cgleash/sys/command.hpp"
-#include "cgleash/sys/fd.hpp"
-#include "cgleash/sys/text.hpp"
+#include "sys/files.hpp"
+#include "sys/machine.hpp"
+#include "sys/tool.hpp"
+#include "sys/users.hpp"
 
 namespace cgleash {
-
 namespace {
 
 bool is_unit(const std::string& name) {
@@ -21,7 +19,7 @@ bool is_unit(const std::string& name) {
 }
 
 // This is how systemd's tools find the user's own manager.
-std::string runtime_folder() { return fmt::format("XDG_RUNTIME_DIR=/run/user/{}", geteuid()); }
+std::string runtime_folder() { return fmt::format("XDG_RUNTIME_DIR=/run/user/{}", own_uid()); }
 
 // Only newer managers leave this mark.
 bool is_marked_delegated(const Hierarchy& hierarchy) {
@@ -55,58 +53,30 @@ bool is_stopped_at_a_kill(const std::string& name) {
 // Each manager knows only its own slices, and after su or sudo we are in another user's.
 std::string slice_for_scope(const Hierarchy& hierarchy) {
   const std::string& own = hierarchy.own;
-  if (geteuid() == 0) return parent_of(own.substr(0, own.find(".service/")));
-  const std::string manager = fmt::format("/user.slice/user-{0}.slice/user@{0}.service", geteuid());
+  if (own_uid() == 0) return parent_of(own.substr(0, own.find(".service/")));
+  const std::string manager = fmt::format("/user.slice/user-{0}.slice/user@{0}.service", own_uid());
   return is_within(parent_of(own), manager) ? parent_of(own) : child_of(manager, "app.slice");
 }
 
 // systemd-run would do this too, but it replaces the process, adds variables and expands "$" in arguments.
 std::optional<Obstacle> enter_scope(Hierarchy& hierarchy) {
-  const bool root = geteuid() == 0;
   const std::string unit = fmt::format("cgleash-{}-{:x}.scope", getpid(), std::lround(now().count()));
-  const std::string slice(leaf_of(slice_for_scope(hierarchy)));
-  const auto result = run_tool({"busctl",
-                                root ? "--system" : "--user",
-                                "--quiet",
-                                "call",
-                                "org.freedesktop.systemd1",
-                                "/org/freedesktop/systemd1",
-                                "org.freedesktop.systemd1.Manager",
-                                "StartTransientUnit",
-                                "ssa(sv)a(sa(sv))",
-                                unit,
-                                "fail",
-                                "5",
-                                "PIDs",
-                                "au",
-                                "1",
-                                std::to_string(getpid()),  //
-                                "Delegate",
-                                "b",
-                                "true",  //
-                                "Slice",
-                                "s",
-                                slice,  //
-                                "CollectMode",
-                                "s",
-                                "inactive-or-failed",  //
-                                "Description",
-                                "s",
-                                "cgleash",
-                                "0"},
-                               {runtime_folder()});
+  const std::string call = fmt::format(
+      "busctl --{} --quiet call org.freedesktop.systemd1 /org/freedesktop/systemd1 "
+      "org.freedesktop.systemd1.Manager StartTransientUnit ssa(sv)a(sa(sv)) {} fail 5 "
+      "PIDs au 1 {} Delegate b true Slice s {} CollectMode s inactive-or-failed Description s cgleash 0",
+      own_uid() == 0 ? "system" : "user", unit, getpid(), leaf_of(slice_for_scope(hierarchy)));
+  const auto words = split(call);  // A unit's name has no blanks.
+  const auto result = run_tool({words.begin(), words.end()}, {runtime_folder()});
   if (!result.succeeded) {
     return Obstacle(fmt::format("systemd gave no scope ({})", result.output),
                     fmt::format("As root, run \"loginctl enable-linger {}\". That needs the package "
                                 "dbus-user-session, where there is one.",
-                                geteuid()));
+                                own_uid()));
   }
   // The call returns when the job is queued; systemd moves us a moment later.
-  for (const Seconds deadline = now() + Seconds(10); now() < deadline;) {
-    hierarchy = find_hierarchy();
-    if (leaf_of(hierarchy.own) == unit) return std::nullopt;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
+  const auto moved = [&] { return leaf_of((hierarchy = find_hierarchy()).own) == unit; };
+  if (retry_for(Seconds(10), moved)) return std::nullopt;
   return Obstacle("systemd did not start " + unit, "Its journal says why.");
 }
 

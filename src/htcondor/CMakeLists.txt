@@ -1,7 +1,7 @@
 add_library(cgleash_htcondor STATIC
-            ad.cpp chirp.cpp history.cpp job.cpp outcome.cpp records.cpp sandbox.cpp site.cpp starter.cpp
+            ad_files.cpp chirp.cpp history.cpp job.cpp outcome.cpp records.cpp sandbox.cpp site.cpp starter.cpp
             wrapper.cpp)
-target_link_libraries(cgleash_htcondor PUBLIC cgleash_core)
+target_link_libraries(cgleash_htcondor PUBLIC cgleash_launcher)
 
 add_executable(condor-wrapper main.cpp)
 target_link_libraries(condor-wrapper PRIVATE cgleash_htcondor)

@@ -1,7 +1,7 @@
-#include "cgleash/htcondor/chirp.hpp"
+#include "htcondor/chirp.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -9,7 +9,8 @@
 #include <array>
 #include <cmath>
 
-#include "cgleash/sys/text.hpp"
+#include "base/text.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {

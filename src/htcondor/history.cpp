@@ -1,8 +1,8 @@
-#include "cgleash/htcondor/history.hpp"
+#include "htcondor/history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "cgleash/report/report.hpp"
+#include "model/report.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -15,13 +15,16 @@ struct LastRun {
   std::optional<std::string> action;
   std::string summary;
   bool held_since;
+  bool was_refused;
 };
 
 LastRun read_last_run(const Ad& job, std::int64_t holds) {
-  return {.verdict = verdict_named(job.string("ChirpCgleashVerdict").value_or("")),
+  return {.verdict = value_named<Verdict>(job.string("ChirpCgleashVerdict").value_or(""), verdict_names),
           .action = job.string("ChirpCgleashAction"),
           .summary = job.string("ChirpCgleashSummary").value_or(""),
-          .held_since = job.count("ChirpCgleashHolds") < holds};
+          .held_since = job.count("ChirpCgleashHolds") < holds,
+          .was_refused = job.count("ChirpCgleashRefusedRun") &&
+                         job.count("ChirpCgleashRefusedRun") == job.count("ChirpCgleashRun")};
 }
 
 enum class HoldCause { other, memory, disk, unmarked_disk };
@@ -77,9 +80,8 @@ std::optional<Refusal> hold_was_missed(const Job& job, const Plan& plan, const L
   const bool by_kernel = job.cgroup.limit && plan.allows_cgroup();
   const auto limit = job.ad.megabytes("ChirpCgleashLimitMB");
   if (!by_kernel || !limit || kill_would_requeue(job, *limit)) return std::nullopt;
-  const bool refused_before = last.summary.starts_with(not_again);
   return Refusal{Verdict::memory_limit,
-                 refused_before ? last.summary : fmt::format("{}. {}", not_again, last.summary)};
+                 last.was_refused ? last.summary : fmt::format("{}. {}", not_again, last.summary)};
 }
 
 // An ad that we could not write to shows the restarts, but not their cause. Each hold earns a new round.

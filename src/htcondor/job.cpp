@@ -1,8 +1,8 @@
-#include "cgleash/htcondor/job.hpp"
+#include "htcondor/job.hpp"
 
 #include <algorithm>
 
-#include "cgleash/request/values.hpp"
+#include "request/values.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -84,9 +84,10 @@ void avoid_requeue(const Job& job, Plan& plan) {
   if (!plan.allows_cgroup() || !plan.hard || !kill_would_requeue(job, *plan.hard)) return;
   plan.enforce = Enforce::poll;
   plan.cgroup.reset();
-  plan.notes.emplace_back(
-      "The limit is enforced by polling, "
-      "because this HTCondor requeues a job without end if the kernel kills it below 90% of its slot.");
+  plan.warnings.push_back(
+      {"The limit is enforced by polling, "
+       "because this HTCondor requeues a job without end if the kernel kills it below 90% of its slot.",
+       false});
 }
 
 }  // namespace
@@ -122,12 +123,12 @@ Plan plan_job(const Site& site, const Job& job) {
   if (plan.forgiving && (!site.faults.empty() || !plan.requested)) {
     warnings.emplace_back("The job is only measured, with no limit.");
   }
+  for (const auto& text : warnings) plan.warnings.push_back({text});
   const auto rule = exemption(site, job.ad);
-  if (rule) plan.notes.push_back(fmt::format("The job is only measured: {}.", *rule));
+  if (rule) plan.warnings.push_back({fmt::format("The job is only measured: {}.", *rule), false});
   // The part of the config that cannot be read may be the one that turns enforcement off.
   if (rule || !site.faults.empty()) plan.enforce = Enforce::off;
   avoid_requeue(job, plan);
-  plan.warnings.insert(plan.warnings.end(), warnings.begin(), warnings.end());
   return plan;
 }
 

@@ -1,8 +1,8 @@
 #include <exception>
 
-#include "cgleash/htcondor/wrapper.hpp"
-#include "cgleash/supervise/ending.hpp"
-#include "cgleash/sys/fd.hpp"
+#include "htcondor/wrapper.hpp"
+#include "model/verdict.hpp"
+#include "sys/files.hpp"
 
 int main(int argc, char** argv) {
   try {

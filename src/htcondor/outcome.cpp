@@ -1,8 +1,8 @@
-#include "cgleash/htcondor/outcome.hpp"
+#include "htcondor/outcome.hpp"
 
 #include <csignal>
 
-#include "cgleash/htcondor/records.hpp"
+#include "htcondor/records.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -70,6 +70,7 @@ Attributes job_attributes(const Job& job, const History& history, const Report& 
     attributes.push_back({row.name, row.expression});
   }
   if (running) return attributes;
+  if (history.refusal) attributes.push_back({"ChirpCgleashRefusedRun", std::to_string(history.starts)});
   // A restart after a checkpoint keeps NumShadowStarts, so the policy would take its `rerun` for an end.
   const bool may_go_on = action == "none" && checkpoints(job.ad);
   // A policy that held the job before its exit would race with the starter, and lose its files.

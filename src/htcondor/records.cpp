@@ -1,6 +1,6 @@
-#include "cgleash/htcondor/records.hpp"
+#include "htcondor/records.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <syslog.h>
@@ -8,9 +8,9 @@
 
 #include <algorithm>
 
-#include "cgleash/sys/fd.hpp"
-#include "cgleash/sys/machine.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {

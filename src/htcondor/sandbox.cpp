@@ -1,14 +1,14 @@
-#include "cgleash/htcondor/sandbox.hpp"
+#include "htcondor/sandbox.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "cgleash/supervise/ending.hpp"
-#include "cgleash/sys/fd.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/text.hpp"
+#include "model/verdict.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash::htcondor {
 namespace {

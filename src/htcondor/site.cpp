@@ -1,7 +1,7 @@
-#include "cgleash/htcondor/site.hpp"
+#include "htcondor/site.hpp"
 
-#include "cgleash/request/plan.hpp"
-#include "cgleash/request/values.hpp"
+#include "request/plan.hpp"
+#include "request/values.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -1,16 +1,16 @@
-#include "cgleash/htcondor/starter.hpp"
+#include "htcondor/starter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 
-#include "cgleash/enclosure/ancestry.hpp"
-#include "cgleash/enclosure/obstacle.hpp"
-#include "cgleash/sys/fd.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/text.hpp"
+#include "enclosure/ancestry.hpp"
+#include "sys/files.hpp"
+#include "sys/proc.hpp"
 
 namespace cgleash::htcondor {
 
@@ -33,23 +33,17 @@ bool requeues_small_kills(const Ad& machine) {
 
 SlotCgroup find_slot_cgroup(Bytes slot) {
   SlotCgroup found;
-  try {
-    const Hierarchy hierarchy = find_hierarchy();
-    for (const Enclosing& enclosing : Ancestry(hierarchy, hierarchy.own).limits()) {
-      const OuterLimit& limit = enclosing.limit;
-      // We are in the job's cgroup or in its scope. On cgroup v2 it is the one that HTCondor kills as a
-      // group.
-      const auto cgroup =
-          enclosing.level <= 1 && limit.cgroup ? open_cgroup(hierarchy, *limit.cgroup) : nullptr;
-      const bool slots = cgroup && (limit.bytes == slot || (limit.bytes > slot && cgroup->kills_as_group()));
-      if (slots && !found.limit) {
-        found.limit = limit.bytes;
-      } else if (!found.outer || limit.bytes < found.outer->bytes) {
-        found.outer = limit;
-      }
+  for (const Ancestor& ancestor : own_ancestors().all) {
+    const OuterLimit& limit = ancestor.limit;
+    if (!limit.bytes) continue;
+    // We are in the job's cgroup or in its scope. On cgroup v2 it is the one that HTCondor kills as a group.
+    const bool slots = ancestor.level <= 1 && limit.cgroup &&
+                       (limit.bytes == slot || (limit.bytes > slot && ancestor.kills_launcher));
+    if (slots && !found.limit) {
+      found.limit = limit.bytes;
+    } else if (!found.outer || limit.bytes < found.outer->bytes) {
+      found.outer = limit;
     }
-  } catch (const Obstacle&) {
-    return {};
   }
   return found;
 }

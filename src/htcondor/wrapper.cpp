@@ -1,20 +1,21 @@
-#include "cgleash/htcondor/wrapper.hpp"
+#include "htcondor/wrapper.hpp"
 
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 
-#include "cgleash/htcondor/chirp.hpp"
-#include "cgleash/htcondor/history.hpp"
-#include "cgleash/htcondor/outcome.hpp"
-#include "cgleash/htcondor/records.hpp"
-#include "cgleash/htcondor/sandbox.hpp"
-#include "cgleash/report/report_file.hpp"
-#include "cgleash/request/config.hpp"
-#include "cgleash/run.hpp"
-#include "cgleash/supervise/privileges.hpp"
-#include "cgleash/sys/command.hpp"
+#include "htcondor/ad_files.hpp"
+#include "htcondor/chirp.hpp"
+#include "htcondor/history.hpp"
+#include "htcondor/outcome.hpp"
+#include "htcondor/records.hpp"
+#include "htcondor/sandbox.hpp"
+#include "report/report_file.hpp"
+#include "request/config.hpp"
+#include "supervise/launch.hpp"
+#include "sys/tool.hpp"
+#include "sys/users.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -147,14 +148,14 @@ void wrap(const std::vector<std::string>& command) {
   }
   plan.timeline = job.ad.string("CgleashTimeline");
   const Copies copies = open_copies(site, job.ad, plan.report_format);
-  plan.warnings.insert(plan.warnings.end(), copies.faults.begin(), copies.faults.end());
+  for (const auto& fault : copies.faults) plan.warnings.push_back({fault});
   const History history = read_history(job, plan);
 
   Messenger messenger(site, job, history, sandbox, copies,
                       is_init ? std::optional<std::string>(status_file) : std::nullopt);
   if (history.refusal) refuse(plan, messenger, history.refusal->reason);
   if (const auto why = setup_refusal(site, job, copies.report_dir_fault)) refuse(plan, messenger, *why);
-  run(plan, messenger);
+  launch(plan, messenger);
 }
 
 }  // namespace cgleash::htcondor

@@ -1,20 +1,20 @@
-#include "cgleash/inspect/commands.hpp"
+#include "inspect/commands.hpp"
 
 #include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 
-#include "cgleash/inspect/input.hpp"
-#include "cgleash/inspect/plot.hpp"
-#include "cgleash/inspect/report_files.hpp"
-#include "cgleash/inspect/report_reader.hpp"
-#include "cgleash/inspect/show.hpp"
-#include "cgleash/inspect/summary_output.hpp"
-#include "cgleash/inspect/why.hpp"
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/fd.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "inspect/fleet/summary_output.hpp"
+#include "inspect/plot/plot.hpp"
+#include "inspect/read/input.hpp"
+#include "inspect/read/report_files.hpp"
+#include "inspect/read/report_reader.hpp"
+#include "inspect/show/show.hpp"
+#include "inspect/why/why.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash::inspect {
 namespace {

@@ -1,7 +1,7 @@
 #include <exception>
 
-#include "cgleash/inspect/commands.hpp"
-#include "cgleash/inspect/options.hpp"
+#include "inspect/commands.hpp"
+#include "inspect/options.hpp"
 
 int main(int argc, char** argv) {
   using namespace cgleash::inspect;

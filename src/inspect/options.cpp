@@ -1,16 +1,11 @@
-#include "cgleash/inspect/options.hpp"
+#include "inspect/options.hpp"
 
 #include <fmt/ranges.h>
+#include <getopt.h>
 
-#include <algorithm>
-#include <span>
-
-// Its regular expressions recurse on each character, and overflow the stack on a long argument.
-#define CXXOPTS_NO_REGEX
-#include <cxxopts.hpp>
-
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "inspect/text/layout.hpp"
 
 namespace cgleash::inspect {
 namespace {
@@ -23,68 +18,66 @@ constexpr std::array<std::string_view, 3> format_names{"table", "csv", "json"};
 template <typename Choice, std::size_t count>
 Choice choose(std::string_view what, std::string_view word,
               const std::array<std::string_view, count>& names) {
-  const auto found = std::find(names.begin(), names.end(), lowercase(word));
-  if (found == names.end()) {
-    throw Failure("{} is not {}. Use one of: {}.", in_quotes(word), what, fmt::join(names, ", "));
-  }
-  return static_cast<Choice>(found - names.begin());
+  if (const auto choice = value_named<Choice>(lowercase(word), names)) return *choice;
+  throw Failure("{} is not {}. Use one of: {}.", in_quotes(word), what, fmt::join(names, ", "));
 }
 
-// Without its regular expressions, cxxopts takes only letters and digits for the FILE of "-oFILE".
-std::vector<const char*> with_output_detached(int argc, const char* const* argv) {
-  std::vector<const char*> words;
-  bool is_value = false;
-  bool options_ended = false;
-  for (const char* word : std::span(argv, argv + argc)) {
-    const std::string_view option = is_value || options_ended ? "" : word;
-    options_ended = options_ended || option == "--";
-    is_value = option == "-o" || option == "--output" || option == "--timeline";
-    if (option.starts_with("-o") && !is_value) {
-      words.insert(words.end(), {"-o", word + 2});
-    } else {
-      words.push_back(word);
+std::vector<option> options_of(Command command) {
+  std::vector<option> options{{"help", no_argument, nullptr, 'h'}};
+  if (command == Command::show || command == Command::plot)
+    options.push_back({"timeline", required_argument, nullptr, 't'});
+  if (command == Command::plot) options.push_back({"output", required_argument, nullptr, 'o'});
+  if (command == Command::summary) {
+    options.push_back({"by", required_argument, nullptr, 'b'});
+    options.push_back({"format", required_argument, nullptr, 'f'});
+  }
+  options.emplace_back();
+  return options;
+}
+
+// `argv` starts with the command's name. Returns the last value of each option, and adds the other words to
+// the paths.
+std::map<int, std::string> read_words(int argc, char* const* argv, Options& options) {
+  constexpr int not_an_option = 1;
+  const auto known = options_of(options.command);
+  const char* letters = options.command == Command::plot ? "-:ho:" : "-:h";
+  std::map<int, std::string> values;
+  optind = 0;
+  for (int at = 1, got = 0, index = -1; (got = getopt_long(argc, argv, letters, known.data(), &index)) != -1;
+       at = optind, index = -1) {
+    const std::string_view word = argv[at];
+    // A new option could change what an abbreviation in a script means.
+    const bool abbreviated =
+        index >= 0 && word.substr(2, word.find('=') - 2) != known.at(static_cast<std::size_t>(index)).name;
+    if (got == '?' || got == ':' || abbreviated) {
+      throw Failure("{}: the option {} {}. See \"cgleash-report --help\".", argv[0],
+                    in_quotes(clip(word, page_width)),
+                    got == ':' ? "is missing an argument" : "does not exist");
     }
+    if (got == not_an_option) options.paths.emplace_back(word);
+    values[got] = optarg != nullptr ? optarg : "";
   }
-  return words;
-}
-
-cxxopts::ParseResult parse_after(Command command, int argc, const char* const* argv) {
-  cxxopts::Options parser("cgleash-report");
-  auto add = parser.add_options();
-  const auto word = [] { return cxxopts::value<std::string>(); };
-  add("h,help", "");
-  if (command == Command::show || command == Command::plot) add("timeline", "", word());
-  if (command == Command::plot) add("o,output", "", word());
-  if (command == Command::summary) add("by", "", word())("format", "", word());
-  const auto words = with_output_detached(argc, argv);
-  try {
-    return parser.parse(static_cast<int>(words.size()), words.data());
-  } catch (const std::exception& error) {
-    throw Failure("{}: {}. See \"cgleash-report --help\".", argv[0], error.what());
-  }
+  options.paths.insert(options.paths.end(), argv + optind, argv + argc);
+  return values;
 }
 
 }  // namespace
 
-Options parse_options(int argc, const char* const* argv) {
+Options parse_options(int argc, char* const* argv) {
   if (argc < 2) throw Failure("no command given. Use show, plot, summary or why, or see --help.");
   const std::string_view first = argv[1];
   if (first == "--help" || first == "-h") return {.command = Command::help};
   if (first == "--version") return {.command = Command::version};
 
   Options options{.command = choose<Command>("a command", first, command_names)};
-  const auto given = parse_after(options.command, argc - 1, argv + 1);
-  if (given.count("help") != 0) return {.command = Command::help};
-  for (const auto& option : given.arguments()) {
-    const std::string& value = option.value();
-    if (option.key() == "timeline") options.timeline = value;
-    if (option.key() == "output") options.output = value;
-    if (option.key() == "by") options.by = choose<GroupBy>("something to group by", value, group_by_names);
-    if (option.key() == "format") options.format = choose<Options::Format>("a format", value, format_names);
-  }
+  const auto given = read_words(argc - 1, argv + 1, options);
+  if (given.contains('h')) return {.command = Command::help};
+  if (given.contains('t')) options.timeline = given.at('t');
+  if (given.contains('o')) options.output = given.at('o');
+  if (given.contains('b'))
+    options.by = choose<GroupBy>("something to group by", given.at('b'), group_by_names);
+  if (given.contains('f')) options.format = choose<Options::Format>("a format", given.at('f'), format_names);
 
-  // Not a positional option, which would be split at commas.
-  options.paths = given.unmatched();
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};
   if (options.paths.empty()) {
     throw Failure("{0} needs a report, as in \"cgleash-report {0} job.json\".", first);

@@ -1,4 +1,4 @@
-#include "cgleash/judge/need.hpp"
+#include "judge/need.hpp"
 
 #include <algorithm>
 
@@ -11,9 +11,10 @@ void NeedEstimate::reach(Bytes need) {
 }
 
 void NeedEstimate::infer(Bytes mark, Bytes reachable) {
-  // What the faults cannot explain was a file. If that was mapped, it made a fault for every 16 pages.
+  // What the faults cannot explain was a file. If it was mapped, one page in 16 made a fault too.
+  constexpr std::int64_t pages_per_file_fault = 16;
   const Bytes unexplained = std::max(mark - reachable, Bytes{});
-  reach(mark - unexplained - unexplained / 15);
+  reach(mark - unexplained - unexplained / (pages_per_file_fault - 1));
 }
 
 void NeedEstimate::add(const Sample& sample) {
@@ -30,7 +31,7 @@ void NeedEstimate::add(const Sample& sample) {
   // A file written and deleted between two samples raises the peak as a spike does, but makes no faults.
   reachable_ = std::min(before.need + (sample.faulted - before.faulted), sample.peak.value_or(unlimited));
   if (reachable_ > need_) {
-    // A process that is exiting shows no mark, and gives it only when it is reaped, some samples later.
+    // This is kept, because a process that is exiting gives its high-water mark only when it is reaped.
     suspected_ = reachable_;
     unseen_files_ = inflow + std::max(before.mapped - sample.mapped, Bytes{});
   }
@@ -41,7 +42,7 @@ void NeedEstimate::add(const Sample& sample) {
 
 bool NeedEstimate::may_hide_peak() const {
   const Bytes known = need_.value_or(Bytes{});
-  return reachable_ > known + std::max(known / 50, mebibytes(1));
+  return reachable_ > known + std::max(share_of(known, noise_share), mebibytes(1));
 }
 
 void NeedEstimate::add_high_water(Bytes resident, Bytes files) {

@@ -1,24 +1,52 @@
-#include "cgleash/report/render.hpp"
+#include "report/render.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <functional>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
-#include "cgleash/report/document.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/text.hpp"
+#include "report/fields.hpp"
 
 namespace cgleash {
 namespace {
 
+using Document = nlohmann::ordered_json;
+
+template <typename Value>
+Document to_document(const Value& value) {
+  if constexpr (HasFields<Value>) {
+    Document::object_t object;
+    object.reserve(std::tuple_size_v<decltype(fields<Value>)>);
+    for_each_field<Value>(
+        [&](auto field) { object.emplace_back(field.name, to_document(value.*field.member)); });
+    return object;
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? to_document(*value) : Document();
+  } else if constexpr (std::is_enum_v<Value>) {
+    return name(value);
+  } else if constexpr (std::is_same_v<Value, Bytes>) {
+    return value.count;
+  } else if constexpr (std::is_same_v<Value, Seconds>) {
+    return std::round(value.count() * 1000) / 1000;
+  } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
+    return value;
+  } else {
+    Document list = Document::array();
+    for (const auto& item : value) list.push_back(to_document(item));
+    return list;
+  }
+}
+
 using Visit = std::function<void(const std::string&, const Document&)>;
 
 // The fields of the three large groups have names of their own; any other takes its group's as a prefix.
-void for_each_field(const Document& group, const std::string& prefix, const Visit& visit) {
+void flatten(const Document& group, const std::string& prefix, const Visit& visit) {
   for (const auto& [key, field] : group.items()) {
     if (!field.is_object()) {
       visit(prefix + key, field);
     } else {
-      for_each_field(field, has_word("job limits memory", key) ? "" : key + "_", visit);
+      flatten(field, has_word("job limits memory", key) ? "" : key + "_", visit);
     }
   }
 }
@@ -33,6 +61,18 @@ std::string camel_case(std::string_view key) {
     name.append(1, static_cast<char>(word[0] - 'a' + 'A')).append(word.substr(1));
   }
   return name;
+}
+
+std::string classad_string(std::string_view text) {
+  // In this form \" is the only escape, so a backslash before a quote cannot be written as itself.
+  const std::string line = printable(text);
+  std::string literal = "\"";
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == '"') literal += '\\';
+    literal += line[i];
+    if (line[i] == '\\' && (i + 1 == line.size() || line[i + 1] == '"')) literal += "x5c";
+  }
+  return literal + '"';
 }
 
 std::string classad_value(const Document& field) {
@@ -68,7 +108,7 @@ std::string text_value(std::string_view key, const Document& field) {
 std::string render(const Document& document, Format format, std::string_view attribute_prefix) {
   if (format == Format::json) return document.dump(2, ' ', false, Document::error_handler_t::replace) + "\n";
   std::string text;
-  for_each_field(document, "", [&](const std::string& key, const Document& field) {
+  flatten(document, "", [&](const std::string& key, const Document& field) {
     if (format == Format::classad) {
       text += fmt::format("{}{} = {}\n", attribute_prefix, camel_case(key), classad_value(field));
       return;
@@ -89,18 +129,6 @@ std::string render(const Report& report, Format format) { return render(to_docum
 // These attributes go into a machine ad, among everybody else's.
 std::string render(const Survey& survey, Format format) {
   return render(to_document(survey), format, "Cgleash");
-}
-
-std::string classad_string(std::string_view text) {
-  // In this form \" is the only escape, so a backslash before a quote cannot be written as itself.
-  const std::string line = printable(text);
-  std::string literal = "\"";
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '"') literal += '\\';
-    literal += line[i];
-    if (line[i] == '\\' && (i + 1 == line.size() || line[i + 1] == '"')) literal += "x5c";
-  }
-  return literal + '"';
 }
 
 }  // namespace cgleash

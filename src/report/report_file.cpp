@@ -1,13 +1,13 @@
-#include "cgleash/report/report_file.hpp"
+#include "report/report_file.hpp"
 
 #include <unistd.h>
 
 #include <cstdio>
 
-#include "cgleash/report/render.hpp"
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/text.hpp"
-#include "cgleash/sys/units.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "report/render.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash {
 

@@ -1,22 +1,20 @@
-#include "cgleash/report/timeline_file.hpp"
+#include "report/timeline_file.hpp"
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <climits>
 
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/place.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "sys/place.hpp"
 
 namespace cgleash {
 namespace {
 
-std::string row(const Moment& moment) {
+std::string row(const TimelinePoint& point) {
   const auto field = [](std::optional<Bytes> size) { return size ? std::to_string(size->count) : ""; };
-  return fmt::format("{:.3f},{},{},{}\n", moment.at.count(), moment.need.count, field(moment.cache),
-                     field(moment.limit));
+  return fmt::format("{:.3f},{},{},{}\n", point.at.count(), point.need.count, field(point.cache),
+                     field(point.limit));
 }
 
 std::optional<std::string> absolute(const std::string& path) {
@@ -28,7 +26,7 @@ std::optional<std::string> absolute(const std::string& path) {
 
 }  // namespace
 
-std::string Thinning::close() {
+std::string Thinning::finish() {
   if (!open_) return {};
   auto [first, second] = *std::exchange(open_, std::nullopt);
   if (first.need == second.need) return row(first);
@@ -36,24 +34,24 @@ std::string Thinning::close() {
   return row(first) + row(second);
 }
 
-std::string Thinning::add(const Moment& moment) {
-  if (moment.at >= ends_) {
-    const Seconds width = std::max(Seconds(0.05), moment.at / 800);
+std::string Thinning::add(const TimelinePoint& point) {
+  if (point.at >= ends_) {
+    constexpr Seconds shortest_stretch{0.05};
+    constexpr double stretches_per_age = 800;  // This keeps a week under 1 MB.
+    const Seconds width = std::max(shortest_stretch, point.at / stretches_per_age);
     // While samples are rarer than stretches, each is written at once.
-    const bool alone = moment.at >= ends_ + width || ends_ == Seconds{};
-    std::string rows = close();
-    ends_ = moment.at + width;
-    if (alone) return rows + row(moment);
-    open_ = Stretch{moment, moment};
+    const bool alone = point.at >= ends_ + width || ends_ == Seconds{};
+    std::string rows = finish();
+    ends_ = point.at + width;
+    if (alone) return rows + row(point);
+    open_ = Stretch{point, point};
     return rows;
   }
-  if (!open_) open_ = Stretch{moment, moment};
-  if (moment.need > open_->highest.need) open_->highest = moment;
-  if (moment.need <= open_->lowest.need) open_->lowest = moment;
+  if (!open_) open_ = Stretch{point, point};
+  if (point.need > open_->highest.need) open_->highest = point;
+  if (point.need <= open_->lowest.need) open_->lowest = point;
   return {};
 }
-
-std::string Thinning::finish() { return close(); }
 
 TimelineFile::TimelineFile(const std::string& path) {
   try {

@@ -1,36 +1,44 @@
-#include "cgleash/request/config.hpp"
+#include "request/config.hpp"
 
 #include <ini.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "cgleash/sys/fd.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash {
 namespace {
 
 constexpr std::size_t largest_file = std::size_t{1} << 20;
-constexpr std::size_t longest_line = 190;  // inih silently cuts lines near 200 bytes.
+constexpr std::size_t longest_line = 190;  // inih's buffer has 200 bytes.
 
-struct Pair {
-  std::string key;
-  std::string value;
+// What inih reads from and writes to.
+struct Reader {
+  struct Pair {
+    int line;
+    std::string key;
+    std::string value;
+  };
+  std::string_view rest;
+  int line = 0;
+  bool too_long = false;
+  std::vector<Pair> pairs;
 };
 
-// Each line goes to inih alone and trimmed, or it would take an indented key for more of the last value.
-std::optional<Pair> parse_line(std::string_view line) {
-  if (line.empty() || line.starts_with('#') || line.starts_with(';')) return std::nullopt;
-  if (line.size() > longest_line) throw Failure("it is longer than {} bytes. Shorten it.", longest_line);
-  std::optional<Pair> pair;
-  const auto keep = [](void* result, const char* /*section*/, const char* key, const char* value) {
-    *static_cast<std::optional<Pair>*>(result) = Pair{key, value != nullptr ? value : ""};
-    return 1;
-  };
-  if (ini_parse_string(std::string(line).c_str(), keep, &pair) != 0) {
-    throw Failure("{} is not \"key = value\". Start a comment or a title with #.", in_quotes(line));
-  }
-  return pair;
+// Lines are trimmed, or an indented key would be taken for more of the last value.
+char* give_line(char* buffer, int /*size*/, void* data) {
+  auto& reader = *static_cast<Reader*>(data);
+  if (reader.rest.empty()) return nullptr;
+  const auto line = trim(take_line(reader.rest));
+  ++reader.line;
+  reader.too_long = line.size() > longest_line && !line.starts_with('#') && !line.starts_with(';');
+  buffer[line.copy(buffer, longest_line)] = '\0';
+  return reader.too_long ? nullptr : buffer;
+}
+
+int keep_pair(void* data, const char* /*section*/, const char* key, const char* value) {
+  auto& reader = *static_cast<Reader*>(data);
+  reader.pairs.push_back({reader.line, key, value != nullptr ? value : ""});
+  return 1;
 }
 
 std::string bare_value(std::string_view value) {
@@ -46,7 +54,7 @@ std::string bare_value(std::string_view value) {
   return std::string(trim(value.substr(0, std::min(value.find(" #"), value.find("\t#")))));
 }
 
-void store(const Pair& pair, const std::string& place, Settings& settings) {
+void store(const Reader::Pair& pair, const std::string& place, Settings& settings) {
   std::string name = lowercase(pair.key);
   std::replace(name.begin(), name.end(), '_', '-');
   name.erase(0, name.find_first_not_of('-'));
@@ -63,24 +71,30 @@ void store(const Pair& pair, const std::string& place, Settings& settings) {
 }  // namespace
 
 void parse_config(std::string_view text, const std::string& file, Settings& settings) {
+  std::string place = file;
+  const auto move_to = [&](int line) { place = fmt::format("{}, line {}", file, line); };
   try {
     text = plain_text(text);
-  } catch (const Failure& failure) {
-    throw Failure("{}: {}", file, failure.what());
-  }
-  for (int number = 1; !text.empty(); ++number) {
-    try {
-      if (const auto pair = parse_line(trim(take_line(text)))) {
-        store(*pair, fmt::format("{}, line {}", file, number), settings);
-      }
-    } catch (const Failure& failure) {
-      throw Failure("{}, line {}: {}", file, number, failure.what());
+    Reader reader{text};
+    if (const int bad = ini_parse_stream(give_line, &reader, keep_pair, &reader); bad != 0) {
+      move_to(bad);
+      for (int line = 1; line < bad; ++line) take_line(text);
+      throw Failure("{} is not \"key = value\". Start a comment or a title with #.",
+                    in_quotes(trim(take_line(text))));
     }
+    move_to(reader.line);
+    if (reader.too_long) throw Failure("it is longer than {} bytes. Shorten it.", longest_line);
+    for (const auto& pair : reader.pairs) {
+      move_to(pair.line);
+      store(pair, place, settings);
+    }
+  } catch (const Failure& failure) {
+    throw Failure("{}: {}", place, failure.what());
   }
 }
 
 Settings read_config(const std::string& file, Settings settings) {
-  // Capabilities lent to the launcher are not for reading files, which our errors quote.
+  // Our errors quote the file, so a launcher that has capabilities must not use them to read it.
   const auto text = caller_may(AT_FDCWD, file, R_OK) ? read_file(AT_FDCWD, file, largest_file) : std::nullopt;
   if (!text) {
     throw Failure("cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file),
@@ -89,8 +103,6 @@ Settings read_config(const std::string& file, Settings settings) {
   parse_config(*text, file, settings);
   return settings;
 }
-
-std::string site_config_folder() { return CGLEASH_CONFIG_DIR; }
 
 SiteConfig read_site_config(const std::string& folder) {
   SiteConfig config;
@@ -104,13 +116,12 @@ SiteConfig read_site_config(const std::string& folder) {
     }
   };
   if (present(folder + "/cgleash.conf")) read(folder + "/cgleash.conf");
-  const auto listed = read_directory(AT_FDCWD, folder + "/conf.d");
-  if (!listed && errno != ENOENT) {
+  auto names = list_directory(AT_FDCWD, folder + "/conf.d");
+  if (names.empty() && errno != 0 && errno != ENOENT) {
     config.faults.push_back(
         fmt::format("cannot read the config folder {}/conf.d: {}. Check its permissions.", folder, reason()));
   }
-  auto names = listed.value_or(std::vector<std::string>{});
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   for (const auto& name : names) {
     if (name.ends_with(".conf") && !name.starts_with('.')) read(fmt::format("{}/conf.d/{}", folder, name));
   }

@@ -1,12 +1,11 @@
-#include "cgleash/request/plan.hpp"
+#include "request/plan.hpp"
 
 #include <sys/auxv.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <limits>
 
-#include "cgleash/request/values.hpp"
+#include "request/values.hpp"
+#include "sys/users.hpp"
 
 namespace cgleash {
 namespace {
@@ -33,7 +32,7 @@ void plan_hard_limit(const Settings& settings, const SchedulerJob& job, Plan& pl
   if (given && (!is_typed(settings, "memory") || !margin)) plan.derivation = plan.source;
   if (!given || (job.allocation && job.allocation->bytes == *requested)) plan.allocation = job.allocation;
   // PBS and SGE name no figure, so a limit of theirs that equals the given one is taken for the same request.
-  if (given && job.id && !job.allocation) plan.allocation = Allocation{*requested, SIZE_MAX};
+  if (given && job.id && !job.allocation) plan.allocation = Allocation{*requested};
 
   const Bytes extra = margin ? margin->of(*requested) : Bytes{};
   if (*requested + extra < unlimited) plan.hard = *requested + extra;
@@ -79,7 +78,7 @@ Identity parse_user(std::string_view text) {
     }
   }
   if (!identity) throw Failure("there is no user {}. Give a name, or numbers as UID:GID.", in_quotes(text));
-  if (geteuid() != 0) throw Failure("only root can run a job as another user. Leave it out, or use sudo.");
+  if (own_uid() != 0) throw Failure("only root can run a job as another user. Leave it out, or use sudo.");
   return *identity;
 }
 
@@ -121,7 +120,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.stall_timeout = parse_setting(settings, "stall-timeout", parse_duration);
   for (const std::string_view key : {"on-soft", "warn-signal"}) {
     if (is_typed(settings, key) && !plan.soft) {
-      plan.warnings.push_back(fmt::format("--{} does nothing without --soft.", key));
+      plan.warnings.push_back({fmt::format("--{} does nothing without --soft.", key)});
     }
   }
 
@@ -132,9 +131,10 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.timeline = path_setting(settings, "timeline");
   plan.verbosity = verbosity(settings);
   if (getauxval(AT_SECURE) != 0) {
-    plan.notes.emplace_back(
-        "cgleash has file capabilities, so the job gets no LD_LIBRARY_PATH or TMPDIR, and a stack limit of "
-        "8 MiB at most.");
+    plan.warnings.push_back(
+        {"cgleash has file capabilities, so the job gets no LD_LIBRARY_PATH or TMPDIR, and a stack limit of "
+         "8 MiB at most.",
+         false});
   }
   return plan;
 }

@@ -1,11 +1,9 @@
-#include "cgleash/request/scheduler.hpp"
+#include "request/scheduler.hpp"
 
-#include <algorithm>
-#include <cstdint>
 #include <cstdlib>
 
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace cgleash {
 namespace {
@@ -41,6 +39,16 @@ struct Figure {
   std::string source;
 };
 
+// The tightest limit on our Slurm job or step. The cgroups above those hold all of a node's or a user's jobs.
+std::optional<Bytes> slurm_limit(Ancestors ancestors) {
+  std::erase_if(ancestors.all, [](const Ancestor& ancestor) {
+    const std::string name = ancestor.limit.cgroup.value_or("");
+    const auto slurm = name.find("slurm");
+    return std::min(name.find("/job_", slurm), name.find("/step_", slurm)) == std::string::npos;
+  });
+  return ancestors.tightest() != nullptr ? ancestors.tightest()->limit.bytes : std::nullopt;
+}
+
 Figure slurm_request(std::optional<Bytes> limit) {
   const auto per_node = scaled("SLURM_MEM_PER_NODE", mebibytes(1));
   auto per_cpu = scaled("SLURM_MEM_PER_CPU", mebibytes(1));
@@ -55,22 +63,14 @@ Figure slurm_request(std::optional<Bytes> limit) {
   // No variable has a step's own --mem, or the sum for --mem-per-gpu.
   const bool may_be_more = variable("SLURM_MEM_PER_GPU") || (per_cpu && variable("SLURM_STEP_ID"));
   const Bytes claimed = figure.bytes.value_or(Bytes{});
-  const bool differs = *limit < claimed || (may_be_more && *limit > claimed + claimed / 10);
+  const bool differs =
+      *limit < claimed || (may_be_more && *limit > claimed + share_of(claimed, Allocation::most_extra));
   return differs ? Figure{limit, "Slurm's limit"} : figure;
-}
-
-void read_request(SchedulerJob& job, SlurmLimit slurm_limit) {
-  Figure figure = slurm_request(variable("SLURM_JOB_ID") ? slurm_limit() : std::nullopt);
-  if (!figure.bytes) figure = {scaled("LSB_CG_MEMLIMIT", Bytes{lsf_tasks_here()}, 16), "LSB_CG_MEMLIMIT"};
-  if (!figure.bytes) return;
-  job.request = figure.bytes;
-  job.source = figure.source;
-  job.allocation = Allocation{*figure.bytes, SIZE_MAX};
 }
 
 }  // namespace
 
-SchedulerJob scheduler_from_environment(bool request_is_given, SlurmLimit slurm_limit) {
+SchedulerJob scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)()) {
   SchedulerJob job;
   for (const char* name : {"SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID"}) {
     if (!job.id) job.id = variable(name);
@@ -78,7 +78,9 @@ SchedulerJob scheduler_from_environment(bool request_is_given, SlurmLimit slurm_
   if (!job.id && variable("SGE_ROOT")) job.id = variable("JOB_ID");
   job.in_batch = job.id || variable("_CONDOR_JOB_AD") || variable("_CONDOR_SCRATCH_DIR");
   try {
-    read_request(job, slurm_limit);
+    Figure figure = slurm_request(variable("SLURM_JOB_ID") ? slurm_limit(own_ancestors()) : std::nullopt);
+    if (!figure.bytes) figure = {scaled("LSB_CG_MEMLIMIT", Bytes{lsf_tasks_here()}, 16), "LSB_CG_MEMLIMIT"};
+    if (figure.bytes) job = {job.in_batch, job.id, figure.bytes, figure.source, Allocation{*figure.bytes}};
   } catch (const Failure&) {
     if (!request_is_given) throw;
   }

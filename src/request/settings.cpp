@@ -1,12 +1,12 @@
-#include "cgleash/request/settings.hpp"
+#include "request/settings.hpp"
 
-#include <algorithm>
+#include <fmt/ranges.h>
+
 #include <array>
 #include <numeric>
 #include <utility>
-#include <vector>
 
-#include "cgleash/request/values.hpp"
+#include "request/values.hpp"
 
 namespace cgleash {
 namespace {
@@ -61,24 +61,23 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 std::span<const Key> known_keys() { return keys; }
 
 const Key* find_key(std::string_view name) {
-  const auto* key = std::find_if(keys.begin(), keys.end(), [name](const Key& k) { return k.name == name; });
+  const auto* key = std::ranges::find(keys, name, &Key::name);
   return key == keys.end() ? nullptr : key;
 }
 
 std::string suggest_key(std::string_view name, std::string_view prefix) {
+  constexpr std::size_t most_typos = 2;
   for (const Key& key : keys) {
-    const bool alike = (name.size() > 2 && key.name.starts_with(name)) || edit_distance(name, key.name) <= 2;
+    const bool alike = (name.size() > most_typos && key.name.starts_with(name)) ||
+                       edit_distance(name, key.name) <= most_typos;
     if (alike && key.name != name) return fmt::format(" Did you mean {}{}?", prefix, key.name);
   }
   return {};
 }
 
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> names) {
-  const auto* found = std::find(names.begin(), names.end(), lowercase(trim(text)));
-  if (found != names.end()) return static_cast<std::size_t>(found - names.begin());
-  std::string list;
-  for (const auto name : names) list.append(list.empty() ? "" : ", ").append(name);
-  throw Failure("{} is not one of its values. Choose from: {}.", in_quotes(text), list);
+  if (const auto found = value_named<std::size_t>(lowercase(trim(text)), names)) return *found;
+  throw Failure("{} is not one of its values. Choose from: {}.", in_quotes(text), fmt::join(names, ", "));
 }
 
 bool switch_setting(const Settings& settings, std::string_view key) {

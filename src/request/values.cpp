@@ -1,12 +1,11 @@
-#include "cgleash/request/values.hpp"
+#include "request/values.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <csignal>
 
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace cgleash {
 namespace {
@@ -61,19 +60,6 @@ std::optional<std::int64_t> bytes_in(std::string_view unit) {
   }
   return std::int64_t{1} << (10 * (power + 1));
 }
-
-struct NamedSignal {
-  std::string_view name;
-  int number;
-};
-
-constexpr auto named_signals = std::to_array<NamedSignal>(
-    {{"HUP", SIGHUP},   {"INT", SIGINT},     {"QUIT", SIGQUIT}, {"ILL", SIGILL},   {"TRAP", SIGTRAP},
-     {"ABRT", SIGABRT}, {"BUS", SIGBUS},     {"FPE", SIGFPE},   {"KILL", SIGKILL}, {"USR1", SIGUSR1},
-     {"SEGV", SIGSEGV}, {"USR2", SIGUSR2},   {"PIPE", SIGPIPE}, {"ALRM", SIGALRM}, {"TERM", SIGTERM},
-     {"CHLD", SIGCHLD}, {"CONT", SIGCONT},   {"STOP", SIGSTOP}, {"TSTP", SIGTSTP}, {"TTIN", SIGTTIN},
-     {"TTOU", SIGTTOU}, {"URG", SIGURG},     {"XCPU", SIGXCPU}, {"XFSZ", SIGXFSZ}, {"VTALRM", SIGVTALRM},
-     {"PROF", SIGPROF}, {"WINCH", SIGWINCH}, {"IO", SIGIO},     {"PWR", SIGPWR},   {"SYS", SIGSYS}});
 
 }  // namespace
 
@@ -147,14 +133,6 @@ bool parse_switch(std::string_view text) {
   if (has_word("true yes on 1", word)) return true;
   if (has_word("false no off 0", word)) return false;
   throw Failure("{} is neither yes nor no. Write one of those.", in_quotes(text));
-}
-
-std::string signal_name(int signal) {
-  for (const auto& [name, number] : named_signals) {
-    if (number == signal) return fmt::format("SIG{}", name);
-  }
-  if (signal == SIGRTMIN) return "SIGRTMIN";
-  return signal > SIGRTMIN ? fmt::format("SIGRTMIN+{}", signal - SIGRTMIN) : fmt::format("signal {}", signal);
 }
 
 }  // namespace cgleash

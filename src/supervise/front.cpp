@@ -1,54 +1,55 @@
-#include "cgleash/supervise/front.hpp"
+#include "supervise/front.hpp"
 
-#include <poll.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "cgleash/supervise/signals.hpp"
-#include "cgleash/supervise/terminal.hpp"
-#include "cgleash/supervise/witness.hpp"
+#include "supervise/terminal.hpp"
+#include "supervise/witness.hpp"
 
 namespace cgleash {
 namespace {
 
 class Front {
  public:
-  Front(pid_t supervisor, int relays, Ledger& ledger, Terminal& terminal)
-      : supervisor_(supervisor), relays_(relays), ledger_(ledger), terminal_(terminal), witness_(relays) {}
+  Front(const Run& run, pid_t supervisor, int to_supervisor, Terminal& terminal)
+      : shared_(run.shared),
+        supervisor_(supervisor),
+        to_supervisor_(to_supervisor),
+        terminal_(terminal),
+        witness_(to_supervisor) {}
 
-  // Orphans come to us as PID 1. Once the supervisor is dead, the job's status is left for the rescue.
+  // As PID 1 we must reap orphans too. The job comes to us only after the supervisor's death, and is left
+  // for take_over().
   bool supervisor_ended() {
     for (siginfo_t child{};; child = {}) {
       const pid_t ended = waitpid(supervisor_, nullptr, WNOHANG);
       if (ended == supervisor_ || (ended < 0 && errno == ECHILD)) return true;
       if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0) return false;
       if (child.si_pid == supervisor_) continue;
-      if (child.si_pid == ledger_.job) return waitpid(supervisor_, nullptr, 0) == supervisor_;
+      if (child.si_pid == shared_.job) return waitpid(supervisor_, nullptr, 0) == supervisor_;
       witness_.reaped(waitpid(child.si_pid, nullptr, 0));
     }
   }
 
-  void take(const signalfd_siginfo& signal) {
-    if (static_cast<pid_t>(signal.ssi_pid) == supervisor_) return;
+  void take(const siginfo_t& signal) {
+    if (signal.si_pid == supervisor_) return;
     const Relay relay = to_relay(signal);
     const bool to_group = witness_.saw(signal);
     const auto group = own_group();
     if (group && relay.number == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group)) return;
-    // Started directly, the job would have led our group, and all that is now in its own would be there.
+    // Started directly, the job would have led our group, so a signal to our group is meant for all of its.
     if (group && to_group && getpgrp() == getpid() && killpg(*group, relay.number) == 0) return;
     const bool reached_job = to_group && !group;
     // A SIGCONT wipes a stop from the witness's queue, and we may then have relayed that stop late.
     if (reached_job && !(relay.number == SIGCONT && std::exchange(relayed_stop_, false))) return;
     if (stops_for_job_control(relay.number)) relayed_stop_ = true;
-    write_all(relays_, {reinterpret_cast<const char*>(&relay), sizeof relay});
+    write_all(to_supervisor_, {reinterpret_cast<const char*>(&relay), sizeof relay});
   }
 
-  // The supervisor wakes us when the job has left our group, stopped or ended.
+  // The supervisor wakes us when the job has left our group, or stopped.
   void follow_job() {
-    if (ledger_.job_over) witness_.dismiss();
-    const int stop_signal = ledger_.stop_to_mirror.exchange(0);
+    const int stop_signal = shared_.stop_to_mirror.exchange(0);
     const bool wants_terminal =
-        stop_signal != 0 ? stop_signal != SIGTSTP : terminal_.is_spare() && !ledger_.job_stopped;
+        stop_signal != 0 ? stop_signal != SIGTSTP : terminal_.is_spare() && !shared_.job_stopped;
     const auto group = wants_terminal ? own_group() : std::nullopt;
     if (group && terminal_.lend_to(*group)) return;
     if (stop_signal != 0) stop(stop_signal);
@@ -57,23 +58,23 @@ class Front {
  private:
   // The job's process group, if it has left ours.
   [[nodiscard]] std::optional<pid_t> own_group() const {
-    const pid_t group = ledger_.job > 0 && !ledger_.job_over ? getpgid(ledger_.job) : -1;
+    const pid_t group = shared_.job > 0 && !shared_.job_reaped ? getpgid(shared_.job) : -1;
     return group >= 0 && group != getpgrp() ? std::optional(group) : std::nullopt;
   }
 
   void stop(int signal) const {
-    const sigset_t only = signal_set({signal});
+    const sigset_t stopping = only(signal);
     const timespec at_once{};
     // Raised before the check, so that a SIGCONT from the supervisor cannot fall between the two.
     kill(getpid(), signal);
-    if (!ledger_.job_stopped) sigtimedwait(&only, nullptr, &at_once);
-    sigprocmask(SIG_UNBLOCK, &only, nullptr);
-    sigprocmask(SIG_BLOCK, &only, nullptr);
+    if (!shared_.job_stopped) sigtimedwait(&stopping, nullptr, &at_once);
+    sigprocmask(SIG_UNBLOCK, &stopping, nullptr);
+    sigprocmask(SIG_BLOCK, &stopping, nullptr);
   }
 
+  SharedState& shared_;
   pid_t supervisor_;
-  int relays_;
-  Ledger& ledger_;
+  int to_supervisor_;
   Terminal& terminal_;
   Witness witness_;
   bool relayed_stop_ = false;
@@ -81,15 +82,14 @@ class Front {
 
 }  // namespace
 
-void stand_for_job(pid_t supervisor, int signal_queue, int relays, Ledger& ledger) {
-  Terminal terminal;
-  close_inherited();
-  Front front(supervisor, relays, ledger, terminal);
-  ledger.front_ready = true;
-  for (pollfd signals{signal_queue, POLLIN, 0};;) {
-    poll(&signals, 1, -1);
-    while (const auto signal = next_signal(signal_queue)) {
-      if (signal->ssi_signo != SIGCHLD) {
+void stand_for_job(const Run& run, pid_t supervisor, int to_supervisor) {
+  Terminal terminal(run.leads_shells_job);
+  run.close_inherited();
+  Front front(run, supervisor, to_supervisor, terminal);
+  run.shared.front_ready = true;
+  while (true) {
+    for (auto signal = next_signal(true); signal; signal = next_signal(false)) {
+      if (signal->si_signo != SIGCHLD) {
         front.take(*signal);
       } else if (front.supervisor_ended()) {
         return;

@@ -1,10 +1,11 @@
-#include "cgleash/supervise/signals.hpp"
+#include "supervise/signals.hpp"
 
-#include <unistd.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
 
-#include <cstring>
-
-#include "cgleash/sys/failure.hpp"
+#include "base/failure.hpp"
 
 namespace cgleash {
 namespace {
@@ -17,10 +18,10 @@ sigset_t all_signals() {
 
 }  // namespace
 
-sigset_t signal_set(std::initializer_list<int> signals) {
+sigset_t only(int signal) {
   sigset_t set{};
   sigemptyset(&set);
-  for (const int signal : signals) sigaddset(&set, signal);
+  sigaddset(&set, signal);
   return set;
 }
 
@@ -47,21 +48,33 @@ Fd open_signal_queue() {
   return queue;
 }
 
-std::optional<signalfd_siginfo> next_signal(int queue) {
-  for (signalfd_siginfo signal{}; read(queue, &signal, sizeof signal) == sizeof signal;) {
-    if (signal.ssi_signo == SIGCHLD || static_cast<pid_t>(signal.ssi_pid) != getpid()) return signal;
-  }
-  return std::nullopt;
+std::optional<siginfo_t> next_signal(bool wait) {
+  const sigset_t all = all_signals();
+  const timespec at_once{};
+  siginfo_t signal{};
+  if (sigtimedwait(&all, &signal, wait ? nullptr : &at_once) < 0) return std::nullopt;
+  return signal.si_signo == SIGCHLD || signal.si_pid != getpid() ? std::optional(signal) : std::nullopt;
 }
 
-Relay to_relay(const signalfd_siginfo& signal) {
-  return {static_cast<int>(signal.ssi_signo), signal.ssi_code == SI_QUEUE, signal.ssi_ptr};
+Relay to_relay(const siginfo_t& signal) {
+  return {signal.si_signo, signal.si_code == SI_QUEUE, signal.si_value};
 }
 
 void deliver(const Relay& relay, pid_t job) {
-  sigval value{};
-  std::memcpy(&value, &relay.value, sizeof value);
-  if (!relay.queued || sigqueue(job, relay.number, value) != 0) kill(job, relay.number);
+  if (!relay.queued || sigqueue(job, relay.number, relay.value) != 0) kill(job, relay.number);
+}
+
+void end_process(Ending ending) {
+  if (!ending.by_signal) _exit(ending.number);
+  // A core size of 0 would not stop a core that goes to a pipe.
+  if (ending.number != SIGKILL) prctl(PR_SET_DUMPABLE, 0);
+  signal(ending.number, SIG_DFL);
+  kill(getpid(), ending.number);
+  const sigset_t fatal = only(ending.number);
+  sigprocmask(SIG_UNBLOCK, &fatal, nullptr);
+  // PID 1 is deaf to its own signals. Strict seccomp answers any other system call with a real SIGKILL.
+  if (ending.number == SIGKILL && prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0) syscall(SYS_getpid);
+  _exit(128 + ending.number);
 }
 
 }  // namespace cgleash

@@ -1,4 +1,4 @@
-#include "cgleash/supervise/terminal.hpp"
+#include "supervise/terminal.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,8 +21,8 @@ bool leads_a_shells_job(pid_t process) {
   return getpgrp() == process && getsid(0) != process && open_terminal();
 }
 
-Terminal::Terminal()
-    : spare_(leads_a_shells_job(getpid()) && !is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO)) {}
+Terminal::Terminal(bool leads_shells_job)
+    : spare_(leads_shells_job && !is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO)) {}
 
 Terminal::~Terminal() {
   if (device_ && tcgetpgrp(device_.get()) == lent_to_) tcsetpgrp(device_.get(), getpgrp());

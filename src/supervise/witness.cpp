@@ -1,13 +1,9 @@
-#include "cgleash/supervise/witness.hpp"
+#include "supervise/witness.hpp"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
-
-#include "cgleash/supervise/signals.hpp"
 
 namespace cgleash {
 namespace {
@@ -17,15 +13,22 @@ struct Question {
   pid_t sender;
 };
 
-[[noreturn]] void answer_questions(int line) {
+// It shares the front's memory, which spares a fork. So it touches nothing but its own stack and these.
+std::array<int, 3> descriptors;  // Its end of the line, and two to close.
+alignas(16) std::array<char, 32768> stack;
+
+int answer_questions(void* /*unused*/) {
+  const auto [line, fronts_end, unshared] = descriptors;
+  close(fronts_end);
+  close(unshared);
   for (Question question{}; TEMP_FAILURE_RETRY(read(line, &question, sizeof question)) == sizeof question;) {
-    const sigset_t asked = signal_set({question.signal});
+    const sigset_t asked = only(question.signal);
     const timespec at_once{};
     siginfo_t got{};
     const bool saw = sigtimedwait(&asked, &got, &at_once) > 0 && got.si_pid == question.sender;
     if (write(line, &saw, sizeof saw) != sizeof saw) break;
   }
-  _exit(0);
+  return 0;
 }
 
 }  // namespace
@@ -35,19 +38,16 @@ Witness::Witness(int unshared) {
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   line_ = Fd(ends[0]);
   const Fd theirs(ends[1]);
-  pid_ = fork();
-  if (pid_ != 0) return;
-  close(unshared);
-  close(line_.get());
-  answer_questions(theirs.get());
+  descriptors = {theirs.get(), line_.get(), unshared};
+  pid_ = clone(answer_questions, stack.data() + stack.size(), CLONE_VM | SIGCHLD, nullptr);
 }
 
 Witness::~Witness() {
   if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
 }
 
-bool Witness::saw(const signalfd_siginfo& signal) {
-  const Question question{static_cast<int>(signal.ssi_signo), static_cast<pid_t>(signal.ssi_pid)};
+bool Witness::saw(const siginfo_t& signal) {
+  const Question question{signal.si_signo, signal.si_pid};
   pollfd answer{line_.get(), POLLIN, 0};
   bool saw = false;
   if (pid_ > 0 && line_ && write(line_.get(), &question, sizeof question) == sizeof question) {
@@ -56,7 +56,7 @@ bool Witness::saw(const signalfd_siginfo& signal) {
     if (read(line_.get(), &saw, sizeof saw) == sizeof saw) return saw;
   }
   // Without it, only the terminal's signals are known to go to the group.
-  return signal.ssi_code == SI_KERNEL && question.signal != SIGHUP && question.signal != SIGALRM;
+  return signal.si_code == SI_KERNEL && question.signal != SIGHUP && question.signal != SIGALRM;
 }
 
 void Witness::reaped(pid_t child) {

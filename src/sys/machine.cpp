@@ -1,8 +1,10 @@
-#include "cgleash/sys/machine.hpp"
+#include "sys/machine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
+
+#include <thread>
 
 namespace cgleash {
 namespace {
@@ -10,6 +12,13 @@ namespace {
 Bytes total(unsigned long sysinfo::*field) {
   struct sysinfo info {};
   return sysinfo(&info) == 0 ? Bytes{static_cast<std::int64_t>(info.*field) * info.mem_unit} : unlimited;
+}
+
+Seconds read_clock(clockid_t clock) {
+  timespec time{};
+  // Without a usable vDSO this is a system call that can fail, and a time of 0 would spoil every duration.
+  if (clock_gettime(clock, &time) != 0) clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 }  // namespace
@@ -31,6 +40,19 @@ std::string utc_now() {
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", static_cast<int>(date.year()),
                      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
                      time.hours().count(), time.minutes().count(), time.seconds().count());
+}
+
+Seconds now() { return read_clock(CLOCK_MONOTONIC); }
+Seconds own_cpu_time() { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
+
+bool retry_for(Seconds patience, const std::function<bool()>& attempt) {
+  constexpr Seconds longest_nap{0.25};
+  for (Seconds nap{0.001}; !attempt(); nap = std::min(nap * 2, longest_nap)) {
+    if (patience <= Seconds{}) return false;
+    std::this_thread::sleep_for(nap);
+    patience -= nap;
+  }
+  return true;
 }
 
 }  // namespace cgleash

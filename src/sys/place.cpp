@@ -1,14 +1,15 @@
-#include "cgleash/sys/place.hpp"
+#include "sys/place.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
-#include <deque>
+#include <list>
 
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "sys/users.hpp"
 
 namespace cgleash {
 namespace {
@@ -28,19 +29,19 @@ Fd checked(Fd fd) {
   return fd;
 }
 
-// Root trusts only what no other user could have put there. Others keep the kernel's rule for /tmp.
+// Root trusts only what no other user could have put there. Other users apply the kernel's rule for /tmp.
 bool is_trusted(const struct stat& entry, int folder) {
   struct stat holder {};
   if (fstat(folder, &holder) != 0) return false;
   const bool open_to_all = (holder.st_mode & S_IWOTH) != 0;
-  if (geteuid() != 0) return !open_to_all || entry.st_uid == geteuid() || entry.st_uid == holder.st_uid;
+  if (own_uid() != 0) return !open_to_all || entry.st_uid == own_uid() || entry.st_uid == holder.st_uid;
   const bool others_rename = (holder.st_mode & (S_IWGRP | S_IWOTH)) != 0 && (holder.st_mode & S_ISVTX) == 0;
   return entry.st_uid == 0 && holder.st_uid == 0 && !others_rename;
 }
 
-// Capabilities lent to the launcher are for making cgroups.
+// A launcher that has capabilities may use them for cgroups, but not for its user's files.
 void require_callers_right(int folder, const std::string& name, int right) {
-  if (geteuid() != 0 && !caller_may(folder, name, right)) throw Failure("{}", reason());
+  if (own_uid() != 0 && !caller_may(folder, name, right)) throw Failure("{}", reason());
 }
 
 std::string link_target(int folder, const std::string& name) {
@@ -113,7 +114,7 @@ class Walk {
   }
 
   Fd folder_;
-  std::deque<std::string> ahead_;
+  std::list<std::string> ahead_;
   int links_ = 0;
 };
 

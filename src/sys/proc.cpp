@@ -1,25 +1,22 @@
-#include "cgleash/sys/proc.hpp"
+#include "sys/proc.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
 #include <map>
 #include <set>
 
-#include "cgleash/sys/fd.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash {
 namespace {
 
 std::string proc_path(int pid, std::string_view file) { return fmt::format("/proc/{}/{}", pid, file); }
 
-Bytes kib_field(std::string_view text, std::string_view key) {
-  return kibibytes(std::clamp<std::int64_t>(keyed_integer(text, key).value_or(0), 0, unlimited.count / 1024));
-}
+Bytes kib_field(std::string_view text, std::string_view key) { return counted_size(text, key, kibibytes(1)); }
 
 // Once the first thread has exited, only the others show the process's memory.
 std::optional<std::string> read_of_live_thread(int pid, std::string_view file, std::string_view wanted) {
@@ -32,26 +29,27 @@ std::optional<std::string> read_of_live_thread(int pid, std::string_view file, s
   return text;
 }
 
-void append_children(int pid, std::vector<int>& found) {
-  for (const auto& thread : list_directory(AT_FDCWD, proc_path(pid, "task"))) {
-    const auto text =
-        read_file(AT_FDCWD, proc_path(pid, fmt::format("task/{}/children", thread))).value_or("");
-    for (const auto word : split(text)) {
-      if (const auto child = to_integer(word)) found.push_back(static_cast<int>(*child));
-    }
-  }
-}
-
+// Kernels without CONFIG_PROC_CHILDREN leave only this slow way, through every process of the machine.
 std::multimap<int, int> children_by_parent() {
   std::multimap<int, int> children;
   for (const auto& entry : list_directory(AT_FDCWD, "/proc", Entries::directories)) {
-    const auto pid = static_cast<int>(to_integer(entry).value_or(0));
-    if (const auto stat = pid > 0 ? read_stat(pid) : std::nullopt) children.emplace(stat->parent, pid);
+    for (const int pid : parse_pids(entry)) {
+      if (const auto stat = read_stat(pid)) children.emplace(stat->parent, pid);
+    }
   }
   return children;
 }
 
 }  // namespace
+
+std::vector<int> parse_pids(std::string_view text) {
+  std::vector<int> pids;
+  for (const auto word : split(text)) {
+    const auto pid = to_integer(word).value_or(0);
+    if (pid > 0 && pid <= INT32_MAX) pids.push_back(static_cast<int>(pid));
+  }
+  return pids;
+}
 
 std::optional<ProcessStat> parse_stat(std::string_view text) {
   // The name may hold spaces and parentheses.
@@ -120,17 +118,22 @@ std::optional<ProcessShare> read_share(int pid, const ProcessStatus& status) {
   return text ? std::optional(parse_share(*text, status)) : std::nullopt;
 }
 
+int fork_or_fail() {
+  const pid_t child = fork();
+  if (child >= 0) return child;
+  throw Failure("cannot start a process: {}. Check \"ulimit -a\" and the cgroup's pids.max.", reason());
+}
+
 bool is_being_killed(int pid) {
   return proc_is_ours() && read_status(pid).value_or(ProcessStatus{}).being_killed;
 }
 
 bool is_blocked(int pid) {
-  const auto threads = list_directory(AT_FDCWD, proc_path(pid, "task"));
-  return std::any_of(threads.begin(), threads.end(), [pid](const std::string& thread) {
-    const auto text = read_record(AT_FDCWD, proc_path(pid, fmt::format("task/{}/stat", thread)));
-    const auto stat = text ? parse_stat(*text) : std::nullopt;
-    return stat && stat->state == 'D';
-  });
+  return std::ranges::any_of(
+      list_directory(AT_FDCWD, proc_path(pid, "task")), [pid](const std::string& thread) {
+        const auto text = read_record(AT_FDCWD, proc_path(pid, "task/" + thread + "/stat"));
+        return parse_stat(text.value_or("")).value_or(ProcessStat{}).state == 'D';
+      });
 }
 
 bool proc_is_ours() {
@@ -145,7 +148,6 @@ bool proc_is_ours() {
 
 std::vector<int> descendants(int root) {
   if (!proc_is_ours()) return {};
-  // Kernels without CONFIG_PROC_CHILDREN leave only the slower way, through every process of the machine.
   const bool listed = exists(AT_FDCWD, proc_path(root, fmt::format("task/{}/children", root)));
   const auto all = listed ? std::multimap<int, int>{} : children_by_parent();
   std::set<int> seen;
@@ -153,8 +155,12 @@ std::vector<int> descendants(int root) {
     const int pid = open.back();
     open.pop_back();
     if (!seen.insert(pid).second) continue;
-    if (listed) append_children(pid, open);
     for (auto [child, end] = all.equal_range(pid); child != end; ++child) open.push_back(child->second);
+    if (!listed) continue;
+    for (const auto& thread : list_directory(AT_FDCWD, proc_path(pid, "task"))) {
+      const auto children = read_file(AT_FDCWD, proc_path(pid, "task/" + thread + "/children"));
+      for (const int child : parse_pids(children.value_or(""))) open.push_back(child);
+    }
   }
   seen.erase(root);
   return {seen.begin(), seen.end()};

@@ -1,14 +1,15 @@
-#include "cgleash/sys/users.hpp"
+#include "sys/users.hpp"
 
 #include <pwd.h>
-#include <unistd.h>
+#include <sys/auxv.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
 
-#include "cgleash/sys/command.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "sys/tool.hpp"
 
 namespace cgleash {
 
@@ -35,8 +36,15 @@ std::string user_name(uid_t uid) {
       if (entry->pw_uid == uid) return entry->pw_name;
     }
   }
-  const char* name = uid == getuid() ? getenv("USER") : nullptr;
+  const char* name = uid == own_uid() ? getenv("USER") : nullptr;
   return name != nullptr ? name : std::to_string(uid);
+}
+
+uid_t own_uid() { return static_cast<uid_t>(getauxval(AT_UID)); }
+
+void refuse_setuid() {
+  if (getauxval(AT_UID) == getauxval(AT_EUID) && getauxval(AT_GID) == getauxval(AT_EGID)) return;
+  throw Failure("it will not run setuid or setgid. Run \"chmod ug-s\" on it, and delegate a cgroup instead.");
 }
 
 }  // namespace cgleash

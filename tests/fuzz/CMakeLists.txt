@@ -15,10 +15,10 @@ function(add_fuzz_target name library)
   endif()
 endfunction()
 
-add_fuzz_target(settings cgleash_core request/config.cpp request/plan.cpp request/settings.cpp
+add_fuzz_target(settings cgleash_launcher request/config.cpp request/plan.cpp request/settings.cpp
                 request/values.cpp sys/command.cpp sys/users.cpp)
 add_fuzz_target(ads cgleash_htcondor htcondor/ad.cpp)
-add_fuzz_target(kernel_files cgleash_core enclosure/cgroup.cpp enclosure/cgroup_v1.cpp enclosure/cgroup_v2.cpp
+add_fuzz_target(kernel_files cgleash_launcher enclosure/cgroup.cpp enclosure/cgroup_v1.cpp enclosure/cgroup_v2.cpp
                 enclosure/hierarchy.cpp sys/proc.cpp)
 add_fuzz_target(holds cgleash_inspect inspect/diagnosis.cpp inspect/hold_groups.cpp inspect/hold_messages.cpp
                 inspect/holds.cpp inspect/input.cpp inspect/job_ads.cpp inspect/json_walk.cpp inspect/layout.cpp

@@ -1,14 +1,12 @@
 // The job and machine ads that HTCondor's starter writes.
 #include <limits>
 
-#include "cgleash/htcondor/ad.hpp"
-#include "cgleash/sys/text.hpp"
+#include "base/text.hpp"
+#include "classad/ad.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {
 namespace {
-
-using htcondor::Ad;
 
 Ad parse(std::string_view text) { return Ad(text); }
 

@@ -1,9 +1,9 @@
 // What people paste into "cgleash-report why", up to the explanation that it prints.
-#include "cgleash/inspect/holds.hpp"
+#include "inspect/why/holds.hpp"
 
 #include <algorithm>
 
-#include "cgleash/inspect/why.hpp"
+#include "inspect/why/why.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

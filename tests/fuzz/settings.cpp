@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "cgleash/request/config.hpp"
-#include "cgleash/request/plan.hpp"
-#include "cgleash/request/values.hpp"
+#include "request/config.hpp"
+#include "request/plan.hpp"
+#include "request/values.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

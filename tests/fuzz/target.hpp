@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "cgleash/sys/failure.hpp"
+#include "base/failure.hpp"
 
 namespace cgleash::fuzz {
 

@@ -1,12 +1,12 @@
 // The pure parts of cgleash-report, by example.
+#include "base/failure.hpp"
 #include "catch.hpp"
-#include "cgleash/inspect/axis.hpp"
-#include "cgleash/inspect/hold_messages.hpp"
-#include "cgleash/inspect/holds.hpp"
-#include "cgleash/inspect/report_reader.hpp"
-#include "cgleash/inspect/show.hpp"
-#include "cgleash/inspect/summary.hpp"
-#include "cgleash/sys/failure.hpp"
+#include "inspect/fleet/summary.hpp"
+#include "inspect/plot/axis.hpp"
+#include "inspect/read/report_reader.hpp"
+#include "inspect/show/show.hpp"
+#include "inspect/why/hold_messages.hpp"
+#include "inspect/why/holds.hpp"
 
 using namespace cgleash;
 using namespace cgleash::inspect;

@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <random>
 
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "catch.hpp"
-#include "cgleash/inspect/input.hpp"
-#include "cgleash/inspect/plot.hpp"
-#include "cgleash/inspect/report_reader.hpp"
-#include "cgleash/inspect/show.hpp"
-#include "cgleash/inspect/summary_output.hpp"
-#include "cgleash/inspect/why.hpp"
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/text.hpp"
+#include "inspect/fleet/summary_output.hpp"
+#include "inspect/plot/plot.hpp"
+#include "inspect/read/input.hpp"
+#include "inspect/read/report_reader.hpp"
+#include "inspect/show/show.hpp"
+#include "inspect/why/why.hpp"
 
 using namespace cgleash;
 using namespace cgleash::inspect;

@@ -24,6 +24,14 @@ class Fixtures(Case):
         for changes in [{"verdict": "fine"}, {"memory__need_bytes": "1"}, {"job": {}}, {"verdict": "stalled"}]:
             self.assertFalse(VALIDATOR.is_valid(report(**changes)), changes)
 
+    def test_the_schema_keeps_every_field_and_verdict_of_format_1(self):
+        def assert_kept(old, new):
+            self.assertLessEqual(set(old.get("enum", [])), set(new.get("enum", [])))
+            for name, field in old.get("items", old).get("properties", {}).items():
+                assert_kept(field, new.get("items", new)["properties"][name])
+
+        assert_kept(json.loads((REPORTS.parent / "format-1.schema.json").read_text()), SCHEMA)
+
     def test_the_reader_knows_every_verdict_of_the_schema(self):
         for verdict in SCHEMA["properties"]["verdict"]["enum"]:
             self.assertTrue(self.output("show", "-", stdin=json.dumps(report(verdict=verdict))).startswith(verdict))

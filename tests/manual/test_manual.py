@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ["CGLEASH_BIN"])
 PROGRAMS = ("cgleash", "cgleash-report")
-SCHEMA = json.loads((ROOT / "src/inspect/report.schema.json").read_text())
+SCHEMA = json.loads((BIN.parent / "share/cgleash/report.schema.json").read_text())
 
 
 def output(*command, **how):

@@ -1,5 +1,5 @@
 // The chirp client, against a server of the test's own that reads requests as the starter does.
-#include "cgleash/htcondor/chirp.hpp"
+#include "htcondor/chirp.hpp"
 
 #include <arpa/inet.h>
 #include <poll.h>

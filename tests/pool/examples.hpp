@@ -1,7 +1,7 @@
 // What the wrapper's unit tests share.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -10,8 +10,8 @@
 #include <string>
 
 #include "catch.hpp"
-#include "cgleash/htcondor/job.hpp"
-#include "cgleash/request/config.hpp"
+#include "htcondor/job.hpp"
+#include "request/config.hpp"
 
 namespace cgleash::htcondor {
 
@@ -44,6 +44,12 @@ inline bool has(std::string_view text, std::string_view part) {
 inline std::string joined(const std::vector<std::string>& lines) {
   std::string text;
   for (const auto& line : lines) text += line + "\n";
+  return text;
+}
+
+inline std::string joined(const std::vector<Warning>& warnings) {
+  std::string text;
+  for (const auto& warning : warnings) text += warning.text + "\n";
   return text;
 }
 

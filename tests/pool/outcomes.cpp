@@ -4,10 +4,10 @@
 
 #include <csignal>
 
-#include "cgleash/htcondor/outcome.hpp"
-#include "cgleash/htcondor/records.hpp"
-#include "cgleash/sys/fd.hpp"
 #include "examples.hpp"
+#include "htcondor/outcome.hpp"
+#include "htcondor/records.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash::htcondor {
 namespace {

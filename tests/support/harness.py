@@ -224,7 +224,7 @@ class Case(unittest.TestCase):
         report = json.loads((self.folder / path).read_bytes().decode(), object_hook=Record)
         self.assertEqual(report.format, 1)
         if not IN_GUEST:
-            self.assertEqual(schema_faults(report), [])
+            self.assertEqual(schema_faults(BIN.parent, report), [])
         elif report not in self.__dict__.setdefault("_saved", []):
             self._saved.append(report)
             with _saving, open("/out/reports.jsonl", "a") as saved:

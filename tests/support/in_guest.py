@@ -44,7 +44,7 @@ def main() -> int:
         status = subprocess.run([*command, str(script)], check=False).returncode
         for line in reports.read_text().splitlines():
             test, report = json.loads(line)
-            for fault in schema_faults(report):
+            for fault in schema_faults(build, report):
                 print(f"FAIL {test}: {fault}")
                 status = status or 1
     return status

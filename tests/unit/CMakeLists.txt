@@ -1,5 +1,6 @@
-add_executable(unit_tests enclosure.cpp judge.cpp measuring.cpp properties.cpp request.cpp)
-target_link_libraries(unit_tests PRIVATE cgleash_core catch_main nlohmann_json::nlohmann_json)
+add_executable(unit_tests enclosure.cpp judge.cpp measuring.cpp properties.cpp request.cpp runs.cpp
+               simulation.cpp)
+target_link_libraries(unit_tests PRIVATE cgleash_launcher catch_main nlohmann_json::nlohmann_json)
 # Catch2's macros take far longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
 add_test(NAME launcher.unit COMMAND unit_tests)

@@ -4,10 +4,11 @@
 #include <ostream>
 #include <string>
 
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "catch.hpp"
-#include "cgleash/sys/failure.hpp"
-#include "cgleash/sys/text.hpp"
-#include "cgleash/sys/units.hpp"
+#include "judge/judge.hpp"
 
 namespace cgleash {
 
@@ -19,6 +20,21 @@ constexpr Bytes operator""_MiB(unsigned long long count) {
 
 inline bool mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string::npos;
+}
+
+// The report of a job that was cut short. Wherever a report has text from outside, it has `text`.
+inline Report report_for(Cause cause, const std::string& text = "text") {
+  Evidence evidence{.cause = cause, .exit_code = 0, .need = 60_MiB, .oom_killed = true};
+  evidence.limits = {.hard = 256_MiB, .soft = 128_MiB};
+  evidence.cgroup = text;
+  evidence.set_outer({text, 1024_MiB});
+  evidence.largest.add({7, FixedText<64>(text), 59_MiB});
+  evidence.record(Seconds(1), "oom-kill", text);
+  evidence.warn({text});
+  Report report = judge(
+      {.command = {text, text}, .job_id = text, .requested = 256_MiB, .derivation = "RequestMemory"}, evidence);
+  report.job.user = report.job.host = text;
+  return report;
 }
 
 // The message of the Failure that `action` throws.

@@ -1,8 +1,8 @@
 // The parsers of the kernel's files.
-#include "cgleash/enclosure/enclosure.hpp"
+#include "enclosure/enclosure.hpp"
 
-#include "cgleash/sys/proc.hpp"
 #include "checks.hpp"
+#include "sys/proc.hpp"
 
 using namespace cgleash;
 
@@ -75,12 +75,4 @@ TEST_CASE(
     "a SIGKILL that was sent shows in a process's status, and one that only ends its threads does not") {
   CHECK(parse_status("SigPnd:\t0000000000000000\nShdPnd:\t0000000000000100\n").being_killed);
   CHECK_FALSE(parse_status("SigPnd:\t0000000000000100\nShdPnd:\t0000000000000200\n").being_killed);
-}
-
-TEST_CASE("only a limit of the allocation's size is taken for the job's own") {
-  const Plan plan{.allocation = Allocation{1000_MiB, 1}};
-  CHECK(is_allocation(plan, {0, {"/slot", 1000_MiB}}));
-  CHECK_FALSE(is_allocation(plan, {0, {"/slot", 900_MiB}}));
-  CHECK_FALSE(is_allocation(plan, {0, {"/slot", 2000_MiB}}));
-  CHECK_FALSE(is_allocation(plan, {1, {"/all-slots", 1000_MiB}}));
 }

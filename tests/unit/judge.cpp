@@ -1,29 +1,14 @@
 // From counters to a verdict, and from a verdict to advice.
-#include <csignal>
-
-#include "cgleash/judge/attribution.hpp"
-#include "cgleash/report/report.hpp"
 #include "checks.hpp"
+#include "judge/advice.hpp"
+#include "judge/attribution.hpp"
+#include "judge/hard_limit.hpp"
 
 using namespace cgleash;
 using Kind = Culprit::Kind;
 
-namespace {
-
-Evidence killed_by(Blow blow) {
-  return {.job = {.exit_code = 0},
-          .limits = {.requested = 256_MiB,
-                     .hard = 256_MiB,
-                     .soft = 128_MiB,
-                     .outer = OuterLimit{"/batch", 1024_MiB}},
-          .memory = {.need = 60_MiB, .oom_killed = true},
-          .blow = blow};
-}
-
-}  // namespace
-
 TEST_CASE("a kill belongs to the limit that ran out") {
-  const auto culprit = [](const OomReading& reading) {
+  const auto culprit = [](const OomCounts& reading) {
     return Attribution().observe(reading, Seconds(10)).job;
   };
   CHECK(culprit({.kills = 2, .own = 1}) == Culprit{Kind::own});
@@ -79,59 +64,50 @@ TEST_CASE("running out while a victim exits does not explain a later kill from o
         Culprit{Kind::ancestor, 0});
 }
 
-TEST_CASE("a kill that the job survives is not its end") {
-  CHECK(is_fatal(Blow::own_limit, true, std::nullopt));
-  CHECK(is_fatal(Blow::own_limit, false, Seconds(0)));
-  CHECK_FALSE(is_fatal(Blow::own_limit, false, std::nullopt));
-  CHECK_FALSE(is_fatal(Blow::own_limit, false, Seconds(1)));
-  CHECK_FALSE(is_fatal(Blow::inner_limit, true, std::nullopt));
-  CHECK(is_fatal(Blow::inner_limit, true, Seconds(1)));
-}
-
-TEST_CASE("under polling, a neighbour's kill is not taken for the job's") {
-  CHECK_FALSE(hit_the_job({true, false, 10_MiB, 0_MiB, 100_MiB}));
-  CHECK_FALSE(hit_the_job({true, false, 60_MiB, 60_MiB, 100_MiB}));
-  CHECK_FALSE(hit_the_job({false, true, 10_MiB, 0_MiB, 100_MiB}));
-  CHECK(hit_the_job({true, true, 10_MiB, 0_MiB, 100_MiB}));
-  CHECK(hit_the_job({false, false, 90_MiB, 1_MiB, 100_MiB}));
-}
-
 TEST_CASE("only a job that asked too little is held or told to ask for more") {
-  const auto [blow, verdict, held] = GENERATE(table<Blow, std::string_view, bool>({
-      {Blow::own_limit, "memory-limit", true},
-      {Blow::allocation, "memory-limit", true},
-      {Blow::polled_limit, "memory-limit", true},
-      {Blow::unkillable, "memory-limit", true},
-      {Blow::soft_limit, "soft-limit", true},
-      {Blow::stall, "stalled", true},
-      {Blow::inner_limit, "inner-limit", false},
-      {Blow::outer_limit, "outer-limit", false},
-      {Blow::outer_stall, "outer-limit", false},
-      {Blow::machine, "host-memory", false},
-      {Blow::hidden, "outside-memory", false},
-      {Blow::abandoned, "lost", false},
+  const auto [cause, verdict, held] = GENERATE(table<Cause, std::string_view, bool>({
+      {Cause::own_limit, "memory-limit", true},
+      {Cause::scheduler_limit, "memory-limit", true},
+      {Cause::polled_limit, "memory-limit", true},
+      {Cause::unkillable, "memory-limit", true},
+      {Cause::soft_limit, "soft-limit", true},
+      {Cause::stall, "stalled", true},
+      {Cause::inner_limit, "inner-limit", false},
+      {Cause::outer_limit, "outer-limit", false},
+      {Cause::outer_stall, "outer-limit", false},
+      {Cause::machine, "host-memory", false},
+      {Cause::hidden_limit_or_machine, "outside-memory", false},
+      {Cause::launcher_killed, "lost", false},
   }));
-  const Report report = make_report(killed_by(blow));
+  const Report report = report_for(cause);
   CHECK(name(report.verdict) == verdict);
   CHECK(report.hold.has_value() == held);
   CHECK(report.advice.has_value() == held);
   CHECK((report.advice.value_or(Advice{}).request > 256_MiB) == held);
 }
 
-TEST_CASE("status 137 and SIGKILL alone prove nothing") {
-  CHECK(judge({.job = {.exit_code = 137}}) == Verdict::exited);
-  CHECK(judge({.job = {.signal = SIGKILL}}) == Verdict::signaled);
-  CHECK(judge({.job = {.signal = SIGKILL}, .blind = true}) == Verdict::lost);
-  CHECK(judge({}) == Verdict::running);
+TEST_CASE("a summary names the limit that bound, and where its figure came from") {
+  CHECK(report_for(Cause::own_limit, "ath\x1b[2Jena").summary ==
+        "Killed at its memory limit of 256 MiB (RequestMemory). Largest process: ath\\x1b[2Jena (59 MiB).");
+  CHECK(mentions(report_for(Cause::outer_limit, "/batch").summary, "1 GiB on /batch"));
 }
 
-TEST_CASE("a summary names the limit that bound, and where its figure came from") {
-  Evidence evidence = killed_by(Blow::own_limit);
-  evidence.derivation = "RequestMemory";
-  evidence.memory.largest_processes = {{7, "ath\x1b[2Jena", 59_MiB}};
-  CHECK(summarize(evidence) ==
-        "Killed at its memory limit of 256 MiB (RequestMemory). Largest process: ath\\x1b[2Jena (59 MiB).");
-  CHECK(mentions(summarize(killed_by(Blow::outer_limit)), "1 GiB on /batch"));
+TEST_CASE("only a limit of the allocation's size is taken for the job's own") {
+  const Plan plan{.allocation = Allocation{1000_MiB, 1}};
+  CHECK(is_allocation(plan, 0, 1000_MiB));
+  CHECK_FALSE(is_allocation(plan, 0, 900_MiB));
+  CHECK_FALSE(is_allocation(plan, 0, 2000_MiB));
+  CHECK_FALSE(is_allocation(plan, 1, 1000_MiB));
+}
+
+TEST_CASE("a limit stays below one whose kill would take the launcher along") {
+  const Ancestors ancestors{{{.limit = {"/pod", 1000_MiB}, .kills_launcher = true, .need = 20_MiB}}};
+  const auto choose = [&](Bytes hard) { return choose_limits({.hard = hard}, Enforcement::cgroup_v2, ancestors); };
+  CHECK(choose(500_MiB).limits.hard == 500_MiB);
+  CHECK(choose(1000_MiB).limits.hard == 977_MiB);
+  CHECK(choose(1000_MiB).stands_in_for == nullptr);
+  CHECK(choose(2000_MiB).limits.hard == 977_MiB);
+  CHECK(choose(2000_MiB).stands_in_for == ancestors.all.data());
 }
 
 TEST_CASE("advice holds the need, and is at most half as much again plus 32 MiB") {

@@ -1,9 +1,10 @@
 // What is made of samples: need, soft limits, stalls, the pace and the timeline.
-#include "cgleash/judge/need.hpp"
-#include "cgleash/judge/pace.hpp"
-#include "cgleash/judge/pressure.hpp"
-#include "cgleash/report/timeline_file.hpp"
 #include "checks.hpp"
+#include "judge/need.hpp"
+#include "judge/pace.hpp"
+#include "judge/soft_limit.hpp"
+#include "judge/stalls.hpp"
+#include "report/timeline_file.hpp"
 
 using namespace cgleash;
 
@@ -63,11 +64,18 @@ TEST_CASE("a mark made by a mapped file does not count later, when the job churn
 }
 
 TEST_CASE("page cache never trips a soft limit, and a job is not left held at it") {
-  CHECK(soft_step({.need = 16_MiB, .cache = 48_MiB, .soft_hits = 900}, 64_MiB) == SoftStep::none);
-  CHECK(soft_step({.need = 16_MiB, .cache = 48_MiB, .refaulted = 64_MiB, .soft_hits = 900}, 64_MiB) ==
-        SoftStep::lift);
-  CHECK(soft_step({.need = 60_MiB, .cache = 4_MiB, .soft_hits = 1}, 64_MiB) == SoftStep::lift);
-  CHECK(soft_step({.need = 64_MiB}, 64_MiB) == SoftStep::trip);
+  const auto outcome = [](const Sample& sample) {
+    const Plan plan{.on_soft = OnSoft::stop};
+    Evidence evidence{.limits = {.soft = 64_MiB}};
+    Actions actions;
+    const bool reached = SoftLimit(plan, evidence).apply(sample, Seconds(1), actions);
+    return fmt::format("{}, {}", reached ? "reached" : "not reached", actions.size() > 0 ? "lifted" : "kept");
+  };
+  CHECK(outcome({.need = 16_MiB, .cache = 48_MiB, .soft_hits = 900}) == "not reached, kept");
+  CHECK(outcome({.need = 16_MiB, .cache = 48_MiB, .refaulted = 64_MiB, .soft_hits = 900}) ==
+        "not reached, lifted");
+  CHECK(outcome({.need = 60_MiB, .cache = 4_MiB, .soft_hits = 1}) == "not reached, lifted");
+  CHECK(outcome({.need = 64_MiB}) == "reached, lifted");
 }
 
 TEST_CASE("thrashing differs from streaming by its faults") {

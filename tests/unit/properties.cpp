@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "cgleash/enclosure/cgroup.hpp"
-#include "cgleash/report/render.hpp"
-#include "cgleash/request/config.hpp"
-#include "cgleash/request/values.hpp"
-#include "cgleash/sys/proc.hpp"
 #include "checks.hpp"
+#include "enclosure/cgroup.hpp"
+#include "report/render.hpp"
+#include "request/config.hpp"
+#include "request/values.hpp"
+#include "sys/proc.hpp"
 
 using namespace cgleash;
 
@@ -25,16 +25,6 @@ std::string jumble(std::mt19937& dice, const std::vector<std::string>& pieces) {
 std::string hostile_text(std::mt19937& dice) {
   return jumble(
       dice, {"a", " ", "\"", "\\", "\n", "\r", "\x1b[2J", "\xff", "\xc3", "\xc3\xa9", "\xc2\x9b", "{}", "'"});
-}
-
-Report report_saying(const std::string& text) {
-  return make_report({.job = {.command = {text, text}, .id = text, .user = text, .host = text},
-                      .limits = {.cgroup = text, .hard = 64_MiB, .outer = OuterLimit{text, 128_MiB}},
-                      .memory = {.largest_processes = {{7, text, 1_MiB}}},
-                      .events = {{Seconds(1), "oom-kill", text}},
-                      .warnings = {text},
-                      .derivation = text,
-                      .blow = Blow::own_limit});
 }
 
 // With the strings emptied, by the rule that \" is the only escape.
@@ -108,11 +98,11 @@ TEST_CASE("damaged kernel files never give a negative figure") {
 
 TEST_CASE("users' text stays text in every format") {
   std::mt19937 dice(5);
-  const Report plain = report_saying("plain");
+  const Report plain = report_for(Cause::own_limit, "plain");
   const auto lines = [](const std::string& text) { return std::count(text.begin(), text.end(), '\n'); };
   for (int round = 0; round < rounds; ++round) {
     const std::string given = "x" + hostile_text(dice);
-    const Report report = report_saying(given);
+    const Report report = report_for(Cause::own_limit, given);
     CAPTURE(in_quotes(given));
     const auto json = nlohmann::json::parse(render(report, Format::json));
     const bool valid_utf8 = given.find_first_of("\xff\xc3") == std::string::npos;

@@ -1,18 +1,19 @@
 // From what users type to a plan.
 #include <csignal>
 
-#include "cgleash/request/config.hpp"
-#include "cgleash/request/options.hpp"
-#include "cgleash/request/plan.hpp"
-#include "cgleash/request/values.hpp"
 #include "checks.hpp"
+#include "request/config.hpp"
+#include "request/options.hpp"
+#include "request/plan.hpp"
+#include "request/values.hpp"
 
 using namespace cgleash;
 
 namespace {
 
 Plan plan_of(std::vector<const char*> words, std::string_view config = "", const SchedulerJob& job = {}) {
-  auto line = parse_command_line(words);
+  words.insert(words.begin(), "cgleash");
+  auto line = parse_command_line(static_cast<int>(words.size()), const_cast<char* const*>(words.data()));
   Settings site;
   parse_config(config, "site.conf", site);
   line.settings.merge(site);

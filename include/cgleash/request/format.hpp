@@ -1,7 +1,0 @@
-#pragma once
-
-namespace cgleash {
-
-enum class Format { json, classad, text };
-
-}  // namespace cgleash

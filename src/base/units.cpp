@@ -1,0 +1,31 @@
+#include "base/units.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace cgleash {
+namespace {
+
+// One decimal, dropped when it is 0.
+std::string in_units(Bytes size, Bytes unit, std::string_view name) {
+  const auto tenths = (size.count + unit.count / 20) / (unit.count / 10);
+  if (tenths % 10 == 0) return fmt::format("{} {}", tenths / 10, name);
+  return fmt::format("{}.{} {}", tenths / 10, tenths % 10, name);
+}
+
+}  // namespace
+
+Bytes page_size() { return {getpagesize()}; }
+
+std::string human(Bytes size) {
+  constexpr Bytes mib = mebibytes(1);
+  constexpr Bytes gib = mebibytes(1024);
+  if (size < kibibytes(1)) return fmt::format("{} B", size.count);
+  if (size < mib) return fmt::format("{} KiB", size.count / 1024);
+  if (size < mib * 10) return in_units(size, mib, "MiB");
+  // Schedulers count in MiB, so a figure stays in MiB while people can still recognise it.
+  if (size >= gib * 100 || size.count % gib.count == 0) return in_units(size, gib, "GiB");
+  return fmt::format("{} MiB", (size + mib / 2).count / mib.count);
+}
+
+}  // namespace cgleash

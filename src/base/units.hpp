@@ -1,0 +1,49 @@
+// Amounts of memory and of time.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace cgleash {
+
+// Signed, so that a difference of two readings needs no care.
+struct Bytes {
+  std::int64_t count = 0;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): the check misreads the comparison that this generates.
+  friend constexpr auto operator<=>(Bytes, Bytes) = default;
+  friend constexpr Bytes operator+(Bytes a, Bytes b) { return {a.count + b.count}; }
+  friend constexpr Bytes operator-(Bytes a, Bytes b) { return {a.count - b.count}; }
+  friend constexpr Bytes operator*(Bytes a, std::int64_t n) { return {a.count * n}; }
+  friend constexpr Bytes operator/(Bytes a, std::int64_t n) { return {a.count / n}; }
+  constexpr Bytes& operator+=(Bytes other) { return *this = *this + other; }
+};
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr Bytes kibibytes(std::int64_t n) { return {n * 1024}; }
+constexpr Bytes mebibytes(std::int64_t n) { return kibibytes(n * 1024); }
+
+// Stands for "max". It is far above any machine, and low enough that arithmetic on it cannot overflow.
+constexpr Bytes unlimited{std::int64_t{1} << 56};
+
+// Half is a share of 0.5. Rounded down.
+constexpr Bytes share_of(Bytes whole, double share) {
+  return {static_cast<std::int64_t>(static_cast<double>(whole.count) * share)};
+}
+
+// Rounded up, as schedulers count.
+constexpr std::int64_t whole_mebibytes(Bytes size) {
+  return (size.count + mebibytes(1).count - 1) / mebibytes(1).count;
+}
+
+Bytes page_size();
+
+// The most that one page fault can bring in: a page for each 8-byte entry of a page table.
+inline Bytes huge_page_size() { return page_size() * (page_size().count / 8); }
+
+// "512 KiB", "1100 MiB", "64 GiB".
+std::string human(Bytes size);
+
+}  // namespace cgleash

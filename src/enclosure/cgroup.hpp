@@ -1,0 +1,95 @@
+// One cgroup's memory controller. The files of the two versions differ behind this class.
+#pragma once
+
+#include <poll.h>
+
+#include <map>
+
+#include "enclosure/hierarchy.hpp"
+#include "model/observation.hpp"
+#include "sys/files.hpp"
+
+namespace cgleash {
+
+struct LimitFile {
+  std::string name;
+  std::string value;
+  bool required = true;  // Otherwise the kernel may lack it.
+};
+
+// Events at one cgroup itself.
+struct LocalCounts {
+  std::int64_t ooms = 0;
+  std::int64_t kills = 0;
+  std::int64_t throttles = 0;
+};
+
+class Cgroup {
+ public:
+  Cgroup(std::string name, Fd dir) : name_(std::move(name)), dir_(std::move(dir)) {}
+  virtual ~Cgroup() = default;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] int dir() const { return dir_.get(); }
+
+  // Each file stays open, so that reading it again is one system call.
+  int descriptor(const std::string& file);
+  std::optional<std::string> read(const std::string& file);
+  std::optional<Bytes> read_size(const std::string& file);
+  bool write(const std::string& file, std::string_view value);
+
+  // The relative paths of the cgroups below, children before their parents.
+  [[nodiscard]] std::vector<std::string> below() const;
+  [[nodiscard]] std::vector<int> processes() const;  // Of the whole subtree.
+  virtual void kill_all(KillJob how);
+  virtual Seconds user_cpu();
+
+  // Nothing for the root, and for a cgroup that has no controller.
+  virtual std::optional<Bytes> limit() = 0;
+  // A tighter limit of an ancestor, which may not be visible.
+  virtual std::optional<Bytes> inherited_limit() { return std::nullopt; }
+  virtual Bytes throttle() { return unlimited; }
+  virtual bool kills_as_group() { return false; }
+  // Whether LocalCounts::ooms also counts the ancestors'.
+  [[nodiscard]] virtual bool hears_ancestors() const { return false; }
+  // False when LocalCounts::ooms stays 0 whatever happens.
+  virtual bool counts_ooms() { return true; }
+
+  virtual std::optional<LocalCounts> local_counts() = 0;
+  // The kills, `own` and `inner`. The kernel counts running out before the kill, so the kills are read first.
+  virtual std::optional<OomCounts> job_counts() = 0;
+  virtual std::optional<Sample> sample() = 0;
+  virtual std::vector<pollfd> alarms(std::optional<Bytes> soft) = 0;
+
+  // What to write, the hard limit first, and what is in force afterwards.
+  [[nodiscard]] virtual std::vector<LimitFile> files_for(const JobLimits& limits,
+                                                         bool kill_as_group) const = 0;
+  virtual JobLimits read_back(const JobLimits& wanted) = 0;
+
+ private:
+  std::string name_;
+  Fd dir_;
+  std::map<std::string, Fd> files_;
+};
+
+// Null, with errno set, if it cannot be opened.
+std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::string& name);
+std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, bool read_only);
+std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, bool local_events);
+
+// From the text of a memory.stat.
+Sample parse_sample_v1(std::string_view stat);
+Sample parse_sample_v2(std::string_view stat);
+
+// Pages that a job gave back with MADV_FREE still count as anonymous, but lie on the file lists, from where
+// the kernel drops them with no swap. `cached` is the files' own pages. The lists lag behind that count when
+// files are dropped, so the difference can exceed all that is anonymous.
+inline Bytes lazily_freed(Bytes anonymous, Bytes on_file_lists, Bytes cached) {
+  return std::clamp(on_file_lists - std::max(cached, Bytes{}), Bytes{}, anonymous);
+}
+
+inline std::optional<Bytes> if_limited(std::optional<Bytes> size) {
+  return size < unlimited ? size : std::nullopt;
+}
+
+}  // namespace cgleash

@@ -1,0 +1,40 @@
+// Where the memory controller is mounted, and where in it we are.
+// A cgroup's name is its path as /proc/self/cgroup spells it.
+#pragma once
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "model/limits.hpp"
+
+namespace cgleash {
+
+// Why the kernel cannot enforce a limit here.
+struct Obstacle : Failure {
+  Obstacle(std::string_view why, std::string_view how) : Failure("{}. {}", why, how), cause(why), fix(how) {}
+
+  std::string cause;
+  std::string fix;  // Whole sentences.
+};
+
+struct Hierarchy {
+  Enforcement version = Enforcement::cgroup_v2;
+  std::string own;  // The cgroup that this process is in.
+  std::string mount;
+  std::string top;  // The cgroup that shows at the mount point.
+  bool read_only = false;
+  bool local_events = false;  // Mounted with memory_localevents.
+
+  [[nodiscard]] std::string path_of(std::string_view name) const;
+};
+
+// Both throw an Obstacle if there is none.
+Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountinfo);
+Hierarchy find_hierarchy();
+
+// Whether `name` is `ancestor` or lies below it.
+bool is_within(std::string_view name, std::string_view ancestor);
+std::string parent_of(std::string_view name);
+std::string child_of(std::string_view name, std::string_view leaf);
+std::string_view leaf_of(std::string_view name);
+
+}  // namespace cgleash

@@ -1,0 +1,38 @@
+// The cgroup under which ours is made, which other runs and the calling shell may share.
+#pragma once
+
+#include "enclosure/enclosure.hpp"
+
+namespace cgleash {
+
+// Cgroup v2 gives a controller only to the children of a cgroup that holds no process. So while any run is
+// live, the parent is split: the processes that share it wait in this child.
+constexpr const char* callers_leaf = "cgleash.callers";
+
+class Parent {
+ public:
+  // Both throw an Obstacle. The second makes the job's cgroup, and writes its address before it exists.
+  Parent(Hierarchy hierarchy, const std::string& name);
+  std::unique_ptr<Cgroup> make_child(CgroupAddress& address);
+
+  // Kills what is left in it. False if processes remain for this long.
+  bool remove_child(Cgroup& child, Seconds patience);
+
+  // Removes the cgroups of runs that died without cleaning up.
+  void sweep(std::string_view own_leaf);
+
+  [[nodiscard]] bool is_split() const { return exists(cgroup_->dir(), callers_leaf); }
+
+  // Gives the parent back as it was found, unless another run still uses it.
+  void merge();
+
+ private:
+  Fd lock();
+  void enable_controller(bool shared);
+  bool move_processes(const std::string& from, const std::string& to);
+
+  Hierarchy hierarchy_;
+  std::unique_ptr<Cgroup> cgroup_;
+};
+
+}  // namespace cgleash

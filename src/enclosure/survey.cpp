@@ -1,0 +1,94 @@
+#include "enclosure/survey.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enclosure/enclosure.hpp"
+#include "enclosure/scope.hpp"
+#include "judge/hard_limit.hpp"
+#include "sys/machine.hpp"
+
+namespace cgleash {
+namespace {
+
+// Sets the limits that a job would get, and notes what is found. Returns whether swap is limited.
+bool try_limits(const Plan& plan, Enclosure& enclosure, Survey& survey) {
+  const Ancestors ancestors = enclosure.ancestry.read();
+  const ChosenLimits chosen = choose_limits(plan, enclosure.enforcement, ancestors);
+  const JobLimits in_force = enclosure.set_limits(chosen.limits);
+  survey.enforcement = enclosure.enforcement;
+  survey.limits_hidden = ancestors.hidden;
+  for (const Ancestor& ancestor : ancestors.all) {
+    if (ancestor.limit.bytes) survey.enclosing.push_back(ancestor.limit);
+  }
+  if (chosen.warning) survey.warnings.push_back(chosen.warning->text);
+  for (const Warning& warning : enclosure.warnings) survey.warnings.push_back(warning.text);
+  return in_force.swap.has_value();
+}
+
+Survey try_cgroup(const Plan& plan) {
+  if (!plan.allows_cgroup()) {
+    throw Obstacle("the enforce setting rules out a cgroup",
+                   "Set \"enforce = auto\", or leave --enforce out.");
+  }
+  CgroupAddress address{getpid()};
+  const auto enclosure = make_cgroup_enclosure(plan, address);
+  const std::string parent = parent_of(enclosure->cgroup);
+  Survey survey{
+      .summary = "The kernel enforces memory limits here.", .kernel_enforces = true, .parent = parent};
+  if (enclosure->enforcement == Enforcement::cgroup_v2 && is_stopped_at_a_kill(parent)) {
+    survey.warnings.push_back(
+        fmt::format("systemd stops all of {} when one job in it is killed for memory.", leaf_of(parent)));
+    survey.fix = fmt::format("Set \"OOMPolicy=continue\" in {}.", leaf_of(parent));
+  }
+  survey.swap_off = try_limits(plan, *enclosure, survey);
+  // A scheduler may let us make a cgroup and set its limits, and still refuse to move a process there.
+  const pid_t child = enclosure->fork_job();
+  if (child == 0) _exit(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? pause() : 0);
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  return survey;
+}
+
+Survey try_polling(const Plan& plan, const Obstacle& obstacle) {
+  Survey survey{.fix = obstacle.fix};
+  try_limits(plan, *make_polled_enclosure(plan), survey);
+  std::string_view outcome = "No limit would be enforced";
+  if (plan.requires_cgroup()) {
+    outcome = "No job would start";
+    survey.enforcement = Enforcement::none;
+    survey.warnings.emplace_back(
+        "Without --cgroup or --enforce kernel, limits would be enforced by polling.");
+  }
+  if (survey.enforcement == Enforcement::poll) outcome = "Limits would be enforced by polling";
+  survey.summary = fmt::format("{}: {}.", outcome, obstacle.cause);
+  return survey;
+}
+
+}  // namespace
+
+Survey take_survey(Plan plan) {
+  if (!plan.hard) plan.hard = mebibytes(16);
+  plan.swap = Bytes{};
+  Survey survey;
+  try {
+    survey = try_cgroup(plan);
+  } catch (const Obstacle& obstacle) {
+    survey = try_polling(plan, obstacle);
+  }
+  if (survey.swap_off) {
+    survey.swap = "Swap can be turned off for a job.";
+  } else if (machine_swap() == Bytes{}) {
+    survey.swap_off = true;
+    survey.swap = "The machine has no swap.";
+  } else if (survey.kernel_enforces) {
+    survey.swap = "Swap cannot be turned off for a job: this kernel does not account for it.";
+    survey.fix = "As root, run \"swapoff -a\", or boot with swapaccount=1.";
+  } else {
+    survey.swap = "Swap cannot be turned off without a cgroup; swapped pages count toward the limit.";
+  }
+  return survey;
+}
+
+}  // namespace cgleash

@@ -1,0 +1,12 @@
+// cgleash --check: finds out what would be enforced here, by doing it.
+#pragma once
+
+#include "model/plan.hpp"
+#include "model/report.hpp"
+
+namespace cgleash {
+
+// Call it with signals blocked, or one could leave the trial cgroup behind.
+Survey take_survey(Plan plan);
+
+}  // namespace cgleash

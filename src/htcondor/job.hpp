@@ -1,0 +1,42 @@
+// The job that the starter handed us, and the plan for it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "classad/ad.hpp"
+#include "htcondor/site.hpp"
+#include "htcondor/starter.hpp"
+#include "request/plan.hpp"
+
+namespace cgleash::htcondor {
+
+struct Job {
+  std::vector<std::string> command;
+  Ad ad;
+  Ad machine;
+  SlotCgroup cgroup;
+  std::vector<std::string> faults;    // Why an ad is empty.
+  bool requeues_small_kills = false;  // Whether its starter does.
+
+  [[nodiscard]] std::optional<std::string> id() const;
+  [[nodiscard]] std::optional<Bytes> slot() const;
+
+  // Whether the access point holds and reruns this job as our attributes say.
+  [[nodiscard]] bool has_hold_policy() const;
+
+  // Whether the starter passes attributes on at once. Otherwise they are lost if HTCondor ends the run.
+  [[nodiscard]] bool wants_remote_updates() const;
+};
+
+// Never fails: what is wrong with the site's config or the ads becomes a warning. The report is left open.
+Plan plan_job(const Site& site, const Job& job);
+
+// Why the job must not start, at a site that refuses jobs when the set-up fails.
+std::optional<std::string> setup_refusal(const Site& site, const Job& job,
+                                         const std::optional<std::string>& report_dir_fault);
+
+// Whether the starter would requeue the job, time after time, if the kernel killed it at this limit.
+bool kill_would_requeue(const Job& job, Bytes limit);
+
+}  // namespace cgleash::htcondor

@@ -1,0 +1,33 @@
+// The job's scratch folder, and the files in it that the starter looks at.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "classad/ad.hpp"
+
+namespace cgleash::htcondor {
+
+class Sandbox {
+ public:
+  // The folder of the job ad, whose variable a job cannot override. The path may be null.
+  explicit Sandbox(const char* job_ad_path);
+
+  // In a folder of its own, because the starter sends back new files but no new folders.
+  [[nodiscard]] std::optional<std::string> make_report_path() const;
+
+  // Empty unless `path` lies in the slot's folder: with chirp off, the variable is the job's to set.
+  [[nodiscard]] std::string chirp_config(const char* path) const;
+
+  [[nodiscard]] bool outputs_missing(const Ad& job) const;
+
+  // Makes the output transfer fail. No other act of a wrapper holds a job without blaming its memory.
+  void hold_by_transfer(const Ad& job, int status) const;
+
+ private:
+  [[nodiscard]] bool transfers(const Ad& job) const;
+
+  std::string folder_;
+};
+
+}  // namespace cgleash::htcondor

@@ -1,0 +1,34 @@
+// How the starter that runs us behaves, and what it has set up around us.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "classad/ad.hpp"
+#include "model/limits.hpp"
+#include "model/verdict.hpp"
+
+namespace cgleash::htcondor {
+
+// Before STARTER_ALWAYS_HOLD_ON_OOM, a kernel kill below 90% of the slot was requeued without end.
+bool requeues_small_kills(const Ad& machine);
+
+struct SlotCgroup {
+  std::optional<Bytes> limit;       // HTCondor's own, for this job.
+  std::optional<OuterLimit> outer;  // The tightest of the others.
+};
+
+SlotCgroup find_slot_cgroup(Bytes slot);
+
+// Whether the command is the sshd of condor_ssh_to_job. `job_pids` is $_CONDOR_JOB_PIDS.
+bool is_ssh_session(std::span<const std::string> command, std::string_view job_pids);
+
+// With USE_PID_NAMESPACES the starter puts condor_pid_ns_init before the job, and requeues the job unless
+// that program leaves a status file. A kill of the job's cgroup would take it along, so we do its work.
+bool starts_with_namespace_init(std::span<const std::string> command);
+
+// As condor_pid_ns_init writes it.
+void write_namespace_status(const std::string& path, Ending ending);
+
+}  // namespace cgleash::htcondor

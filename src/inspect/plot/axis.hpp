@@ -1,0 +1,25 @@
+// Round numbers for the two axes of a plot.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace cgleash::inspect {
+
+struct Axis {
+  struct Tick {
+    double value = 0;
+    std::string label;
+  };
+
+  double end = 1;  // Seconds or bytes, and never 0. An axis starts at 0.
+  std::vector<Tick> ticks;
+};
+
+// Each ends a little past its argument, so that nothing is drawn on the frame.
+Axis time_axis(Seconds last);
+Axis memory_axis(Bytes highest);
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,28 @@
+// What a report proves about the memory that its job needs.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/report.hpp"
+
+namespace cgleash::inspect {
+
+struct Need {
+  // From the weakest claim to the strongest, for the same number of bytes.
+  enum class Is { exact, at_least, more_than };
+
+  Bytes bytes;
+  Is is = Is::exact;
+
+  friend bool operator==(const Need&, const Need&) = default;
+};
+
+// A job that was ended at its limit needs more than that limit, whatever was sampled.
+// One that was cut short, or still runs, needs at least what was seen.
+std::optional<Need> need_of(const Report& report);
+
+// "40 MiB", "at least 40 MiB", "more than 64 MiB".
+std::string in_words(Need need);
+
+}  // namespace cgleash::inspect

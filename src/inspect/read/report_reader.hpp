@@ -1,0 +1,19 @@
+// A JSON report, back into the Report that it was written from.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/report.hpp"
+
+namespace cgleash::inspect {
+
+constexpr Bytes report_size_limit = mebibytes(16);
+
+// Unknown fields are ignored. Throws a Failure that says what is wrong.
+Report parse_report(std::string_view json);
+
+// As parse_report(); the Failure names the file.
+Report load_report(const std::string& path);
+
+}  // namespace cgleash::inspect

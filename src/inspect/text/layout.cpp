@@ -1,0 +1,91 @@
+#include "inspect/text/layout.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace cgleash::inspect {
+
+std::size_t width_of(std::string_view text) {
+  // fmt knows which characters are wide, and shows that only by how much it pads.
+  const std::size_t room = 2 * text.size() + 1;
+  return room - (fmt::formatted_size("{:<{}}", text, room) - text.size());
+}
+
+std::string clip(std::string_view text, std::size_t most) {
+  // No character takes more than 4 bytes, so what lies past this cannot show.
+  std::string shown = printable(text.substr(0, 4 * (most + 2)));
+  if (width_of(shown) <= most) return shown;
+  constexpr std::string_view more = "...";
+  std::size_t kept = 0;
+  for (std::size_t end = 1, width = more.size(); end < shown.size(); ++end) {
+    if (continues_character(shown[end])) continue;
+    width += width_of(std::string_view(shown).substr(kept, end - kept));
+    if (width > most) break;
+    kept = end;
+  }
+  return shown.erase(kept).append(more);
+}
+
+std::vector<std::string> wrap(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  std::size_t used = 0;
+  for (const std::string_view word : split(text, " ")) {
+    const std::size_t needed = width_of(word);
+    if (lines.empty() || used + 1 + needed > width) {
+      lines.emplace_back(word);
+      used = needed;
+    } else {
+      lines.back().append(" ").append(word);
+      used += 1 + needed;
+    }
+  }
+  return lines;
+}
+
+std::string paragraph(std::string_view text, std::string_view lead) {
+  const std::string next_line = '\n' + std::string(lead.size(), ' ');
+  return fmt::format("{}{}\n", lead, fmt::join(wrap(printable(text), page_width - lead.size()), next_line));
+}
+
+std::string table(const std::vector<Row>& rows, std::string_view alignment, std::string_view indent) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths.at(i) = std::max(widths.at(i), width_of(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line(indent);
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - width_of(row[i]), ' ');
+      line.append(alignment[i] == '>' ? padding + row[i] : row[i] + padding).append("  ");
+    }
+    text.append(line, 0, line.find_last_not_of(' ') + 1).append("\n");
+  }
+  return text;
+}
+
+std::string duration(Seconds time) {
+  if (time < Seconds(59.95)) return fmt::format("{:.3g} s", std::round(time.count() * 1000) / 1000);
+  const auto seconds = std::llround(time.count());
+  const auto two_units = [](long long large, const char* unit, long long small, const char* subunit) {
+    return fmt::format("{} {}", large, unit) + (small == 0 ? "" : fmt::format(" {} {}", small, subunit));
+  };
+  if (seconds < 3600) return two_units(seconds / 60, "min", seconds % 60, "s");
+  if (seconds < 86400) return two_units(seconds / 3600, "h", seconds / 60 % 60, "min");
+  return two_units(seconds / 86400, "d", seconds / 3600 % 24, "h");
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string Palette::paint(Colour colour, std::string_view text) const {
+  return enabled ? fmt::format("\033[{}m{}\033[0m", static_cast<int>(colour), text) : std::string(text);
+}
+
+}  // namespace cgleash::inspect

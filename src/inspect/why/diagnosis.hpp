@@ -1,0 +1,28 @@
+// What one memory hold does and does not say.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inspect/why/holds.hpp"
+
+namespace cgleash::inspect {
+
+struct Diagnosis {
+  std::vector<std::string> says;
+  std::vector<std::string> causes;  // The best fit first.
+  std::vector<std::string> unknown;
+  std::vector<std::string> checks;
+};
+
+Diagnosis diagnose(const MemoryHold& hold);
+
+// How the message's usage stands to its limit.
+enum class Usage { not_given, near_request, far_below, near_limit, same_as_limit, above_limit };
+Usage usage_of(const MemoryHold& hold);
+
+// The request to try if the job filled its slot, where the hold gives grounds for one.
+std::optional<Megabytes> advised_request(const MemoryHold& hold);
+
+}  // namespace cgleash::inspect

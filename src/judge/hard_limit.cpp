@@ -1,0 +1,149 @@
+#include "judge/hard_limit.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "judge/need.hpp"
+
+namespace cgleash {
+namespace {
+
+// The highest limit for the job that runs out before this ancestor's does.
+Bytes room_under(const Ancestor& ancestor) {
+  constexpr Bytes for_launcher = mebibytes(3);  // And for the kernel's records of the job's cgroup.
+  // What other processes hold now may be gone in a moment, so only this much is left to them.
+  constexpr double share_for_others = 1.0 / 8;
+  constexpr Bytes least_for_others = mebibytes(16);
+  const Bytes limit = ancestor.limit.bytes.value_or(unlimited);
+  const Bytes others = std::min(ancestor.need, std::max(share_of(limit, share_for_others), least_for_others));
+  return std::max(limit - others - for_launcher, limit / 2);
+}
+
+// Of the limits whose kill would take the launcher along, the one that leaves the job the least room.
+const Ancestor* tightest_that_kills_launcher(const Ancestors& ancestors) {
+  const Ancestor* found = nullptr;
+  bool deadly = false;
+  for (const Ancestor& one : ancestors.all) {
+    // The kernel kills the highest such group between its victim and the limit that ran out.
+    deadly = deadly || one.kills_launcher;
+    if (deadly && one.limit.bytes && (found == nullptr || room_under(one) < room_under(*found))) found = &one;
+  }
+  return found;
+}
+
+}  // namespace
+
+ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ancestors& ancestors) {
+  if (enforcement == Enforcement::none) return {};
+  if (enforcement == Enforcement::poll) return {{plan.hard, plan.soft}};
+  ChosenLimits chosen{{plan.hard, plan.soft, plan.swap, plan.protect}};
+  // Runtimes look only at their own cgroup, so a job with no limit is shown the one above.
+  if (const Ancestor* tightest = ancestors.tightest(); tightest != nullptr && !plan.hard) {
+    chosen.limits.hard = tightest->limit.bytes;
+    chosen.stands_in_for = tightest;
+  }
+  const Ancestor* deadly = tightest_that_kills_launcher(ancestors);
+  if (deadly == nullptr || chosen.limits.hard <= room_under(*deadly)) return chosen;
+
+  // A request that is cut by no more than this is still the job's own limit.
+  constexpr Bytes small_cut = mebibytes(8);
+  constexpr double small_cut_share = 0.05;
+  const Bytes room = room_under(*deadly);
+  const auto& [cgroup, bytes] = deadly->limit;
+  const bool allocated = is_allocation(plan, deadly->level, bytes);
+  const bool barely_cut = plan.hard && plan.hard <= bytes &&
+                          *plan.hard - room <= std::max(small_cut, share_of(*plan.hard, small_cut_share));
+  if (!allocated && !barely_cut) chosen.stands_in_for = deadly;
+  chosen.limits.hard = room;
+  chosen.warning = {fmt::format("The limit is set to {}, just below the {} of {}, whose kill would take "
+                                "cgleash and the report along.",
+                                human(room), human(bytes.value_or(Bytes{})), cgroup.value_or("")),
+                    plan.hard && !allocated};
+  return chosen;
+}
+
+bool is_allocation(const Plan& plan, std::size_t level, std::optional<Bytes> limit) {
+  if (!plan.allocation || level >= plan.allocation->levels || !limit) return false;
+  const Bytes allocated = plan.allocation->bytes;
+  return *limit > allocated - page_size() &&
+         *limit <= allocated + std::max(share_of(allocated, Allocation::most_extra), mebibytes(1));
+}
+
+Bytes HardLimit::fit(const Ancestors& ancestors) {
+  const auto [limits, ancestor, warning] = choose_limits(plan_, evidence_.enforcement, ancestors);
+  stand_in_level_ = ancestor != nullptr ? std::optional(ancestor->level) : std::nullopt;
+  if (ancestor != nullptr) copied_ = ancestor->limit.bytes;
+  if (warning) evidence_.warn(*warning);
+  evidence_.set_outer(ancestors.tightest() != nullptr ? ancestors.tightest()->limit : OuterLimit{});
+  return limits.hard.value_or(unlimited);
+}
+
+std::optional<OuterLimit> HardLimit::stands_in_for(const Ancestors& ancestors) const {
+  if (!stand_in_level_) return std::nullopt;
+  return ancestors.limit_at(*stand_in_level_).value_or(OuterLimit{});
+}
+
+bool HardLimit::keep(const Usage& usage, Seconds at, Actions& actions) {
+  const auto outer = stands_in_for(usage.ancestors);
+  if (outer && outer->bytes != copied_ && !evidence_.supervisor_killed) {
+    actions.add(SetLimits{{.hard = fit(usage.ancestors), .swap = plan_.swap}});
+  }
+  lowered_now_ = std::ranges::any_of(usage.changes, &LimitChange::hard_limit_lowered);
+  lowered_ever_ = lowered_ever_ || lowered_now_;
+  for (const LimitChange& change : usage.changes) {
+    evidence_.record(at, "limit-changed", change.text);
+    evidence_.warn({change.text});
+    evidence_.limits_changed = true;
+  }
+  const bool outgrown = std::ranges::any_of(usage.changes, &LimitChange::hard_limit_outgrown);
+  if (!outgrown || stands_in() || evidence_.main_ended()) return false;
+  evidence_.oom_killed = true;
+  evidence_.record(at, "limit-kill", "cgleash killed the job, which had grown past its limit.");
+  return true;
+}
+
+bool HardLimit::enforce(Bytes need, const Processes& processes, Seconds at, Actions& actions) {
+  const Bytes hard = polled().value_or(unlimited);
+  if (need <= hard) return false;
+  Process victim{.name = FixedText<64>("the job"), .is_main = true};
+  if (plan_.on_oom == OnOom::process) {
+    // Until the last victim has given its memory back, another would die for nothing.
+    if (processes.empty() || std::ranges::count(processes, victim_, &Process::pid) > 0) return false;
+    victim = *std::ranges::min_element(processes, is_larger);
+    victim_ = victim.pid;
+    actions.add(KillProcess{victim.pid});
+  }
+  evidence_.oom_killed = true;
+  evidence_.record(at, "limit-kill",
+                   fmt::format("cgleash killed {} at {}, over the limit of {}.", printable(victim.name.str()),
+                               human(need), human(hard)));
+  return victim.is_main;
+}
+
+bool HardLimit::was_lowered(std::optional<Bytes> peak) const {
+  // The kill may come after the limit was put back. The peak then shows that ours was never reached.
+  const auto hard = evidence_.limits.hard;
+  return lowered_now_ || (lowered_ever_ && peak && hard && *peak < *hard - share_of(*hard, noise_share));
+}
+
+std::optional<Bytes> HardLimit::polled() const {
+  return evidence_.enforcement == Enforcement::poll ? evidence_.limits.hard : std::nullopt;
+}
+
+void HardLimit::review() {
+  constexpr Bytes dying_jobs_overrun = mebibytes(2);
+  if (evidence_.oom_killed == true) return;
+  const Bytes hard = evidence_.limits.hard.value_or(unlimited);
+  const Bytes peak = evidence_.peak.value_or(Bytes{});
+  const Bytes need = evidence_.need.value_or(Bytes{});
+  if (peak > hard + share_of(hard, noise_share) + dying_jobs_overrun && !stands_in()) {
+    evidence_.limits_changed = true;
+    evidence_.warn(
+        {fmt::format("The limit must have been raised for a time: the job held {}.", human(peak))});
+  } else if (polled() && need > hard) {
+    evidence_.warn({fmt::format("The job reached {} between two samples, over its limit of {}.", human(need),
+                                human(hard))});
+  }
+}
+
+}  // namespace cgleash

@@ -1,0 +1,81 @@
+#include "judge/judge.hpp"
+
+#include <csignal>
+
+#include "judge/advice.hpp"
+#include "judge/words.hpp"
+
+namespace cgleash {
+
+Verdict verdict_of(const Evidence& evidence) {
+  if (!evidence.cause) {
+    if (evidence.exit_code) return Verdict::exited;
+    if (!evidence.signal) return Verdict::running;
+    return evidence.counters_unreadable && evidence.signal == SIGKILL ? Verdict::lost : Verdict::signaled;
+  }
+  switch (*evidence.cause) {
+    case Cause::own_limit:
+    case Cause::scheduler_limit:
+    case Cause::polled_limit:
+    case Cause::unkillable: return Verdict::memory_limit;
+    case Cause::inner_limit: return Verdict::inner_limit;
+    case Cause::outer_limit:
+    case Cause::outer_stall: return Verdict::outer_limit;
+    case Cause::machine: return Verdict::host_memory;
+    case Cause::hidden_limit_or_machine: return Verdict::outside_memory;
+    case Cause::soft_limit: return Verdict::soft_limit;
+    case Cause::stall: return Verdict::stalled;
+    case Cause::launcher_killed: break;
+  }
+  return Verdict::lost;
+}
+
+Report judge_not_started(const Plan& plan, const Evidence& evidence, std::string why) {
+  Report report{.verdict = Verdict::not_started,
+                .summary = std::move(why),
+                .job = {.command = plan.command, .id = plan.job_id},
+                .limits = {.enforcement = evidence.enforcement,
+                           .requested = plan.requested,
+                           .hard = evidence.limits.hard,
+                           .soft = evidence.limits.soft,
+                           .swap = evidence.limits.swap,
+                           .protect = evidence.limits.protect,
+                           .outer = evidence.outer(),
+                           .changed_by_job = evidence.limits_changed}};
+  if (plan.requested) report.limits.source = plan.source;
+  if (!evidence.cgroup.empty()) report.limits.cgroup = evidence.cgroup.str();
+  for (const auto& [at, name, detail] : evidence.events) report.events.push_back({at, name, detail.str()});
+  for (const auto& warning : evidence.warnings) report.warnings.push_back(warning.text.str());
+  return report;
+}
+
+Report judge(const Plan& plan, const Evidence& evidence) {
+  Report report = judge_not_started(plan, evidence, "");
+  report.job.wall = evidence.wall;
+  report.job.exit_code = evidence.exit_code;
+  report.job.signal = evidence.signal;
+  report.job.leftover_processes = evidence.leftover_processes;
+  // After the supervisor, the front reaps, and is also handed processes that are not the job's.
+  if (evidence.main_ended() && !evidence.supervisor_killed) {
+    report.job.user_cpu = evidence.user_cpu;
+    report.job.system_cpu = evidence.system_cpu;
+  }
+  report.memory = {evidence.need, evidence.peak, evidence.shared, evidence.oom_killed, evidence.stalled};
+  for (const Process& process : evidence.largest) {
+    report.memory.largest_processes.push_back({process.pid, process.name.str(), process.bytes});
+  }
+  report.verdict = verdict_of(evidence);
+  report.summary = summarize(report, evidence.cause, plan.derivation);
+  report.advice = advise(report);
+  if (report.advice && asked_too_little(report.verdict)) {
+    report.hold = Hold{.reason = report.summary + " " + report.advice->text};
+  }
+  return report;
+}
+
+Ending ending_of(const Report& report) {
+  if (report.verdict == Verdict::exited) return {false, report.job.exit_code.value_or(0)};
+  return {true, report.verdict == Verdict::signaled ? report.job.signal.value_or(SIGKILL) : SIGKILL};
+}
+
+}  // namespace cgleash

@@ -1,0 +1,69 @@
+// The kernel's kills: whether one hit the job, what caused it, and whether it is the job's end.
+#pragma once
+
+#include "judge/attribution.hpp"
+#include "model/evidence.hpp"
+
+namespace cgleash {
+
+class Kills {
+ public:
+  // What a kill is weighed against.
+  struct Situation {
+    const Plan& plan;
+    const Evidence& evidence;
+    const Usage& usage;
+    std::optional<OuterLimit> stands_in_for;
+    bool limit_lowered = false;  // The job had lowered its own hard limit.
+    Bytes need;
+  };
+
+  struct Findings {
+    std::optional<Finding> victim;   // A process of the job was killed. Each kill is given once.
+    std::optional<Finding> fatal;    // This ends the job.
+    bool filled_hard_limit = false;  // The job has just held all that its limit allows.
+  };
+
+  void begin(const OomCounts& counts) { attribution_.begin(counts); }
+
+  // `need` is that of the last sample. `by_new_reader` says that the supervisor's counts are lost with it.
+  void count(const OomCounts& counts, Seconds at, Bytes need, bool by_new_reader);
+  void add_death(const ChildEnded& child, Seconds at);
+  Findings weigh(const Situation& situation, bool main_killed);
+
+  // The kill that a process of the launcher has just died of, if the counters show one.
+  [[nodiscard]] std::optional<Finding> of_launcher(const Situation& situation) const;
+
+  // Whether weigh() has anything to weigh.
+  [[nodiscard]] bool any() const { return counted_ || latest_ || attribution_.spinning(counted_at_); }
+
+  // Whether the last count showed a kill for lack of memory that the launcher draws on too.
+  [[nodiscard]] bool shortage_is_shared() const;
+
+  // Whether a kill, or its victim's death, is due at any moment.
+  [[nodiscard]] bool due() const;
+
+ private:
+  struct Kill {
+    Culprit culprit;
+    Seconds at{};
+    Bytes need_before;
+    bool limit_lowered = false;
+    bool is_the_jobs = false;
+  };
+
+  [[nodiscard]] Finding explain(const Kill& kill, const Situation& situation) const;
+  [[nodiscard]] bool hit_polled_job(const Kill& kill, const Situation& situation) const;
+
+  Attribution attribution_;
+  std::optional<Kill> counted_;  // Not yet weighed.
+  std::optional<Kill> latest_;
+  std::optional<Kill> of_launcher_;
+  Seconds counted_at_{};
+  bool missed_counts_ = false;
+  bool counted_in_our_cgroup_ = false;
+  std::optional<Seconds> sigkill_at_;
+  Bytes largest_dead_;
+};
+
+}  // namespace cgleash

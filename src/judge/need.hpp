@@ -1,0 +1,44 @@
+// The most memory that a job needed, between samples too. Each source gives a figure that the need reached
+// at some moment, so the estimate is the highest of them.
+#pragma once
+
+#include "model/observation.hpp"
+
+namespace cgleash {
+
+// Two readings of one amount differ by less than this share of it.
+constexpr double noise_share = 0.02;
+
+class NeedEstimate {
+ public:
+  void add(const Sample& sample);
+
+  // Whether the job faulted in enough since the sample before to hide a new peak.
+  [[nodiscard]] bool may_hide_peak() const;
+
+  // The highest resident size that one process has had, and the file pages that it was last seen to map.
+  void add_high_water(Bytes resident, Bytes files);
+
+  // The job has just run out at this limit.
+  void add_kill(Bytes limit);
+
+  [[nodiscard]] std::optional<Bytes> need() const { return need_; }
+  [[nodiscard]] Bytes shared() const { return shared_; }  // When the need was highest.
+  [[nodiscard]] const Sample& last() const { return last_; }
+
+ private:
+  void reach(Bytes need);
+  void infer(Bytes mark, Bytes reachable);
+
+  std::optional<Bytes> need_;
+  Bytes shared_;
+  Sample last_;
+  Bytes most_freed_;
+  Bytes high_water_;
+  Bytes earlier_high_water_;
+  Bytes reachable_;     // The most that the need can have been since the sample before.
+  Bytes suspected_;     // The same, for the last interval that could hide a new peak.
+  Bytes unseen_files_;  // The most file pages that can have been mapped and dropped again in that time.
+};
+
+}  // namespace cgleash

@@ -1,0 +1,32 @@
+// The soft limit. With swap off, a job that the kernel holds at memory.high crawls for ever. So that setting
+// serves only to wake us, and is lifted as soon as the job reaches it or is slowed by it.
+#pragma once
+
+#include "model/evidence.hpp"
+
+namespace cgleash {
+
+class SoftLimit {
+ public:
+  SoftLimit(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {}
+
+  // True if the job must end.
+  bool apply(const Sample& sample, Seconds at, Actions& actions);
+  void record(JobWarned warned, Seconds at);
+
+  [[nodiscard]] bool stops_job() const { return reached_at_ && plan_.on_soft == OnSoft::stop; }
+  [[nodiscard]] bool throttles(const Sample& sample) const { return sample.soft_limit_throttles && !lifted_; }
+
+  // The limit, while it is still to be reached and the kernel will not wake us for it.
+  [[nodiscard]] std::optional<Bytes> polled(const Sample& sample) const {
+    return reached_at_ || throttles(sample) ? std::nullopt : evidence_.limits.soft;
+  }
+
+ private:
+  const Plan& plan_;
+  Evidence& evidence_;
+  std::optional<Seconds> reached_at_;
+  bool lifted_ = false;
+};
+
+}  // namespace cgleash

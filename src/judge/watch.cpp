@@ -1,0 +1,227 @@
+#include "judge/watch.hpp"
+
+#include <csignal>
+#include <utility>
+
+#include "judge/judge.hpp"
+#include "judge/words.hpp"
+
+namespace cgleash {
+namespace {
+
+// A victim stops being one a moment before its pages are free. Allocating then would make us the next.
+constexpr Seconds time_to_free_pages{0.1};
+constexpr Seconds time_to_linger{0.2};  // The end of a pipeline may still be writing.
+constexpr Seconds time_to_die{10};      // A process that waits for a dead file server never does.
+
+}  // namespace
+
+Watch::Watch(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {
+  for (const Warning& warning : plan.warnings) evidence_.warn(warning);
+}
+
+void Watch::enclose(Enforcement enforcement, std::string_view cgroup, const Ancestors& ancestors,
+                    JobLimits in_force) {
+  evidence_.enforcement = enforcement;
+  evidence_.cgroup = cgroup;
+  evidence_.limits = in_force;
+  hard_.fit(ancestors);
+}
+
+void Watch::start(const OomCounts& counts) {
+  kills_.begin(counts);
+  stalls_.count_throttles(counts.outer_throttles, now_);
+  pace_ = Pace(by_kernel(evidence_.enforcement));
+  look_ = {.when = pace_.first(), .or_on_alarm = true};
+  phase_ = Phase::watching;
+}
+
+const Actions& Watch::step(const Observation& seen) {
+  now_ = seen.at;
+  cost_ = std::max(cost_, seen.cost);
+  actions_.clear();
+  std::visit([this](const auto& what) { take(what); }, seen.what);
+  return actions_;
+}
+
+void Watch::take(const Counters& counters) {
+  alarmed_ = alarmed_ || counters.alarm;
+  main_dying_ = counters.main_is_dying;
+  evidence_.counters_unreadable = !counters.counts;
+  if (counters.counts) {
+    evidence_.oom_killed = evidence_.oom_killed.value_or(false);
+    kills_.count(*counters.counts, now_, measured_.last().need, evidence_.supervisor_killed);
+    stalls_.count_throttles(counters.counts->outer_throttles, now_);
+  } else {
+    evidence_.warn({"The kernel's counters of kills cannot be read, so a kill may go unexplained."});
+  }
+  const bool main_lives = !evidence_.main_ended();
+  if (kills_.any() && main_lives && !look_.with_main) {
+    // A large process takes seconds to die, so ask whether it is dying. Its own kill is then counted too.
+    look_ = {.with_main = true};
+    return;
+  }
+  look_ = {.what = Look::At::usage, .with_ancestors = kills_.any() || hard_.stands_in() || launcher_killed_};
+  if (kills_.shortage_is_shared() && main_lives) look_.when = now_ + time_to_free_pages;
+}
+
+void Watch::take(const Usage& usage) {
+  if (usage.sample) measured_.add(*usage.sample);
+  if (phase_ == Phase::last_sample) {
+    // By now the limits and the counters show only what we did ourselves.
+    measured_.publish(now_, actions_);
+    phase_ = Phase::done;
+    return;
+  }
+  if (hard_.keep(usage, now_, actions_)) conclude({Cause::polled_limit});
+  weigh_kills(usage);
+
+  const bool needs_victim =
+      plan_.on_oom == OnOom::process && measured_.last().need > hard_.polled().value_or(unlimited);
+  const bool wants_list = needs_victim || measured_.worth_listing_processes(stalls_.throttled_lately(now_));
+  if (!usage.sample || evidence_.main_ended() || !wants_list) return apply_limits({});
+  look_ = {Look::At::processes};
+}
+
+void Watch::weigh_kills(const Usage& usage) {
+  const Kills::Situation situation{.plan = plan_,
+                                   .evidence = evidence_,
+                                   .usage = usage,
+                                   .stands_in_for = hard_.stands_in_for(usage.ancestors),
+                                   .limit_lowered = hard_.was_lowered(measured_.last().peak),
+                                   .need = measured_.last().need};
+  auto found = kills_.weigh(situation, main_dying_ || evidence_.signal == SIGKILL);
+  if (found.filled_hard_limit && evidence_.limits.hard) measured_.add_kill(*evidence_.limits.hard);
+  if (launcher_killed_ && !found.fatal && !evidence_.cause) {
+    found.fatal = kills_.of_launcher(situation);
+    if (found.fatal) found.victim = found.fatal;
+  }
+  if (found.victim) {
+    evidence_.oom_killed = true;
+    evidence_.record(now_, "oom-kill",
+                     "The kernel killed a process at " + describe(*found.victim, evidence_.limits) + ".");
+  }
+  if (found.fatal) conclude(*found.fatal);
+}
+
+void Watch::take(const Processes& processes) {
+  measured_.add(processes);
+  apply_limits(processes);
+}
+
+// The limits that the kernel does not enforce for us.
+void Watch::apply_limits(const Processes& processes) {
+  if (evidence_.cause || evidence_.main_ended() || launcher_killed_) return finish_look();
+  if (!measured_.fresh()) {
+    if (hard_.polled()) evidence_.warn({"The job could not be measured, so its limit is not applied."});
+    return finish_look();
+  }
+  const Sample& sample = measured_.last();
+  if (soft_.apply(sample, now_, actions_)) conclude({Cause::soft_limit});
+  if (hard_.enforce(sample.need, processes, now_, actions_)) conclude({Cause::polled_limit});
+  if (!by_kernel(evidence_.enforcement) || !stalls_.due(now_)) return finish_look();
+  if (!stalls_.suspect(sample, evidence_.limits.hard, now_)) return take(Activity{});
+  look_ = {Look::At::activity};
+}
+
+void Watch::take(const Activity& activity) {
+  const auto stall = stalls_.add(measured_.last(), evidence_.limits.hard, activity, now_);
+  if (stall) {
+    const auto outer = stall->outer ? stall->outer : hard_.stands_in_for(activity.ancestors);
+    const Finding finding{outer ? Cause::outer_stall : Cause::stall, outer};
+    if (stall->is_new) {
+      const std::string text = describe_stall(finding, evidence_.limits, stall->throttled);
+      evidence_.record(now_, "stall", text);
+      evidence_.warn({text});
+    }
+    if (plan_.stall_timeout && stalls_.clock().current() >= *plan_.stall_timeout) conclude(finding);
+  }
+  finish_look();
+}
+
+void Watch::finish_look() {
+  measured_.publish(now_, actions_);
+  if (launcher_killed_) conclude({Cause::launcher_killed});
+  if (!evidence_.cause && !evidence_.main_ended()) return plan_next_look();
+
+  // A warned job that ends in its own time was still stopped by its soft limit.
+  if (soft_.stops_job()) conclude({Cause::soft_limit});
+  evidence_.wall = now_;
+  evidence_.leftover_processes = 0;
+  if (by_kernel(evidence_.enforcement)) evidence_.stalled = stalls_.clock().total();
+  if (evidence_.cause) return kill_job();
+  hard_.review();
+  phase_ = Phase::lingering;
+  look_ = {Look::At::leftovers, now_ + time_to_linger};
+}
+
+void Watch::plan_next_look() {
+  constexpr Seconds while_throttled{0.1};
+  constexpr Seconds while_a_kill_is_due{0.02};
+  const Sample& sample = measured_.last();
+  Seconds wait = pace_.next({.at = now_,
+                             .cost = std::exchange(cost_, {}),
+                             .need = sample.need,
+                             .busy = alarmed_ || measured_.may_hide_peak(),
+                             .guard = soft_.polled(sample) ? soft_.polled(sample) : hard_.polled()});
+  if (alarmed_ && soft_.throttles(sample)) wait = std::min(wait, while_throttled);
+  if (kills_.due()) wait = std::min(wait, while_a_kill_is_due);
+  // A job that streams files at its limit would raise an alarm a hundred times a second.
+  look_ = {.when = now_ + wait, .or_on_alarm = !std::exchange(alarmed_, false)};
+}
+
+void Watch::take(const ChildEnded& child) {
+  evidence_.user_cpu += child.user_cpu;
+  evidence_.system_cpu += child.system_cpu;
+  kills_.add_death(child, now_);
+  measured_.add_death(child.process);
+  if (!child.process.is_main) return;
+  evidence_.exit_code = child.exit_code;
+  evidence_.signal = child.signal;
+  if (phase_ == Phase::watching) look_ = {};
+}
+
+void Watch::take(LauncherKilled killed) {
+  if (killed == LauncherKilled::supervisor) evidence_.supervisor_killed = true;
+  // A job that had ended by itself owes nothing to this.
+  if (!evidence_.main_ended() || evidence_.signal == SIGKILL) launcher_killed_ = true;
+  if (phase_ == Phase::watching) look_ = {};
+  if (phase_ == Phase::setting_up) finish_look();
+}
+
+// A process that changed its user is beyond our reach, and then the whole job ends.
+void Watch::take(CannotKill /*refused*/) {
+  if (phase_ != Phase::watching) return;
+  conclude({Cause::polled_limit});
+  finish_look();
+}
+
+// The first cause stands. The job is killed when the look is finished.
+void Watch::conclude(const Finding& finding) {
+  if (evidence_.cause) return;
+  if (finding.outer) evidence_.set_outer(*finding.outer);
+  evidence_.cause = finding.cause;
+}
+
+// This is repeated until nothing is left. On a starved node we wait as long as the job's processes do, so
+// only our own naps count toward giving up.
+void Watch::kill_job() {
+  constexpr Seconds first_nap{0.002};
+  constexpr Seconds longest_nap{0.1};
+  const bool first = std::exchange(phase_, Phase::killing) != Phase::killing;
+  actions_.add(KillJob{first && plan_.end_by_oom_kill && asked_too_little(verdict_of(evidence_))});
+  nap_ = std::clamp(nap_ * 2, first_nap, longest_nap);
+  napped_ += nap_;
+  look_ = {Look::At::leftovers, now_ + nap_};
+}
+
+void Watch::take(const Leftovers& leftovers) {
+  if (phase_ == Phase::lingering) evidence_.leftover_processes = leftovers.running;
+  if (leftovers.any && napped_ < time_to_die) return kill_job();
+  evidence_.processes_left_behind = leftovers.any;
+  // A job that was cut short is sampled once more, for the high-water marks of those that died since.
+  phase_ = evidence_.cause ? Phase::last_sample : Phase::done;
+  look_ = {Look::At::usage};
+}
+
+}  // namespace cgleash

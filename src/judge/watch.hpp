@@ -1,0 +1,73 @@
+// Every decision that is taken while a job runs. The watch reads no file and no clock: it is told what was
+// seen, keeps the evidence, and says what to do. It alone settles the cause of an ending, and ends the job.
+//
+// One look at the job is a row of observations: counters, usage, and where needed, processes and activity.
+#pragma once
+
+#include "judge/hard_limit.hpp"
+#include "judge/kills.hpp"
+#include "judge/measurements.hpp"
+#include "judge/pace.hpp"
+#include "judge/soft_limit.hpp"
+#include "judge/stalls.hpp"
+
+namespace cgleash {
+
+// Like the evidence, it keeps nothing on the heap, so the front can carry on where a killed supervisor was.
+class Watch {
+ public:
+  Watch(const Plan& plan, Evidence& evidence);
+
+  // Before the job starts: first where it will run and what the kernel read back, then the counts so far.
+  void enclose(Enforcement enforcement, std::string_view cgroup, const Ancestors& ancestors,
+               JobLimits in_force);
+  void start(const OomCounts& counts);
+
+  // The actions are valid until the next step.
+  const Actions& step(const Observation& seen);
+  [[nodiscard]] const Look& next_look() const { return look_; }
+  [[nodiscard]] bool done() const { return phase_ == Phase::done; }
+
+ private:
+  enum class Phase { setting_up, watching, lingering, killing, last_sample, done };
+
+  void take(const Counters& counters);
+  void take(const Usage& usage);
+  void take(const Processes& processes);
+  void take(const Activity& activity);
+  void take(const Leftovers& leftovers);
+  void take(const ChildEnded& child);
+  void take(LauncherKilled killed);
+  void take(CannotKill refused);
+  void take(const LimitsSet& set) { evidence_.limits.hard = set.hard; }
+  void take(JobWarned warned) { soft_.record(warned, now_); }
+
+  void weigh_kills(const Usage& usage);
+  void apply_limits(const Processes& processes);
+  void finish_look();
+  void plan_next_look();
+  void conclude(const Finding& finding);
+  void kill_job();
+
+  const Plan& plan_;
+  Evidence& evidence_;
+  HardLimit hard_{plan_, evidence_};
+  SoftLimit soft_{plan_, evidence_};
+  Measurements measured_{evidence_};
+  Kills kills_;
+  Stalls stalls_;
+  Pace pace_{false};
+
+  Phase phase_ = Phase::setting_up;
+  Look look_;
+  Actions actions_;
+  Seconds now_{};
+  Seconds cost_{};
+  bool alarmed_ = false;
+  bool main_dying_ = false;
+  bool launcher_killed_ = false;
+  Seconds nap_{};
+  Seconds napped_{};
+};
+
+}  // namespace cgleash

@@ -1,0 +1,114 @@
+#include "judge/words.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace cgleash {
+namespace {
+
+std::string of_size(std::optional<Bytes> size) { return size ? " of " + human(*size) : ""; }
+
+std::string outer_limit(const OuterLimit& outer) {
+  // Only a container's root has a limit.
+  if (outer.cgroup == "/") return fmt::format("the limit{} on this container", of_size(outer.bytes));
+  return fmt::format("the limit{} on {}", of_size(outer.bytes),
+                     outer.cgroup ? printable(*outer.cgroup) : "a cgroup outside this container");
+}
+
+std::string what_filled_it(const MemoryFacts& memory) {
+  std::string text;
+  if (memory.shared && memory.need && *memory.shared * 2 >= *memory.need && *memory.shared >= mebibytes(1)) {
+    text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*memory.shared));
+  }
+  if (memory.largest_processes.empty()) return text;
+  const ProcessSize& largest = memory.largest_processes.front();
+  return fmt::format("{} Largest process: {} ({}).", text, printable(largest.name), human(largest.bytes));
+}
+
+std::string not_the_request(const Report& report) {
+  const auto asked = report.limits.requested;
+  const std::string of_asked = asked ? fmt::format(" of the {} that it asked for", human(*asked)) : "";
+  const auto need = report.memory.need;
+  return (need ? fmt::format(" It used {}{}.", human(*need), of_asked) : "") +
+         " A larger request would not help.";
+}
+
+std::string cut_short(const Report& report, Cause cause, std::string_view derivation) {
+  const auto& outer = report.limits.outer;
+  const std::string limit = describe({cause, outer}, {report.limits.hard, report.limits.soft});
+  const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
+  const std::string filled = what_filled_it(report.memory);
+  const double stalled = report.memory.stalled.value_or(Seconds{}).count();
+  switch (cause) {
+    case Cause::own_limit:
+    case Cause::scheduler_limit:
+    case Cause::polled_limit: return fmt::format("Killed at {}.{}", own_limit, filled);
+    case Cause::unkillable:
+      return fmt::format("Ended at {}, where the kernel could kill none of its processes.{}", own_limit,
+                         filled);
+    case Cause::inner_limit: return fmt::format("Killed at {}, not at the limit that cgleash set.", limit);
+    case Cause::outer_limit:
+      return fmt::format("Killed at {}, which is not the job's own.{}", limit, not_the_request(report));
+    case Cause::machine: return "Killed because the machine ran out of memory." + not_the_request(report);
+    case Cause::hidden_limit_or_machine:
+      return fmt::format(
+          "Killed for lack of memory outside the job: at {}a limit that cannot be seen from here, or because "
+          "the machine ran out.{}",
+          outer ? outer_limit(*outer) + ", at " : "", not_the_request(report));
+    case Cause::soft_limit: return fmt::format("Stopped at {}.{}", limit, filled);
+    case Cause::stall:
+      return fmt::format("Ended after thrashing for {:.0f} s just below {}.{}", stalled, own_limit, filled);
+    case Cause::outer_stall:
+      return fmt::format("Ended after stalling for {:.0f} s under {}, which is not the job's own.{}", stalled,
+                         limit, not_the_request(report));
+    case Cause::launcher_killed: break;
+  }
+  return "cgleash itself was killed, for no cause that the memory counters show, so the job was ended too.";
+}
+
+}  // namespace
+
+std::string describe(const Finding& finding, const JobLimits& limits) {
+  const OuterLimit outer = finding.outer.value_or(OuterLimit{});
+  switch (finding.cause) {
+    case Cause::scheduler_limit: return "its memory limit" + of_size(outer.bytes);
+    case Cause::inner_limit: return "a limit that the job set up itself";
+    case Cause::outer_limit:
+    case Cause::outer_stall: return outer_limit(outer);
+    case Cause::machine: return "the end of the machine's memory";
+    case Cause::hidden_limit_or_machine: return "a hidden outer limit or the end of the machine's memory";
+    case Cause::soft_limit: return "its soft limit" + of_size(limits.soft);
+    default: return "its memory limit" + of_size(limits.hard);
+  }
+}
+
+std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled) {
+  if (finding.outer) {
+    return fmt::format("The job is {} under {}, which is not its own. A larger request would not help.",
+                       throttled ? "throttled by memory.high" : "thrashing", describe(finding, limits));
+  }
+  return fmt::format(
+      "The job is thrashing just below {}: it keeps reading the same pages back in. Ask for more memory.",
+      describe(finding, limits));
+}
+
+std::string summarize(const Report& report, std::optional<Cause> cause, std::string_view derivation) {
+  if (cause) return cut_short(report, *cause, derivation);
+  if (report.verdict == Verdict::running) {
+    return "The job has not ended, or cgleash was killed before it could say so.";
+  }
+  if (report.verdict == Verdict::lost) {
+    return "Killed by SIGKILL. The memory counters could not be read, so the cause is unknown.";
+  }
+  const JobFacts& job = report.job;
+  std::string text = job.signal ? fmt::format("Ended by {}, not by a memory limit.", signal_name(*job.signal))
+                                : fmt::format("Exited with status {}.", job.exit_code.value_or(0));
+  if (report.memory.oom_killed == true) text += " It lost a process for lack of memory.";
+  if (const auto stalled = report.memory.stalled; stalled && *stalled > Seconds{}) {
+    text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
+  }
+  return text;
+}
+
+}  // namespace cgleash

@@ -1,0 +1,102 @@
+// All that is known of a run. None of it is on the heap, so the launcher's processes can share one copy.
+#pragma once
+
+#include <algorithm>
+#include <climits>
+
+#include "model/observation.hpp"
+#include "model/plan.hpp"
+
+namespace cgleash {
+
+// What cut a job short.
+enum class Cause {
+  // The kernel killed a process:
+  own_limit,
+  scheduler_limit,  // The limit by which a scheduler enforces the job's request.
+  inner_limit,
+  outer_limit,
+  machine,
+  hidden_limit_or_machine,
+  // cgleash ended the job:
+  polled_limit,
+  unkillable,  // It ran out at its limit, and the kernel may kill none of it.
+  soft_limit,
+  stall,
+  outer_stall,
+  launcher_killed,
+};
+
+// A cause, and the enclosing limit that it is about.
+struct Finding {
+  Cause cause = Cause::own_limit;
+  std::optional<OuterLimit> outer;
+};
+
+// The lists are bounded, so that a job that runs for a week makes neither the launcher nor its report grow.
+struct Evidence {
+  using Ranking = FixedList<Process, 5>;  // The largest first.
+  using Sentence = FixedText<1000>;
+  struct Event {
+    Seconds at{};
+    const char* name = "";  // A literal, which has the same address in each of our processes.
+    Sentence detail;
+  };
+  struct Remark {
+    Sentence text;
+    bool aloud = true;
+  };
+
+  std::optional<Cause> cause;  // The first that was found.
+  bool counters_unreadable = false;
+  bool supervisor_killed = false;
+
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::optional<Seconds> wall;
+  Seconds user_cpu{};
+  Seconds system_cpu{};
+  std::optional<int> leftover_processes;
+  bool processes_left_behind = false;
+
+  std::optional<Bytes> need;
+  std::optional<Bytes> peak;
+  std::optional<Bytes> shared;
+  std::optional<bool> oom_killed;
+  std::optional<Seconds> stalled;
+  Ranking largest;
+
+  Enforcement enforcement = Enforcement::none;
+  JobLimits limits;  // As the kernel read them back.
+  bool limits_changed = false;
+  std::optional<Bytes> outer_bytes;
+  FixedText<PATH_MAX> outer_cgroup;
+  FixedText<PATH_MAX> cgroup;
+
+  FixedList<Event, 100> events;
+  FixedList<Remark, 100> warnings;
+
+  [[nodiscard]] bool main_ended() const { return exit_code || signal; }
+
+  // The enclosing limit that ended the job, else the tightest one.
+  [[nodiscard]] std::optional<OuterLimit> outer() const {
+    if (outer_cgroup.empty() && !outer_bytes) return std::nullopt;
+    return OuterLimit{outer_cgroup.empty() ? std::nullopt : std::optional(outer_cgroup.str()), outer_bytes};
+  }
+  void set_outer(const OuterLimit& limit) {
+    outer_cgroup = limit.cgroup.value_or("");
+    outer_bytes = limit.bytes;
+  }
+
+  void warn(const Warning& warning) {
+    const Remark remark{Sentence(warning.text), warning.aloud};
+    const auto same = [&](const Remark& known) { return known.text.str() == remark.text.str(); };
+    if (!warnings.full() && std::ranges::none_of(warnings, same)) warnings.add(remark);
+  }
+  void record(Seconds at, const char* event, std::string_view detail) {
+    if (events.full()) warn({"Only the first 99 events and the last are listed.", false});
+    events.add({at, event, Sentence(detail)});
+  }
+};
+
+}  // namespace cgleash

@@ -1,0 +1,72 @@
+// The limits on a job, and those around it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace cgleash {
+
+enum class Enforcement { cgroup_v2, cgroup_v1, poll, none };
+
+constexpr std::array<std::string_view, 4> enforcement_names{"cgroup-v2", "cgroup-v1", "poll", "none"};
+constexpr std::string_view name(Enforcement how) { return enforcement_names[static_cast<std::size_t>(how)]; }
+constexpr bool by_kernel(Enforcement how) {
+  return how == Enforcement::cgroup_v2 || how == Enforcement::cgroup_v1;
+}
+
+// The limits that cgleash sets. One that is absent is left as the kernel made it.
+struct JobLimits {
+  std::optional<Bytes> hard;
+  std::optional<Bytes> soft;
+  std::optional<Bytes> swap;
+  std::optional<Bytes> protect;
+};
+
+struct OuterLimit {
+  std::optional<std::string> cgroup;  // Unknown when a container hides it.
+  std::optional<Bytes> bytes;
+};
+
+// A cgroup above the job.
+struct Ancestor {
+  std::size_t level = 0;  // 0 is the nearest.
+  OuterLimit limit;
+  bool kills_launcher = false;  // It holds the launcher, and has memory.oom.group set.
+  Bytes throttle = unlimited;   // Its memory.high.
+  Bytes need;                   // Of all its processes. It is read only where a decision uses it.
+};
+
+struct Ancestors {
+  // The nearest first. A tighter limit that is hidden above the top comes last, with the top's level.
+  std::vector<Ancestor> all;
+  bool hidden = true;  // There may be limits above these.
+
+  // The one with the lowest limit, or null.
+  [[nodiscard]] const Ancestor* tightest() const {
+    const Ancestor* found = nullptr;
+    for (const Ancestor& one : all) {
+      if (one.limit.bytes && (found == nullptr || one.limit.bytes < found->limit.bytes)) found = &one;
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool may_throttle() const {
+    return std::ranges::any_of(all, [](const Ancestor& one) { return one.throttle < unlimited; });
+  }
+
+  // The limit that has run out when the count at this level rises.
+  [[nodiscard]] std::optional<OuterLimit> limit_at(std::size_t level) const {
+    std::optional<OuterLimit> found;
+    for (const Ancestor& one : all) {
+      if (one.level == level) found = one.limit;
+    }
+    return found;
+  }
+};
+
+}  // namespace cgleash

@@ -1,0 +1,157 @@
+// All that passes between the watch and the kernel. The watch asks for a Look, gets an Observation, and
+// answers with Actions. Times are counted from the job's start.
+#pragma once
+
+#include <variant>
+
+#include "base/fixed.hpp"
+#include "model/limits.hpp"
+
+namespace cgleash {
+
+struct Look {
+  enum class At { counters, usage, processes, activity, leftovers };  // Each has its observation below.
+  At what = At::counters;
+  Seconds when{};               // 0 is at once.
+  bool or_on_alarm = false;     // Sooner, if the kernel signals a memory event.
+  bool with_main = false;       // For Counters::main_is_dying.
+  bool with_ancestors = false;  // For Usage::ancestors and Usage::machine.
+};
+
+constexpr std::size_t most_ancestors = 32;
+
+// Counts of kills, and of the times that each limit ran out with nothing left to reclaim.
+struct OomCounts {
+  std::int64_t kills = 0;           // Of processes in the job's cgroup or below.
+  std::int64_t launcher_kills = 0;  // Of processes in the launcher's cgroup.
+  std::int64_t own = 0;
+  std::int64_t inner = 0;                            // Limits that the job set up below its own.
+  std::array<std::int64_t, most_ancestors> outer{};  // By the ancestor's level.
+  std::int64_t outer_throttles = 0;                  // Times that any ancestor was over its memory.high.
+  bool kept_by_reader = false;  // `own` and `outer` start from 0 in each process that reads them.
+};
+
+struct Counters {
+  std::optional<OomCounts> counts;
+  bool alarm = false;
+  bool main_is_dying = false;  // It had been sent SIGKILL before the counts were read.
+};
+
+struct Sample {
+  Bytes need;  // What the kernel could not reclaim now.
+  Bytes shared;
+  std::optional<Bytes> cache;
+  std::optional<Bytes> peak;
+  Bytes mapped;  // The cache that is mapped into processes.
+  Bytes freed;   // Given back with MADV_FREE, but still resident. A cgroup's `cache` includes it.
+
+  // Totals since the job started.
+  Bytes faulted;  // The most that page faults can have added to the need.
+  Bytes evicted;
+  std::optional<Bytes> refaulted;
+  std::int64_t major_faults = 0;
+  std::int64_t hard_hits = 0;
+  std::int64_t soft_hits = 0;
+
+  bool soft_limit_throttles = false;  // The kernel holds the job back at its soft limit, and tells us.
+};
+
+// Somebody had changed a limit, and the enclosure has tried to put it back.
+struct LimitChange {
+  std::string text;
+  bool hard_limit_lowered = false;
+  bool hard_limit_outgrown = false;  // The kernel refused the old limit, because the job now holds more.
+};
+
+struct Usage {
+  std::optional<Sample> sample;
+  std::vector<LimitChange> changes;
+  Ancestors ancestors;
+  Bytes machine = unlimited;
+};
+
+struct Process {
+  int pid = 0;
+  FixedText<64> name;
+  Bytes bytes;       // Its part of the need, with shared pages counted in full.
+  Bytes high_water;  // The highest resident size that it has had, mapped files included.
+  Bytes files;
+  bool is_main = false;
+};
+
+using Processes = std::vector<Process>;
+
+inline bool is_larger(const Process& a, const Process& b) {
+  return a.bytes > b.bytes || (a.bytes == b.bytes && a.pid > b.pid);
+}
+
+// What tells a stalled job from a busy or a sleeping one.
+struct Activity {
+  Seconds user_cpu{};
+  bool blocked = false;  // A thread waits in the kernel. It is read only under a memory.high.
+  Ancestors ancestors;
+};
+
+// This comes early if nothing is left.
+struct Leftovers {
+  bool any = false;
+  int running = 0;  // Not counted once the job is being killed.
+};
+
+// The rest come without being asked for.
+struct ChildEnded {
+  Process process;  // It has a name only if SIGKILL ended it, and `high_water` is its own.
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  Seconds user_cpu{};
+  Seconds system_cpu{};
+};
+
+enum class LauncherKilled { front, supervisor };
+
+struct LimitsSet {
+  std::optional<Bytes> hard;  // As the kernel read it back.
+};
+
+struct JobWarned {
+  bool delivered = true;
+};
+
+// KillProcess was refused.
+struct CannotKill {};
+
+struct Observation {
+  Seconds at{};
+  std::variant<Counters, Usage, Processes, Activity, Leftovers, ChildEnded, LauncherKilled, LimitsSet,
+               JobWarned, CannotKill>
+      what;
+  Seconds cost{};  // The processor time that looking has taken since Look::At::counters.
+};
+
+struct SetLimits {
+  JobLimits changed;
+};
+
+struct WarnJob {
+  int signal = 0;
+};
+
+struct KillProcess {
+  int pid = 0;
+};
+
+struct KillJob {
+  bool by_oom_killer = false;  // Where the kernel can be made to do it.
+};
+
+struct TimelinePoint {
+  Seconds at{};
+  Bytes need;
+  std::optional<Bytes> cache;
+  std::optional<Bytes> limit;
+};
+
+using Action = std::variant<SetLimits, WarnJob, KillProcess, KillJob, TimelinePoint>;
+using Actions = FixedList<Action, 8>;
+
+}  // namespace cgleash

@@ -1,0 +1,78 @@
+// Everything that was asked for, checked and in its own types.
+#pragma once
+
+#include <sys/types.h>
+
+#include "model/limits.hpp"
+
+namespace cgleash {
+
+enum class Enforce { automatic, kernel, poll, off };
+enum class OnSoft { lift, stop };
+enum class OnOom { job, process };
+enum class Format { json, classad, text };
+enum class Verbosity { normal, verbose, quiet };
+
+struct Identity {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+};
+
+// Memory that the scheduler gave this job, and enforces with cgroups of its own.
+struct Allocation {
+  static constexpr double most_extra = 0.1;  // A site may have it grant this share more; never less.
+  Bytes bytes;
+  std::size_t levels = SIZE_MAX;  // How many of the nearest ancestors can be the scheduler's for this job.
+};
+
+struct Warning {
+  std::string text;
+  bool aloud = true;  // Otherwise it goes only into the report.
+};
+
+struct Plan {
+  std::vector<std::string> command;
+  std::optional<std::string> job_id;
+  bool in_batch = false;
+
+  std::optional<Bytes> requested;
+  std::string source;      // "--memory", "RequestMemory".
+  std::string derivation;  // "RequestMemory 1000 MiB + 10% margin".
+  // Set when a kill at the scheduler's limit means that the request was too small.
+  std::optional<Allocation> allocation;
+  std::optional<Bytes> hard;
+  std::optional<Bytes> soft;
+  std::optional<Bytes> protect;
+  std::optional<Bytes> swap;
+
+  OnSoft on_soft = OnSoft::lift;
+  std::optional<int> warn_signal;
+  OnOom on_oom = OnOom::job;
+  std::optional<Seconds> stall_timeout;
+
+  Enforce enforce = Enforce::automatic;
+  std::optional<std::string> cgroup;
+  std::optional<Identity> user;
+  bool no_new_privs = false;
+
+  std::optional<std::string> report;
+  Format report_format = Format::json;
+  std::optional<std::string> timeline;
+  Verbosity verbosity = Verbosity::normal;
+  std::vector<Warning> warnings;
+
+  // A cgroup, report or timeline that cannot be set up is a warning, and the job runs.
+  bool forgiving = false;
+  // A job that asked too little is ended through the kernel's OOM killer, for a scheduler that counts those.
+  bool end_by_oom_kill = false;
+
+  [[nodiscard]] bool allows_cgroup() const {
+    return enforce == Enforce::automatic || enforce == Enforce::kernel;
+  }
+  [[nodiscard]] bool requires_cgroup() const {
+    return allows_cgroup() && (enforce == Enforce::kernel || cgroup) && !forgiving;
+  }
+};
+
+}  // namespace cgleash

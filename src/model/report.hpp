@@ -1,0 +1,107 @@
+// The exit/hold report, and what --check finds. report/fields.hpp describes each field.
+#pragma once
+
+#include "model/limits.hpp"
+#include "model/verdict.hpp"
+
+namespace cgleash {
+
+constexpr int report_format = 1;
+
+// HTCondor's hold code for a job that outgrew its request, and two of its subcodes.
+constexpr int out_of_resources = 34;
+constexpr int memory_subcode = 102;
+constexpr int disk_subcode = 104;
+
+struct Hold {
+  int code = out_of_resources;
+  int subcode = memory_subcode;
+  std::string reason;
+};
+
+struct Advice {
+  Bytes request;
+  std::string text;
+};
+
+struct JobFacts {
+  std::vector<std::string> command;
+  std::optional<std::string> id;
+  std::optional<std::string> user;
+  std::optional<std::string> host;
+  std::optional<std::string> started;
+  std::optional<Seconds> wall;
+  std::optional<Seconds> user_cpu;
+  std::optional<Seconds> system_cpu;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::optional<int> leftover_processes;
+};
+
+struct Limits {
+  Enforcement enforcement = Enforcement::none;
+  std::optional<std::string> cgroup;
+  std::optional<std::string> source;
+  std::optional<Bytes> requested;
+  std::optional<Bytes> hard;
+  std::optional<Bytes> soft;
+  std::optional<Bytes> swap;
+  std::optional<Bytes> protect;
+  std::optional<OuterLimit> outer;
+  bool changed_by_job = false;
+};
+
+struct ProcessSize {
+  int pid = 0;
+  std::string name;
+  Bytes bytes;
+};
+
+struct MemoryFacts {
+  std::optional<Bytes> need;
+  std::optional<Bytes> peak;
+  std::optional<Bytes> shared;
+  std::optional<bool> oom_killed;
+  std::optional<Seconds> stalled;
+  std::vector<ProcessSize> largest_processes;
+};
+
+struct Event {
+  Seconds at{};
+  std::string name;
+  std::string detail;
+};
+
+struct Report {
+  int format = report_format;
+  Verdict verdict = Verdict::running;
+  std::string summary;
+  std::optional<Hold> hold;
+  std::optional<Advice> advice;
+  JobFacts job;
+  Limits limits;
+  MemoryFacts memory;
+  std::vector<Event> events;
+  std::vector<std::string> warnings;
+  std::optional<std::string> timeline;
+};
+
+// Whether the job's owner should hear of this run without asking.
+inline bool is_news(const Report& report) {
+  return !ended_itself(report.verdict) || report.memory.oom_killed == true;
+}
+
+struct Survey {
+  std::string summary;
+  Enforcement enforcement = Enforcement::none;
+  bool kernel_enforces = false;
+  std::optional<std::string> parent;  // The cgroup that jobs' cgroups are made in.
+  bool swap_off = false;              // A job cannot get round its limit by swapping.
+  std::string swap;
+  std::vector<OuterLimit> enclosing;  // The nearest first.
+  bool limits_hidden = true;
+  std::vector<std::string> warnings;
+  std::optional<std::string> fix;
+};
+
+}  // namespace cgleash

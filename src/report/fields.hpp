@@ -1,0 +1,115 @@
+// The one list of a report's fields. Every format, the schema and the reader follow from it.
+#pragma once
+
+#include <tuple>
+
+#include "model/report.hpp"
+
+namespace cgleash {
+
+template <typename Record, typename Value>
+struct Field {
+  const char* name;
+  Value Record::*member;
+  const char* meaning = "";
+};
+
+template <typename Record>
+inline constexpr std::tuple<> fields;
+
+template <>
+inline constexpr std::tuple fields<Report>{
+    Field{"format", &Report::format},
+    Field{"verdict", &Report::verdict, "Why the job ended."},
+    Field{"summary", &Report::summary, "The verdict in words."},
+    Field{"hold", &Report::hold, "What to tell a scheduler when the request was too small."},
+    Field{"advice", &Report::advice, "What to ask for next time."},
+    Field{"job", &Report::job},
+    Field{"limits", &Report::limits},
+    Field{"memory", &Report::memory},
+    Field{"events", &Report::events, "In order of time."},
+    Field{"warnings", &Report::warnings},
+    Field{"timeline", &Report::timeline, "The absolute path of the timeline."}};
+
+template <>
+inline constexpr std::tuple fields<Hold>{Field{"code", &Hold::code}, Field{"subcode", &Hold::subcode},
+                                         Field{"reason", &Hold::reason}};
+
+template <>
+inline constexpr std::tuple fields<Advice>{Field{"request_bytes", &Advice::request},
+                                           Field{"text", &Advice::text}};
+
+template <>
+inline constexpr std::tuple fields<JobFacts>{
+    Field{"command", &JobFacts::command, "The program and its arguments."},
+    Field{"id", &JobFacts::id, "The scheduler's name for the job."},
+    Field{"user", &JobFacts::user, "Whom it ran as."},
+    Field{"host", &JobFacts::host, "Where it ran."},
+    Field{"started", &JobFacts::started, "In UTC."},
+    Field{"wall_seconds", &JobFacts::wall, "Elapsed time."},
+    Field{"user_seconds", &JobFacts::user_cpu, "Processor time in user mode."},
+    Field{"system_seconds", &JobFacts::system_cpu, "Processor time in the kernel."},
+    Field{"exit_code", &JobFacts::exit_code, "Of the main process, if it exited."},
+    Field{"signal", &JobFacts::signal, "The signal that ended the main process."},
+    Field{"leftover_processes", &JobFacts::leftover_processes, "Processes that outlived the main one."}};
+
+template <>
+inline constexpr std::tuple fields<Limits>{
+    Field{"enforcement", &Limits::enforcement},
+    Field{"cgroup", &Limits::cgroup, "The job's own cgroup."},
+    Field{"source", &Limits::source, "Where the request came from."},
+    Field{"requested_bytes", &Limits::requested, "What the job asked for."},
+    Field{"hard_bytes", &Limits::hard, "The limit at which it is killed."},
+    Field{"soft_bytes", &Limits::soft, "The soft limit."},
+    Field{"swap_bytes", &Limits::swap, "Swap allowed."},
+    Field{"protect_bytes", &Limits::protect, "Shielded from outside reclaim."},
+    Field{"outer", &Limits::outer, "The enclosing limit that killed the job, else the tightest one."},
+    Field{"changed_by_job", &Limits::changed_by_job,
+          "Whether a limit was found changed, by the job or anyone else."}};
+
+template <>
+inline constexpr std::tuple fields<OuterLimit>{Field{"cgroup", &OuterLimit::cgroup},
+                                               Field{"bytes", &OuterLimit::bytes}};
+
+template <>
+inline constexpr std::tuple fields<MemoryFacts>{
+    Field{"need_bytes", &MemoryFacts::need, "The most memory seen that the kernel could not have reclaimed."},
+    Field{"peak_bytes", &MemoryFacts::peak, "The kernel's high-water mark, cache included."},
+    Field{"shared_bytes", &MemoryFacts::shared, "Shared memory and tmpfs files."},
+    Field{"oom_killed", &MemoryFacts::oom_killed, "Whether any process of the job was killed for memory."},
+    Field{"stalled_seconds", &MemoryFacts::stalled, "Time spent thrashing."},
+    Field{"largest_processes", &MemoryFacts::largest_processes, "The largest first."}};
+
+template <>
+inline constexpr std::tuple fields<ProcessSize>{
+    Field{"pid", &ProcessSize::pid}, Field{"name", &ProcessSize::name}, Field{"bytes", &ProcessSize::bytes}};
+
+template <>
+inline constexpr std::tuple fields<Event>{
+    Field{"seconds", &Event::at, "Since the job started."},
+    Field{"event", &Event::name,
+          "soft-limit, stall, oom-kill, limit-kill or limit-changed; more may be added."},
+    Field{"detail", &Event::detail}};
+
+template <>
+inline constexpr std::tuple fields<Survey>{Field{"summary", &Survey::summary},
+                                           Field{"enforcement", &Survey::enforcement},
+                                           Field{"kernel_enforces", &Survey::kernel_enforces},
+                                           Field{"parent", &Survey::parent},
+                                           Field{"swap_off", &Survey::swap_off},
+                                           Field{"swap", &Survey::swap},
+                                           Field{"enclosing_limits", &Survey::enclosing},
+                                           Field{"limits_hidden", &Survey::limits_hidden},
+                                           Field{"warnings", &Survey::warnings},
+                                           Field{"fix", &Survey::fix}};
+
+template <typename Record>
+concept HasFields = std::tuple_size_v<decltype(fields<Record>)> >
+0;
+
+template <HasFields Record, typename Visit>
+void for_each_field(Visit visit) {
+  std::apply([&](const auto&... field) { (visit(field), ...); }, fields<Record>);
+}
+
+}  // namespace cgleash

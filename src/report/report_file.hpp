@@ -1,0 +1,33 @@
+// The report's file. A reader sees a whole report or none.
+#pragma once
+
+#include "model/plan.hpp"
+#include "model/report.hpp"
+#include "sys/place.hpp"
+
+namespace cgleash {
+
+class ReportFile {
+ public:
+  // Removes an earlier run's report. Throws a Failure.
+  ReportFile(std::string path, Format format);
+
+  [[nodiscard]] bool exists() const {
+    return !is_stream() && cgleash::exists(place_.folder.get(), place_.name);
+  }
+
+  // Throws a Failure, and then leaves no report.
+  void write(const Report& report) const;
+
+ private:
+  [[nodiscard]] bool is_stream() const { return static_cast<bool>(place_.stream); }
+  [[nodiscard]] bool replace(std::string_view text) const;
+  [[noreturn]] void fail(std::string_view why) const;
+
+  std::string path_;
+  Format format_;
+  Place place_;
+  std::string temporary_;  // One name for the run, so that whoever writes last also clears it away.
+};
+
+}  // namespace cgleash

@@ -1,0 +1,19 @@
+// What a batch system says about the job that we are part of.
+#pragma once
+
+#include "model/plan.hpp"
+
+namespace cgleash {
+
+struct SchedulerJob {
+  bool in_batch = false;
+  std::optional<std::string> id;
+  std::optional<Bytes> request;
+  std::string source;  // The variable or attribute that `request` came from.
+  std::optional<Allocation> allocation;
+};
+
+// A damaged figure is a Failure, unless the request is given another way. Only Slurm needs the ancestors.
+SchedulerJob scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)());
+
+}  // namespace cgleash

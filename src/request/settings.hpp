@@ -1,0 +1,67 @@
+// Options and config keys, still as text, each with the place that it came from.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+
+namespace cgleash {
+
+enum class Scope {
+  anywhere,
+  command_line,
+  site,       // A config key that only the HTCondor wrapper acts on.
+  site_list,  // The same, and each occurrence adds to the ones before.
+};
+
+struct Key {
+  std::string_view name;
+  char letter;             // 0 for none.
+  std::string_view value;  // Empty for a switch.
+  std::string_view help;
+  Scope scope = Scope::anywhere;
+};
+
+std::span<const Key> known_keys();
+const Key* find_key(std::string_view name);
+
+// " Did you mean ...?", or nothing.
+std::string suggest_key(std::string_view name, std::string_view prefix);
+
+struct Setting {
+  std::string value;
+  std::string origin;  // "--memory", or "memory in FILE, line 3".
+  bool typed = false;  // On the command line, so meant for this very job.
+};
+
+using Settings = std::map<std::string, Setting, std::less<>>;
+
+// A failure of `parse` is reported with the setting's origin.
+template <typename Parse>
+auto parse_setting(const Settings& settings, std::string_view key, Parse parse)
+    -> std::optional<decltype(parse(std::string_view{}))> {
+  const auto found = settings.find(key);
+  if (found == settings.end()) return std::nullopt;
+  try {
+    return parse(found->second.value);
+  } catch (const Failure& failure) {
+    throw Failure("{}: {}", found->second.origin, failure.what());
+  }
+}
+
+std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> names);
+
+// The names stand in the order of the enumerators, and the first is the default.
+template <typename Enum>
+Enum choice_setting(const Settings& settings, std::string_view key,
+                    std::initializer_list<std::string_view> names) {
+  const auto parse = [names](std::string_view text) { return parse_choice(text, names); };
+  return static_cast<Enum>(parse_setting(settings, key, parse).value_or(0));
+}
+
+bool switch_setting(const Settings& settings, std::string_view key);
+std::optional<std::string> path_setting(const Settings& settings, std::string_view key);
+
+}  // namespace cgleash

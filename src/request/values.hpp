@@ -1,0 +1,27 @@
+// Sizes, durations and signals as people type them. A bad one is a Failure that gives the cause and the fix.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/units.hpp"
+
+namespace cgleash {
+
+// "max" is `unlimited`.
+Bytes parse_size(std::string_view text);
+
+// A size, or a percentage of something that is known later.
+struct Amount {
+  std::optional<double> percent;
+  Bytes size;
+
+  [[nodiscard]] Bytes of(Bytes whole) const;
+};
+
+Amount parse_amount(std::string_view text);
+Seconds parse_duration(std::string_view text);
+int parse_signal(std::string_view text);
+bool parse_switch(std::string_view text);
+
+}  // namespace cgleash

@@ -1,0 +1,193 @@
+#include "supervise/kernel.hpp"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <cmath>
+
+#include "sys/machine.hpp"
+#include "sys/proc.hpp"
+
+namespace cgleash {
+namespace {
+
+Seconds to_seconds(timeval time) {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+}
+
+}  // namespace
+
+Kernel::Kernel(const Run& run, Enclosure& enclosure, Outputs& outputs, Fd from_front)
+    : run_(run),
+      shared_(run.shared),
+      enclosure_(enclosure),
+      outputs_(outputs),
+      from_front_(std::move(from_front)),
+      in_front_(!from_front_) {
+  if (!in_front_) return;
+  now_ = now() - shared_.started;
+  news_.push_back({now_, LauncherKilled::supervisor});
+}
+
+Observation Kernel::wait(const Look& look) {
+  while (true) {
+    if (auto ended = must_reap_ ? reap() : std::nullopt) return *ended;
+    if (!news_.empty()) {
+      Observation first = std::move(news_.front());
+      news_.erase(news_.begin());
+      return first;
+    }
+    const bool early = look.what == Look::At::leftovers ? childless_ : alarmed_;
+    if (early || now_ >= look.when) return read(look);
+    sleep(look);
+  }
+}
+
+void Kernel::sleep(const Look& look) {
+  std::vector<pollfd> waits = look.or_on_alarm ? enclosure_.alarms() : std::vector<pollfd>{};
+  waits.insert(waits.begin(), {{run_.signal_queue.get(), POLLIN, 0}, {from_front_.get(), POLLIN, 0}});
+  poll(waits.data(), waits.size(), static_cast<int>(std::ceil((look.when - now_).count() * 1000)));
+  now_ = now() - shared_.started;
+  must_reap_ = true;
+  alarmed_ = std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
+  // Such a signal came before the job existed, or from somebody who signals all of cgleash by name.
+  const auto signal = waits[0].revents != 0 ? next_signal(false) : std::nullopt;
+  if (signal && signal->si_signo != SIGCHLD && main_lives() && !in_front_)
+    deliver(to_relay(*signal), shared_.job);
+  if (waits[1].revents != 0) take_relay();
+  // The front lends the terminal to a job that has made a process group of its own.
+  if (run_.leads_shells_job && !job_leads_group_ && main_lives() && getpgid(shared_.job) == shared_.job) {
+    job_leads_group_ = true;
+    signal_front(SIGCHLD);
+  }
+}
+
+void Kernel::take_relay() {
+  Relay relay;
+  const auto got = ::read(from_front_.get(), &relay, sizeof relay);
+  if (got == sizeof relay && main_lives()) deliver(relay, shared_.job);
+  if (got != 0) return;
+  from_front_ = Fd();
+  news_.push_back({now_, LauncherKilled::front});
+}
+
+std::optional<Observation> Kernel::reap() {
+  for (siginfo_t child{};; child = {}) {
+    childless_ =
+        waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) != 0 && errno == ECHILD;
+    must_reap_ = child.si_pid != 0;
+    if (!must_reap_) return std::nullopt;
+    ChildEnded ended{{.pid = child.si_pid, .is_main = main_lives() && child.si_pid == shared_.job}};
+    if (child.si_code == CLD_KILLED && child.si_status == SIGKILL) {
+      // Its name goes when it is reaped. If it reaped children, its high-water mark may be one of theirs.
+      const auto stat = proc_is_ours() ? read_stat(child.si_pid) : std::nullopt;
+      if (stat && stat->children_faults == 0) ended.process.name = stat->name;
+      // After a SIGKILL to the process group, the job may be dead before the front is.
+      if (ended.process.is_main && from_front_ && (getppid() != run_.front || is_being_killed(run_.front))) {
+        news_.push_back({now_, LauncherKilled::front});
+      }
+    }
+    int status = 0;
+    rusage usage{};
+    if (wait4(child.si_pid, &status, WNOHANG | WUNTRACED | WCONTINUED, &usage) != child.si_pid) continue;
+    if (ended.process.is_main) mirror(status);
+    if (WIFSTOPPED(status) || WIFCONTINUED(status)) continue;
+    if (ended.process.is_main) shared_.job_reaped = true;
+    if (WIFEXITED(status)) ended.exit_code = WEXITSTATUS(status);
+    if (WIFSIGNALED(status)) ended.signal = WTERMSIG(status);
+    ended.process.high_water = kibibytes(usage.ru_maxrss);
+    ended.user_cpu = to_seconds(usage.ru_utime);
+    ended.system_cpu = to_seconds(usage.ru_stime);
+    return Observation{now_, ended};
+  }
+}
+
+// The caller's shell waits for the front, and must see it stop and go on as the job does.
+void Kernel::mirror(int status) {
+  const bool stopped = WIFSTOPPED(status) && kills_ == 0;  // We stop processes ourselves before we kill them.
+  if (!shared_.job_stopped.exchange(stopped) && !stopped) return;
+  int signal = stopped ? WSTOPSIG(status) : SIGCONT;
+  // Sent as itself, it could merge with the terminal's, which the front may not have read yet.
+  if (stops_for_job_control(signal)) shared_.stop_to_mirror = std::exchange(signal, SIGCHLD);
+  signal_front(signal);
+}
+
+void Kernel::signal_front(int signal) const {
+  if (getppid() == run_.front) kill(run_.front, signal);
+}
+
+Observation Kernel::read(const Look& look) {
+  const bool timed = main_lives() && kills_ == 0;
+  if (timed && look.what == Look::At::counters && !look.with_main) cpu_before_look_ = own_cpu_time();
+  if (look.what == Look::At::counters) {
+    const bool dying = look.with_main && is_being_killed(shared_.job);
+    // If the front could not open the job's cgroup, the counts that it can read are not the job's.
+    const bool same_counts = enclosure_.enforcement == shared_.evidence.enforcement;
+    return {now_, Counters{same_counts ? enclosure_.count_ooms() : std::nullopt,
+                           std::exchange(alarmed_, false), dying}};
+  }
+  Observation seen;
+  if (look.what == Look::At::usage) {
+    Usage usage{.changes = enclosure_.restore_limits()};
+    usage.sample = enclosure_.sample();
+    if (look.with_ancestors) {
+      usage.ancestors = enclosure_.ancestry.read();
+      usage.machine = machine_memory();
+    }
+    seen.what = std::move(usage);
+  } else if (look.what == Look::At::processes) {
+    seen.what = list_processes();
+  } else if (look.what == Look::At::activity) {
+    Activity activity{enclosure_.user_cpu(), false,
+                      enclosure_.ancestry.read(Ancestry::Needs::of_all_limited)};
+    activity.blocked =
+        activity.ancestors.may_throttle() && std::ranges::any_of(enclosure_.processes(), is_blocked);
+    seen.what = std::move(activity);
+  } else {
+    const auto runs = [](int pid) { return read_stat(pid).value_or(ProcessStat{}).state != 'Z'; };
+    // The front may have children that are not the job's.
+    Leftovers leftovers{!childless_ && (!in_front_ || main_lives() || !enclosure_.processes().empty())};
+    if (leftovers.any && kills_ == 0)
+      leftovers.running = static_cast<int>(std::ranges::count_if(enclosure_.processes(), runs));
+    seen.what = leftovers;
+  }
+  seen.at = now_;
+  if (timed) seen.cost = own_cpu_time() - cpu_before_look_;
+  return seen;
+}
+
+Processes Kernel::list_processes() {
+  Processes processes;
+  for (const int pid : enclosure_.processes()) {
+    const auto status = proc_is_ours() ? read_status(pid) : std::nullopt;
+    if (!status || status->high_water == Bytes{}) continue;  // It has given its memory back.
+    processes.push_back({pid, FixedText<64>(status->name), status->anonymous + status->shared,
+                         status->high_water, status->file, pid == shared_.job});
+  }
+  return processes;
+}
+
+void Kernel::perform(const Action& action) {
+  if (const auto* point = std::get_if<TimelinePoint>(&action)) outputs_.add(*point);
+  if (const auto* how = std::get_if<KillJob>(&action)) kill_job(*how);
+  if (const auto* set = std::get_if<SetLimits>(&action)) {
+    news_.push_back({now_, LimitsSet{enclosure_.change_limits(set->changed)}});
+  }
+  if (const auto* warn = std::get_if<WarnJob>(&action)) {
+    news_.push_back({now_, JobWarned{kill(shared_.job, warn->signal) == 0}});
+  }
+  if (const auto* victim = std::get_if<KillProcess>(&action);
+      victim != nullptr && kill(victim->pid, SIGKILL) != 0) {
+    news_.push_back({now_, CannotKill{}});
+  }
+}
+
+void Kernel::kill_job(KillJob how) {
+  constexpr int tries_in_enclosure = 3;
+  enclosure_.kill_all(how);
+  // The job may have moved itself out of its cgroup.
+  if (main_lives()) kill(shared_.job, SIGKILL);
+  if (++kills_ > tries_in_enclosure && !in_front_) kill_processes([] { return descendants(getpid()); });
+}
+
+}  // namespace cgleash

@@ -1,0 +1,62 @@
+// All that a run writes: the report, the timeline, and the lines on standard error.
+#pragma once
+
+#include "report/report_file.hpp"
+#include "report/timeline_file.hpp"
+#include "supervise/run.hpp"
+
+namespace cgleash {
+
+// What a scheduler's wrapper adds to a run. Both are called with every signal blocked, and not always in the
+// same process, so they share no state.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  // Just before the job starts, with the `running` report.
+  virtual void starting(const Report& /*report*/) {}
+
+  // Once, after the last report is written and the job's processes and cgroup are gone.
+  virtual Ending finished(const Report& /*report*/, Ending ending) { return ending; }
+};
+
+struct StartFailure {
+  std::string text;
+  int status = status_failure;
+};
+
+class Outputs {
+ public:
+  Outputs(const Run& run, Listener& listener);
+
+  // Before the job starts. A file that cannot be written is a Failure, or under a forgiving plan a warning.
+  void open_report();
+  void open_timeline();
+  void write_running();
+
+  void add(const TimelinePoint& point) {
+    if (timeline_) timeline_->add(point);
+  }
+
+  // Unless `patiently`, it leaves for later what would have to wait for a reader.
+  void say_warnings(bool patiently);
+
+  // These write the last report, and return how the launcher is to end.
+  Ending finish();
+  Ending finish_not_started(StartFailure failure);
+
+ private:
+  template <typename File, typename Use>
+  void attempt(std::optional<File>& file, Use use);
+  [[nodiscard]] Report completed(Report report) const;
+  Ending deliver(const Report& report, Ending ending);
+
+  const Plan& plan_;
+  SharedState& shared_;
+  Listener& listener_;
+  JobFacts origin_;  // The user, the host and the date.
+  std::optional<ReportFile> report_;
+  std::optional<TimelineFile> timeline_;
+};
+
+}  // namespace cgleash

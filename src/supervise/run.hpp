@@ -1,0 +1,48 @@
+// What the launcher's processes have in common. All of it is made before the first fork.
+#pragma once
+
+#include <atomic>
+
+#include "enclosure/enclosure.hpp"
+#include "judge/watch.hpp"
+#include "supervise/signals.hpp"
+
+namespace cgleash {
+
+// This lies in shared memory, so that either process can finish the run if the other is killed.
+struct SharedState {
+  explicit SharedState(const Plan& plan) : watch(plan, evidence) {}
+
+  Seconds started{};
+  std::atomic<bool> front_ready{false};
+  std::atomic<pid_t> job{0};  // While it is 0, none of the job has run.
+  std::atomic<bool> job_stopped{false};
+  std::atomic<bool> job_reaped{false};
+  std::atomic<int> stop_to_mirror{0};  // The signal, until the front takes it.
+  // The errno, written by the job's process if it fails before it becomes the job.
+  int privileges_error = 0;
+  int exec_error = 0;
+  std::size_t warnings_said = 0;
+  std::optional<Ending> ending;  // Set last, when nothing is left to do.
+
+  Evidence evidence;
+  Watch watch;
+  CgroupAddress address;
+};
+
+struct Run {
+  const Plan& plan;
+  SharedState& shared;
+  InheritedSignals signals;
+  std::vector<int> inherited_fds;  // All but standard error.
+  pid_t front = 0;
+  bool leads_shells_job = false;  // A shell with job control has made the front a process group's leader.
+  Fd signal_queue;
+
+  // A reader of the job's pipes then sees their end as soon as the job closes them.
+  void close_inherited() const {
+    for (const int fd : inherited_fds) close(fd);
+  }
+};
+
+}  // namespace cgleash

@@ -1,0 +1,15 @@
+// Starting the job, so that none of it ever runs outside its enclosure.
+#pragma once
+
+#include "supervise/outputs.hpp"
+
+namespace cgleash {
+
+// The job stays in the caller's process group and session. This process leaves the group, to outlive a
+// SIGKILL to it.
+void spawn_job(const Run& run, Enclosure& enclosure);
+
+// Why the job's process never became the job, if it did not. Call it once that process has ended.
+std::optional<StartFailure> start_failure(const Run& run);
+
+}  // namespace cgleash

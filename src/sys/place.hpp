@@ -1,0 +1,20 @@
+// Resolving the path of a file that is to be written, without following links that others planted.
+#pragma once
+
+#include <string>
+
+#include "sys/files.hpp"
+
+namespace cgleash {
+
+struct Place {
+  Fd folder;
+  std::string name;
+  Fd stream;  // Set instead for a device, a pipe or one of our descriptors: these cannot be replaced.
+};
+
+// Throws a Failure that gives only the reason. An untrusted link in the last place is not followed, so
+// that replacing the file removes it; one among the folders is refused.
+Place resolve_place(const std::string& path);
+
+}  // namespace cgleash

@@ -1,0 +1,94 @@
+// A simulated kernel, clock and job, under which the real watch and judge run with no process and no file.
+// The guest tests show that a real kernel behaves as this one does.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <random>
+
+#include "judge/watch.hpp"
+#include "model/report.hpp"
+
+namespace cgleash {
+
+class Simulation {
+ public:
+  enum Pid { main_process = 100, worker = 101 };
+
+  // Set these before run().
+  Plan plan{.command = {"job"}};
+  Enforcement enforcement = Enforcement::cgroup_v2;
+  Ancestors ancestors{.hidden = false};
+  Seconds alarm_delay{0.01};    // From a memory event to the notification of it.
+  Seconds kill_delay{0.001};    // From running out to the kill.
+  Seconds exit_delay{0.01};     // From SIGKILL to the death.
+  Seconds slowest_read{0.001};  // The job goes on while a file is read.
+  bool counters_readable = true;
+
+  explicit Simulation(unsigned seed = 0) : dice_(seed) {}
+
+  // What is scheduled for a job that has ended by then does not happen.
+  void at(double seconds, std::function<void()> happening);
+
+  // What the job does.
+  void hold(Pid pid, Bytes bytes);  // Going over a limit of the kernel's has the process killed.
+  void thrash() { thrashing_since_ = now_; }
+  void exit(int code);
+  void crash(int signal);
+
+  // What is done to it. Each of the first three kills a process.
+  void run_out_inside(Pid victim);
+  void run_out_above(std::size_t level, Pid victim);
+  void run_out_of_machine(Pid victim);
+  void kill_neighbour_at(std::size_t level);
+  void kill_front();
+  void kill_supervisor();
+  void kill_supervisor_at(std::size_t level);
+
+  Report run();
+
+  // What really happened.
+  [[nodiscard]] Verdict truth() const { return truth_.value_or(Verdict::running); }
+  [[nodiscard]] Bytes true_need() const { return peak_; }
+  [[nodiscard]] bool launcher_was_killed() const { return launcher_killed_; }
+  [[nodiscard]] bool any_process_left() const { return !processes_.empty(); }
+  [[nodiscard]] int signals_sent() const { return signals_sent_; }
+
+ private:
+  struct Running {
+    Bytes bytes;
+    Bytes high_water;
+    bool dying = false;
+  };
+
+  void after(Seconds delay, std::function<void()> happening);
+  void advance(Seconds until, const std::function<bool()>& woken);
+  void end(int pid, std::optional<int> exit_code, std::optional<int> signal);
+  void oom_kill(Pid victim, Verdict cause);
+  void count_running_out_at(std::size_t level);
+  void raise_alarm();
+  void settle(Verdict cause);
+  [[nodiscard]] Bytes need() const;
+  [[nodiscard]] Sample sample() const;
+  Observation wait(const Look& look);
+  Observation read(const Look& look);
+  void perform(const Action& action);
+
+  std::mt19937 dice_;
+  Seconds now_{};
+  std::multimap<Seconds, std::function<void()>> future_;
+  std::vector<Observation> news_;
+  std::map<int, Running> processes_{{main_process, {}}};
+  JobLimits limits_;
+  OomCounts counts_;
+  bool alarmed_ = false;
+  bool in_front_ = false;
+  bool launcher_killed_ = false;
+  std::optional<Seconds> thrashing_since_;
+  std::optional<Verdict> truth_;
+  Bytes peak_;
+  Bytes faulted_;
+  int signals_sent_ = 0;
+};
+
+}  // namespace cgleash
