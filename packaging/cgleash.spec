@@ -1,14 +1,15 @@
-# Fedora and EL ship no static libcap-ng or inih. Where they exist, build --with static.
+# packaging/pack fills in the version.
+# Fedora and EL ship no static inih. Where there is one, build --with static.
 %bcond_with static
 
 Name:           cgleash
-Version:        0.1.0
+Version:        @VERSION@
 Release:        1%{?dist}
 Summary:        Run a job under a memory limit, and report why it ended
 License:        MIT
-Source0:        cgleash-%{version}.tar.gz
+Source0:        cgleash-%{version}.tgz
 BuildRequires:  cmake >= 3.20, gcc-c++, make, pkgconfig
-BuildRequires:  cxxopts-devel >= 3, fmt-devel >= 9, inih-devel, json-devel, libcap-ng-devel
+BuildRequires:  fmt-devel >= 9, inih-devel, json-devel
 
 %description
 cgleash starts a job in a delegated cgroup with hard and soft memory limits and
@@ -22,7 +23,7 @@ needed without its page cache, and says what to ask for next time.
 %build
 %{?set_build_flags}
 cmake -B build -DBUILD_TESTING=OFF -DCGLEASH_STATIC=%{with static} -DCGLEASH_CONFIG_DIR=%{_sysconfdir}/cgleash \
-  -DCMAKE_UNITY_BUILD=ON -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBEXECDIR=%{_libexecdir}
+  -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBEXECDIR=%{_libexecdir}
 cmake --build build %{?_smp_mflags}
 
 %install

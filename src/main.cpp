@@ -40,7 +40,7 @@ int run(int argc, char** argv) {
         make_plan(settings, scheduler_from_environment(settings.contains("memory"), own_ancestors), command);
   } catch (const Failure& failure) {
     if (checking) throw;
-    refuse(reporting_plan(settings, command), nobody, failure.what());
+    launch(reporting_plan(settings, command), nobody, failure.what());
   }
   if (!checking) launch(plan, nobody);
   const InheritedSignals signals = block_signals();

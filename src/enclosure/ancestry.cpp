@@ -30,12 +30,13 @@ Ancestors Ancestry::read(Needs needs) {
                  .kills_launcher = any_limit && holds_launcher && cgroup->kills_as_group(),
                  .throttle = cgroup->throttle()};
     wants_need = wants_need || one.kills_launcher;
-    if (wants_need && std::min(limit, one.throttle) < unlimited)
+    if (wants_need && std::min(limit, one.throttle) < unlimited) {
       one.need = cgroup->sample().value_or(Sample{}).need;
+    }
     found.all.push_back(std::move(one));
   }
-  if (const auto bytes =
-          hidden_ && !levels_.empty() ? levels_.back().cgroup->inherited_limit() : std::nullopt) {
+  if (!hidden_ || levels_.empty()) return found;
+  if (const auto bytes = levels_.back().cgroup->inherited_limit()) {
     // Its name is certain only if a single cgroup lies between the top and the root.
     const std::string above = parent_of(levels_.back().cgroup->name());
     const bool certain = above != "/" && parent_of(above) == "/";
@@ -65,10 +66,11 @@ std::optional<std::int64_t> Ancestry::count(OomCounts& counts) {
   return nearest ? std::optional(nearest->kills) : std::nullopt;
 }
 
-Ancestors own_ancestors() {
+Ancestry own_ancestry(bool may_write) {
   try {
-    const Hierarchy hierarchy = find_hierarchy();
-    return Ancestry(hierarchy, hierarchy.own).read();
+    Hierarchy hierarchy = find_hierarchy();
+    if (!may_write) hierarchy.read_only = true;
+    return {hierarchy, hierarchy.own};
   } catch (const Obstacle&) {
     return {};
   }

@@ -30,7 +30,9 @@ class Ancestry {
   bool just_opened_ = true;
 };
 
-// Those of this process's own cgroup, itself included.
-Ancestors own_ancestors();
+// From this process's own cgroup up. Cgroup v1 tells which limit ran out only to those who write to its
+// cgroup.event_control.
+Ancestry own_ancestry(bool may_write);
+inline Ancestors own_ancestors() { return own_ancestry(false).read(); }
 
 }  // namespace cgleash

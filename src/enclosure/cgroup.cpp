@@ -1,5 +1,6 @@
 #include "enclosure/cgroup.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sys/proc.hpp"
@@ -29,15 +30,19 @@ bool Cgroup::write(const std::string& file, std::string_view value) {
   return true;
 }
 
-std::optional<Bytes> Cgroup::read_size(const std::string& file) {
-  const auto text = read(file);
-  if (!text) return std::nullopt;
-  if (trim(*text) == "max") return unlimited;
-  const auto number = to_integer(*text);
+std::optional<Bytes> parse_limit_file(std::string_view text) {
+  if (trim(text) == "max") return unlimited;
+  const auto number = to_integer(text);
   return number ? std::optional(std::min(Bytes{*number}, unlimited)) : std::nullopt;
 }
 
+std::optional<Bytes> Cgroup::read_size(const std::string& file) {
+  return parse_limit_file(read(file).value_or(""));
+}
+
 std::vector<std::string> Cgroup::below() const {
+  // A folder has two links, and one more for each folder in it.
+  if (struct stat folder{}; fstat(dir(), &folder) == 0 && folder.st_nlink == 2) return {};
   std::vector<std::string> paths{"."};
   for (std::size_t i = 0; i < paths.size(); ++i) {
     for (const auto& child : list_directory(dir(), paths[i], Entries::directories)) {

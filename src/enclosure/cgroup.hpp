@@ -14,7 +14,9 @@ namespace cgleash {
 struct LimitFile {
   std::string name;
   std::string value;
-  bool required = true;  // Otherwise the kernel may lack it.
+  std::optional<Bytes> JobLimits::*limit = nullptr;  // The one that it holds, if any.
+  bool required = true;                              // Otherwise the kernel may lack it.
+  bool includes_hard = false;                        // It holds the sum of that limit and the hard one.
 };
 
 // Events at one cgroup itself.
@@ -61,10 +63,9 @@ class Cgroup {
   virtual std::optional<Sample> sample() = 0;
   virtual std::vector<pollfd> alarms(std::optional<Bytes> soft) = 0;
 
-  // What to write, the hard limit first, and what is in force afterwards.
+  // What to write, the hard limit first.
   [[nodiscard]] virtual std::vector<LimitFile> files_for(const JobLimits& limits,
                                                          bool kill_as_group) const = 0;
-  virtual JobLimits read_back(const JobLimits& wanted) = 0;
 
  private:
   std::string name_;
@@ -76,6 +77,9 @@ class Cgroup {
 std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::string& name);
 std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, bool read_only);
 std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, bool local_events);
+
+// A number of bytes, or "max".
+std::optional<Bytes> parse_limit_file(std::string_view text);
 
 // From the text of a memory.stat.
 Sample parse_sample_v1(std::string_view stat);

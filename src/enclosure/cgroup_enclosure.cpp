@@ -20,7 +20,8 @@ pid_t clone_into(int cgroup) {
   clone_args arguments{
       .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(cgroup)};
   const auto child = reader ? static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments)) : -1;
-  if (child == 0 && !write_all(writer.get(), "y")) _exit(1);
+  if (child == 0 && !write_all(writer.release(), "y")) _exit(1);
+  if (child == 0) reader.release();  // Exec closes both ends.
   if (child <= 0) return child;
   writer = Fd();
   pollfd answer{reader.get(), POLLIN, 0};
@@ -50,16 +51,19 @@ class CgroupEnclosure final : public Enclosure {
 
   JobLimits set_limits(const JobLimits& limits) override {
     limits_ = limits;
-    for (LimitFile& file : job_->files_for(limits, plan_.on_oom == OnOom::job)) {
+    JobLimits read_back{.soft = limits.soft};  // Cgroup v1 has no file for that.
+    auto& [hard, soft, swap, protect] = read_back;
+    for (const LimitFile& file : job_->files_for(limits, plan_.on_oom == OnOom::job)) {
       const auto text = job_->write(file.name, file.value) ? setting(file) : std::nullopt;
       if (!text && (file.required || errno != ENOENT)) throw refused("cannot set " + file.name, errno);
-      if (text) written_.push_back({std::move(file), *text});
+      if (!text) continue;
+      written_.push_back({file, *text});
+      if (file.limit != nullptr) read_back.*file.limit = parse_limit_file(*text);
+      if (file.includes_hard && hard && swap && swap < unlimited) swap = *swap - *hard;
     }
-    const auto [hard, soft, swap, protect] = job_->read_back(limits);
     if (limits.hard && !if_limited(hard)) throw refused("the limit did not read back", EIO);
-    const JobLimits in_force{hard, if_limited(soft), if_limited(swap), protect >= unlimited ? hard : protect};
     warn_of_gaps(if_limited(swap).has_value(), protect.has_value());
-    return in_force;
+    return {hard, if_limited(soft), if_limited(swap), protect >= unlimited ? hard : protect};
   }
 
   std::optional<Bytes> change_limits(const JobLimits& changed) override {
@@ -83,7 +87,7 @@ class CgroupEnclosure final : public Enclosure {
     for (const auto& [file, expected] : written_) {
       const std::string found = setting(file).value_or("nothing");
       if (found == expected) continue;
-      const bool is_hard = &file == &written_.front().file && limits_.hard;
+      const bool is_hard = file.limit == &JobLimits::hard;
       const bool restored = job_->write(file.name, file.value);
       const bool outgrown = is_hard && !restored && errno == EBUSY;
       changes.push_back({fmt::format("{} was changed from {} to {}, and {}.", file.name, expected, found,

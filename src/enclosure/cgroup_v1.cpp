@@ -87,21 +87,18 @@ class CgroupV1 final : public Cgroup {
   [[nodiscard]] std::vector<LimitFile> files_for(const JobLimits& limits,
                                                  bool /*kill_as_group*/) const override {
     std::vector<LimitFile> files;
-    if (limits.hard) files.push_back({"memory.limit_in_bytes", spell(*limits.hard)});
+    if (limits.hard) files.push_back({"memory.limit_in_bytes", spell(*limits.hard), &JobLimits::hard});
     if (limits.hard && limits.swap) {
-      files.push_back({"memory.memsw.limit_in_bytes", spell(*limits.hard + *limits.swap), false});
+      files.push_back({.name = "memory.memsw.limit_in_bytes",
+                       .value = spell(*limits.hard + *limits.swap),
+                       .limit = &JobLimits::swap,
+                       .required = false,
+                       .includes_hard = true});
     }
     if (limits.swap == Bytes{}) files.push_back({"memory.swappiness", "0"});
     // A parent that disabled the OOM killer passes that on, and the job would hang at its limit.
     if (limits.hard) files.push_back({"memory.oom_control", "0"});
     return files;
-  }
-
-  JobLimits read_back(const JobLimits& wanted) override {
-    JobLimits limits{.hard = wanted.hard ? limit() : std::nullopt, .soft = wanted.soft};
-    const auto both = wanted.swap ? read_size("memory.memsw.limit_in_bytes") : std::nullopt;
-    if (both && limits.hard) limits.swap = *both >= unlimited ? unlimited : *both - *limits.hard;
-    return limits;
   }
 
   std::vector<pollfd> alarms(std::optional<Bytes> soft) override {

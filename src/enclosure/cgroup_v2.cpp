@@ -39,22 +39,21 @@ class CgroupV2 final : public Cgroup {
   }
 
   std::optional<OomCounts> job_counts() override {
-    OomCounts counts;
-    const auto add = [&counts](std::string_view events) {
-      counts.kills += counter(events, "oom_kill");
-      counts.inner += counter(events, "oom");
-    };
     const auto events = read("memory.events");
     if (!events) return std::nullopt;
-    add(*events);
+    if (!local_events_ && events == counted_events_) return counts_;
+    OomCounts counts{.kills = counter(*events, "oom_kill"), .inner = counter(*events, "oom")};
     for (const auto& path : local_events_ ? below() : std::vector<std::string>{}) {
-      add(read_record(dir(), path + "/memory.events").value_or(""));
+      const std::string more = read_record(dir(), path + "/memory.events").value_or("");
+      counts.kills += counter(more, "oom_kill");
+      counts.inner += counter(more, "oom");
     }
     const auto local = local_counts();
     if (!local) return std::nullopt;
     counts.own = local->ooms;
     counts.inner -= local->ooms;
-    return counts;
+    counted_events_ = events;
+    return counts_ = counts;
   }
 
   std::optional<Sample> sample() override {
@@ -72,20 +71,12 @@ class CgroupV2 final : public Cgroup {
 
   [[nodiscard]] std::vector<LimitFile> files_for(const JobLimits& limits, bool kill_as_group) const override {
     std::vector<LimitFile> files;
-    if (limits.hard) files.push_back({"memory.max", spell(*limits.hard)});
-    if (limits.swap) files.push_back({"memory.swap.max", spell(*limits.swap), false});
-    if (limits.soft) files.push_back({"memory.high", spell(*limits.soft)});
-    if (limits.protect) files.push_back({"memory.low", spell(*limits.protect)});
-    if (kill_as_group) files.push_back({"memory.oom.group", "1", false});
+    if (limits.hard) files.push_back({"memory.max", spell(*limits.hard), &JobLimits::hard});
+    if (limits.swap) files.push_back({"memory.swap.max", spell(*limits.swap), &JobLimits::swap, false});
+    if (limits.soft) files.push_back({"memory.high", spell(*limits.soft), &JobLimits::soft});
+    if (limits.protect) files.push_back({"memory.low", spell(*limits.protect), &JobLimits::protect});
+    if (kill_as_group) files.push_back({"memory.oom.group", "1", nullptr, false});
     return files;
-  }
-
-  JobLimits read_back(const JobLimits& wanted) override {
-    const auto read_if = [this](std::optional<Bytes> set, const char* file) {
-      return set ? read_size(file) : std::nullopt;
-    };
-    return {read_if(wanted.hard, "memory.max"), read_if(wanted.soft, "memory.high"),
-            read_if(wanted.swap, "memory.swap.max"), read_if(wanted.protect, "memory.low")};
   }
 
   std::vector<pollfd> alarms(std::optional<Bytes> /*soft*/) override {
@@ -96,6 +87,8 @@ class CgroupV2 final : public Cgroup {
   static std::string spell(Bytes size) { return size >= unlimited ? "max" : std::to_string(size.count); }
 
   bool local_events_;
+  std::optional<std::string> counted_events_;  // The text that counts_ was made from.
+  OomCounts counts_;
   std::int64_t hard_hits_ = 0;
   std::int64_t soft_hits_ = 0;
 };

@@ -83,13 +83,12 @@ Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountin
 }
 
 Hierarchy find_hierarchy() {
-  const auto read = [](const char* file) {
-    auto text = read_file(AT_FDCWD, file);
-    if (text) return std::move(*text);
-    throw Obstacle(fmt::format("cannot limit memory: cannot read {}: {}", file, reason()),
-                   "Mount /proc, on a kernel that has cgroups.");
-  };
-  return parse_hierarchy(read("/proc/self/cgroup"), read("/proc/self/mountinfo"));
+  const auto own = read_record(AT_FDCWD, "/proc/self/cgroup");
+  const auto mounts = own ? read_file(AT_FDCWD, "/proc/self/mountinfo") : std::nullopt;
+  if (own && mounts) return parse_hierarchy(*own, *mounts);
+  throw Obstacle(fmt::format("cannot limit memory: cannot read /proc/self/{}: {}",
+                             own ? "mountinfo" : "cgroup", reason()),
+                 "Mount /proc, on a kernel that has cgroups.");
 }
 
 }  // namespace cgleash

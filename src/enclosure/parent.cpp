@@ -14,8 +14,9 @@ namespace {
 
 constexpr std::string_view run_prefix = "cgleash-";
 constexpr const char* subtree_control = "cgroup.subtree_control";
-constexpr Seconds time_to_move{
-    2};  // A caller may fork, or be halfway through exiting, while the others move.
+constexpr Seconds time_to_move{2};   // A caller may fork, or be exiting, while the others move.
+constexpr Seconds time_to_sweep{1};  // What outlasts this is left for the next run.
+constexpr Seconds time_to_lock{20};  // Hundreds of runs may start at once.
 
 // A run's cgroup is "cgleash-PID", or "cgleash-PID-N" if another PID namespace took that.
 bool is_a_runs(std::string_view leaf) {
@@ -35,7 +36,7 @@ Parent::Parent(Hierarchy hierarchy, const std::string& name)
 // the lock for ever, so in the end we go on without it.
 Fd Parent::lock() {
   Fd file = open_at(cgroup_->dir(), subtree_control, O_RDONLY);
-  retry_for(Seconds(20), [&] { return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; });
+  retry_for(time_to_lock, [&] { return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; });
   return file;
 }
 
@@ -127,8 +128,9 @@ void Parent::sweep(std::string_view own_leaf) {
     struct stat made {};
     if (!stale || is_within(hierarchy_.own, stale->name()) || fstat(stale->dir(), &made) != 0) continue;
     // Only the lock tells a live run from a dead one: its PID may be of another namespace, or in use again.
-    if (made.st_uid == own_uid() && flock(stale->dir(), LOCK_EX | LOCK_NB) == 0)
-      remove_child(*stale, Seconds(1));
+    if (made.st_uid == own_uid() && flock(stale->dir(), LOCK_EX | LOCK_NB) == 0) {
+      remove_child(*stale, time_to_sweep);
+    }
   }
 }
 

@@ -49,9 +49,13 @@ std::optional<std::string> left_behind(const Hierarchy& hierarchy, const std::st
 
 std::string named_parent(const Hierarchy& hierarchy, const std::string& given) {
   const auto resolve = [&hierarchy](const std::string& path) -> std::optional<std::string> {
-    std::array<char, PATH_MAX> real;
-    if (realpath(path.c_str(), real.data()) == nullptr || !is_within(real.data(), hierarchy.mount)) return {};
-    const std::string_view below = std::string_view(real.data()).substr(hierarchy.mount.size());
+    // A cgroup file system holds no links, so most paths need no resolving.
+    const bool plain = is_within(path, hierarchy.mount) && (path + "/").find("//") == std::string::npos &&
+                       path.find("/.") == std::string::npos;
+    std::array<char, PATH_MAX> buffer;
+    const char* real = plain && exists(AT_FDCWD, path) ? path.c_str() : realpath(path.c_str(), buffer.data());
+    if (real == nullptr || !is_within(real, hierarchy.mount)) return {};
+    const std::string_view below = std::string_view(real).substr(hierarchy.mount.size());
     return below.empty() ? hierarchy.top : child_of(hierarchy.top, below.substr(1));
   };
   const std::string absolute = given.starts_with('/') ? given : "/" + given;

@@ -8,23 +8,12 @@
 namespace cgleash {
 namespace {
 
-Ancestry own_ancestry(const Plan& plan) {
-  try {
-    Hierarchy hierarchy = find_hierarchy();
-    // Cgroup v1 tells which limit ran out only to those who write to its cgroup.event_control. That changes
-    // nothing for others, but is done only in a batch job's cgroups, and never under "poll" or "off".
-    if (!plan.in_batch || plan.enforce != Enforce::automatic) hierarchy.read_only = true;
-    return {hierarchy, hierarchy.own};
-  } catch (const Obstacle&) {
-    return {};
-  }
-}
-
 class PolledEnclosure final : public Enclosure {
  public:
   PolledEnclosure(const Plan& plan, std::vector<int> other_processes)
       : other_processes_(std::move(other_processes)) {
-    ancestry = own_ancestry(plan);
+    // Only a batch job's cgroups are ours to write to, and not under "poll" or "off".
+    ancestry = own_ancestry(plan.in_batch && plan.enforce == Enforce::automatic);
     if (!proc_is_ours()) {
       warnings.push_back(
           {"No limit is applied and nothing is measured: /proc is missing, or belongs to another "
@@ -95,7 +84,7 @@ class PolledEnclosure final : public Enclosure {
  private:
   std::vector<int> other_processes_;
   std::optional<Bytes> hard_;
-  ProcessTable table_{ProcessTable::Reader{}};
+  ProcessTable table_{{}};
   std::vector<int> pids_;
   std::string last_pid_;
   bool changed_ = true;

@@ -118,8 +118,7 @@ Sample ProcessTable::measure(const std::vector<int>& pids, std::optional<Bytes> 
   }
 
   const Bytes most = std::min(total(resident), total(exact_) + growth_);
-  constexpr Bytes small_helpers =
-      kibibytes(256);  // Beside one process, so little can share nothing that matters.
+  constexpr Bytes small_helpers = kibibytes(256);  // Too little to share anything that matters.
   const bool alone = total(resident) - largest < small_helpers;
   const Bytes noise = share_of(highest_, noise_share);
   const bool may_be_over = limit && most > *limit;

@@ -153,9 +153,8 @@ void wrap(const std::vector<std::string>& command) {
 
   Messenger messenger(site, job, history, sandbox, copies,
                       is_init ? std::optional<std::string>(status_file) : std::nullopt);
-  if (history.refusal) refuse(plan, messenger, history.refusal->reason);
-  if (const auto why = setup_refusal(site, job, copies.report_dir_fault)) refuse(plan, messenger, *why);
-  launch(plan, messenger);
+  launch(plan, messenger,
+         history.refusal ? history.refusal->reason : setup_refusal(site, job, copies.report_dir_fault));
 }
 
 }  // namespace cgleash::htcondor

@@ -57,8 +57,9 @@ std::optional<Advice> advise(const Report& report) {
   const Bytes fitting = request_for_need(need);
   const auto needed =
       fmt::format("It needed {}{}", human(need), report.job.exit_code == 0 ? "" : " as far as it got");
-  if (!report.limits.requested)
+  if (!report.limits.requested) {
     return Advice{fitting, fmt::format("{}. Ask for {}.", needed, human(fitting))};
+  }
   const Bytes asked = *report.limits.requested;
   if (need <= asked && fitting >= asked) {
     return Advice{asked, fmt::format("{}. Keep the request of {}.", needed, human(asked))};

@@ -41,7 +41,7 @@ Attribution::Kills Attribution::observe(const OomCounts& counts, Seconds at) {
 
   Kills kills;
   const bool outer_ran_out = is_recent(outer_at_, at);
-  const Culprit outside = outer_ran_out ? Culprit{Culprit::Kind::ancestor, outer_level_} : Culprit{};
+  const Culprit outside = outer_ran_out ? Culprit{Cause::outer_limit, outer_level_} : Culprit{};
   if (rose(seen_.launcher_kills, counts.launcher_kills)) kills.launcher = outside;
   if (!killed) return kills;
 
@@ -53,9 +53,9 @@ Attribution::Kills Attribution::observe(const OomCounts& counts, Seconds at) {
   // A group is killed one process at a time, so this may be more of the last kill, which keeps its culprit.
   const bool is_new_kill = !is_recent(killed_at_, at) || (outer_ran_out && outer_at_ > killed_at_);
   if (is_recent(own_at_, at) || (waits_its_turn(own_at_) && !is_recent(inner_at_, at))) {
-    last_ = {Culprit::Kind::own};
+    last_ = {Cause::own_limit};
   } else if (waits_its_turn(inner_at_)) {
-    last_ = {Culprit::Kind::inner};
+    last_ = {Cause::inner_limit};
   } else if (is_new_kill) {
     last_ = outside;
   }

@@ -2,14 +2,14 @@
 // counts running out in the cgroup whose limit did.
 #pragma once
 
-#include "model/observation.hpp"
+#include "model/evidence.hpp"
 
 namespace cgleash {
 
+// As far as the counts alone can tell: own_limit, inner_limit, outer_limit, or machine if none of them rose.
 struct Culprit {
-  enum class Kind { own, inner, ancestor, none_visible };
-  Kind kind = Kind::none_visible;
-  std::size_t level = 0;  // Of the ancestor.
+  Cause cause = Cause::machine;
+  std::size_t level = 0;  // Of the outer limit.
 
   friend bool operator==(const Culprit&, const Culprit&) = default;
 };

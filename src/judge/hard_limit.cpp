@@ -108,7 +108,10 @@ bool HardLimit::enforce(Bytes need, const Processes& processes, Seconds at, Acti
   Process victim{.name = FixedText<64>("the job"), .is_main = true};
   if (plan_.on_oom == OnOom::process) {
     // Until the last victim has given its memory back, another would die for nothing.
-    if (processes.empty() || std::ranges::count(processes, victim_, &Process::pid) > 0) return false;
+    // It may have done so since the need was read.
+    Bytes held;
+    for (const Process& process : processes) held += process.bytes;
+    if (held <= hard || std::ranges::count(processes, victim_, &Process::pid) > 0) return false;
     victim = *std::ranges::min_element(processes, is_larger);
     victim_ = victim.pid;
     actions.add(KillProcess{victim.pid});

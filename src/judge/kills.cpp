@@ -21,7 +21,7 @@ void Kills::count(const OomCounts& counts, Seconds at, Bytes need, bool by_new_r
   missed_counts_ = by_new_reader && counts.kept_by_reader;
   const auto [job, launcher] = attribution_.observe(counts, at);
   // With counts missing, a kill that no limit explains may well have been at the job's own.
-  if (job && !(missed_counts_ && *job == Culprit{})) counted_ = Kill{*job, at, need};
+  if (job && !(missed_counts_ && job->cause == Cause::machine)) counted_ = Kill{*job, at, need};
   if (launcher) of_launcher_ = Kill{*launcher, at};
 }
 
@@ -32,15 +32,15 @@ void Kills::add_death(const ChildEnded& child, Seconds at) {
 }
 
 Finding Kills::explain(const Kill& kill, const Situation& situation) const {
-  const auto [kind, level] = kill.culprit;
-  if (kind == Culprit::Kind::inner) return {Cause::inner_limit};
-  if (kind == Culprit::Kind::own) {
+  const auto [cause, level] = kill.culprit;
+  if (cause == Cause::inner_limit) return {Cause::inner_limit};
+  if (cause == Cause::own_limit) {
     // With no limit of ours in the way, only one that the job wrote can have run out.
     if (kill.limit_lowered || !situation.evidence.limits.hard) return {Cause::inner_limit};
     return {situation.stands_in_for ? Cause::outer_limit : Cause::own_limit, situation.stands_in_for};
   }
   const Ancestors& ancestors = situation.usage.ancestors;
-  if (const auto limit = kind == Culprit::Kind::ancestor ? ancestors.limit_at(level) : std::nullopt) {
+  if (const auto limit = cause == Cause::outer_limit ? ancestors.limit_at(level) : std::nullopt) {
     const bool allocated = is_allocation(situation.plan, level, limit->bytes);
     return {allocated ? Cause::scheduler_limit : Cause::outer_limit, limit};
   }
@@ -55,17 +55,18 @@ bool Kills::hit_polled_job(const Kill& kill, const Situation& situation) const {
   const Bytes ran_out =
       std::min(outer.value_or(OuterLimit{}).bytes.value_or(unlimited), situation.usage.machine);
   const Bytes before = std::max(kill.need_before, largest_dead_);
-  const bool saw_sigkill = sigkill_at_ && abs(*sigkill_at_ - kill.at) <= kill_window;
+  const auto sigkill_at = situation.main_killed ? counted_at_ : sigkill_at_;
+  const bool saw_sigkill = sigkill_at && abs(*sigkill_at - kill.at) <= kill_window;
   const bool lost_a_process = saw_sigkill || situation.need <= share_of(before, need_left_after_a_loss);
   const bool held_most = before * 2 >= ran_out;
   return (counted_in_our_cgroup_ && saw_sigkill) || (held_most && lost_a_process);
 }
 
-Kills::Findings Kills::weigh(const Situation& situation, bool main_killed) {
+Kills::Findings Kills::weigh(const Situation& situation) {
   Findings found;
   if (auto kill = std::exchange(counted_, std::nullopt)) {
     kill->limit_lowered = situation.limit_lowered;
-    found.filled_hard_limit = kill->culprit.kind == Culprit::Kind::own && !kill->limit_lowered;
+    found.filled_hard_limit = kill->culprit.cause == Cause::own_limit && !kill->limit_lowered;
     const bool more_of_the_last = latest_ && kill->at - latest_->at < one_kill &&
                                   explain(*latest_, situation).cause == explain(*kill, situation).cause;
     if (!more_of_the_last) latest_ = kill;
@@ -78,16 +79,16 @@ Kills::Findings Kills::weigh(const Situation& situation, bool main_killed) {
       if (latest_->is_the_jobs) found.victim = finding;
     }
     // The job may outlive a limit of its own making. A launcher inside it is slow to pass a death on.
-    const bool fatal = finding.cause == Cause::inner_limit
-                           ? main_killed && since <= kill_window
-                           : situation.plan.on_oom == OnOom::job || (main_killed && since <= with_the_victim);
+    const bool inner = finding.cause == Cause::inner_limit;
+    const bool fatal = (situation.plan.on_oom == OnOom::job && !inner) ||
+                       (situation.main_killed && since <= (inner ? kill_window : with_the_victim));
     if (latest_->is_the_jobs && fatal) found.fatal = finding;
     if (since > kill_window) latest_.reset();
   }
   largest_dead_ = {};
   if (!found.fatal && attribution_.spinning(counted_at_)) {
     found.fatal =
-        explain({.culprit = {Culprit::Kind::own}, .limit_lowered = situation.limit_lowered}, situation);
+        explain({.culprit = {Cause::own_limit}, .limit_lowered = situation.limit_lowered}, situation);
     if (found.fatal->cause == Cause::own_limit) found.fatal->cause = Cause::unkillable;
   }
   return found;
@@ -99,7 +100,8 @@ std::optional<Finding> Kills::of_launcher(const Situation& situation) const {
 }
 
 bool Kills::shortage_is_shared() const {
-  return counted_ && (counted_->culprit.kind == Culprit::Kind::ancestor || counted_->culprit == Culprit{});
+  return counted_ &&
+         (counted_->culprit.cause == Cause::outer_limit || counted_->culprit.cause == Cause::machine);
 }
 
 bool Kills::due() const {

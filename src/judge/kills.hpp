@@ -16,6 +16,7 @@ class Kills {
     std::optional<OuterLimit> stands_in_for;
     bool limit_lowered = false;  // The job had lowered its own hard limit.
     Bytes need;
+    bool main_killed = false;  // By a SIGKILL that nothing else explains.
   };
 
   struct Findings {
@@ -29,7 +30,7 @@ class Kills {
   // `need` is that of the last sample. `by_new_reader` says that the supervisor's counts are lost with it.
   void count(const OomCounts& counts, Seconds at, Bytes need, bool by_new_reader);
   void add_death(const ChildEnded& child, Seconds at);
-  Findings weigh(const Situation& situation, bool main_killed);
+  Findings weigh(const Situation& situation);
 
   // The kill that a process of the launcher has just died of, if the counters show one.
   [[nodiscard]] std::optional<Finding> of_launcher(const Situation& situation) const;

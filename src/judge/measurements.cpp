@@ -32,8 +32,9 @@ bool Measurements::has_grown() const {
 bool Measurements::worth_listing_processes(bool throttled) const {
   // While an ancestor throttles the job, each file that we open can cost us seconds too.
   constexpr std::int64_t growth_worth_the_wait = 4;
-  if (throttled && evidence_.largest.size() > 0)
+  if (throttled && evidence_.largest.size() > 0) {
     return last().need >= need_at_ranking_ * growth_worth_the_wait;
+  }
   return has_grown() || may_hide_peak();
 }
 

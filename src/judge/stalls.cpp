@@ -7,6 +7,8 @@ namespace cgleash {
 namespace {
 
 constexpr Seconds shortest_stall{3};
+constexpr Seconds usual_gap{2};         // The longest time between two looks.
+constexpr Seconds throttled_gap{30};    // Each of our own system calls can then sleep for 2 s.
 constexpr double crowded_share = 0.75;  // A need above this share of a limit leaves files little room.
 constexpr double working_share = 0.2;   // A job that uses this much of a core is getting work done.
 
@@ -86,7 +88,7 @@ std::optional<Stalls::Stall> Stalls::add(const Sample& sample, std::optional<Byt
   auto stall = diagnose(sample, hard, activity, span);
   const auto earlier_cpu = std::exchange(user_cpu_, stall ? std::optional(activity.user_cpu) : std::nullopt);
   // A long gap means that we were stopped and saw nothing, unless we were throttled along with the job.
-  const Seconds longest_gap{stall && stall->throttled && earlier_cpu ? 30 : 2};
+  const Seconds longest_gap = stall && stall->throttled && earlier_cpu ? throttled_gap : usual_gap;
   if (earlier_cpu && activity.user_cpu - *earlier_cpu >= span * working_share) stall.reset();
   const bool is_new = clock_.add(stall.has_value(), std::min(span, longest_gap));
   if (stall) stall->is_new = is_new;

@@ -84,13 +84,16 @@ void Watch::take(const Usage& usage) {
 }
 
 void Watch::weigh_kills(const Usage& usage) {
+  // The launcher's death takes the main process along, and then its SIGKILL proves nothing.
+  const bool main_killed = (main_dying_ || evidence_.signal == SIGKILL) && !launcher_killed_;
   const Kills::Situation situation{.plan = plan_,
                                    .evidence = evidence_,
                                    .usage = usage,
                                    .stands_in_for = hard_.stands_in_for(usage.ancestors),
                                    .limit_lowered = hard_.was_lowered(measured_.last().peak),
-                                   .need = measured_.last().need};
-  auto found = kills_.weigh(situation, main_dying_ || evidence_.signal == SIGKILL);
+                                   .need = measured_.last().need,
+                                   .main_killed = main_killed};
+  auto found = kills_.weigh(situation);
   if (found.filled_hard_limit && evidence_.limits.hard) measured_.add_kill(*evidence_.limits.hard);
   if (launcher_killed_ && !found.fatal && !evidence_.cause) {
     found.fatal = kills_.of_launcher(situation);
@@ -203,7 +206,7 @@ void Watch::conclude(const Finding& finding) {
   evidence_.cause = finding.cause;
 }
 
-// This is repeated until nothing is left. On a starved node we wait as long as the job's processes do, so
+// This is repeated until nothing is left. On an overloaded node we wait as long as the job's processes do, so
 // only our own naps count toward giving up.
 void Watch::kill_job() {
   constexpr Seconds first_nap{0.002};

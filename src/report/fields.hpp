@@ -104,8 +104,8 @@ inline constexpr std::tuple fields<Survey>{Field{"summary", &Survey::summary},
                                            Field{"fix", &Survey::fix}};
 
 template <typename Record>
-concept HasFields = std::tuple_size_v<decltype(fields<Record>)> >
-0;
+concept HasFields = std::tuple_size_v<decltype(fields<Record>)>
+!= 0;
 
 template <HasFields Record, typename Visit>
 void for_each_field(Visit visit) {

@@ -25,6 +25,7 @@ Kernel::Kernel(const Run& run, Enclosure& enclosure, Outputs& outputs, Fd from_f
       from_front_(std::move(from_front)),
       in_front_(!from_front_) {
   if (!in_front_) return;
+  if (shared_.started == Seconds{}) shared_.started = now();
   now_ = now() - shared_.started;
   news_.push_back({now_, LauncherKilled::supervisor});
 }
@@ -52,8 +53,9 @@ void Kernel::sleep(const Look& look) {
   alarmed_ = std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
   // Such a signal came before the job existed, or from somebody who signals all of cgleash by name.
   const auto signal = waits[0].revents != 0 ? next_signal(false) : std::nullopt;
-  if (signal && signal->si_signo != SIGCHLD && main_lives() && !in_front_)
+  if (signal && signal->si_signo != SIGCHLD && main_lives() && !in_front_) {
     deliver(to_relay(*signal), shared_.job);
+  }
   if (waits[1].revents != 0) take_relay();
   // The front lends the terminal to a job that has made a process group of its own.
   if (run_.leads_shells_job && !job_leads_group_ && main_lives() && getpgid(shared_.job) == shared_.job) {
@@ -147,8 +149,9 @@ Observation Kernel::read(const Look& look) {
     const auto runs = [](int pid) { return read_stat(pid).value_or(ProcessStat{}).state != 'Z'; };
     // The front may have children that are not the job's.
     Leftovers leftovers{!childless_ && (!in_front_ || main_lives() || !enclosure_.processes().empty())};
-    if (leftovers.any && kills_ == 0)
+    if (leftovers.any && kills_ == 0) {
       leftovers.running = static_cast<int>(std::ranges::count_if(enclosure_.processes(), runs));
+    }
     seen.what = leftovers;
   }
   seen.at = now_;

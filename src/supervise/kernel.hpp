@@ -1,4 +1,4 @@
-// The watch's eyes and hands: it turns what the kernel shows into observations, and carries out actions.
+// The shell around the watch: it turns what the kernel shows into observations, and carries out actions.
 #pragma once
 
 #include "supervise/outputs.hpp"

@@ -41,6 +41,7 @@ Run prepare(const Plan& plan) {
 
 // Starts the supervisor, and becomes the front.
 [[noreturn]] void split(Run& run, Outputs& outputs) {
+  outputs.open_timeline();
   run.signal_queue = open_signal_queue();
   run.leads_shells_job = leads_a_shells_job(run.front);
   auto [from_front, to_supervisor] = make_pipe();
@@ -50,7 +51,6 @@ Run prepare(const Plan& plan) {
   const bool has_children = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
   std::vector<int> other_processes = has_children ? descendants(run.front) : std::vector<int>{};
   adopt_orphans();
-  run.shared.started = now();
   run.shared.address.owner = run.front;
 
   const pid_t supervisor = fork_or_fail();
@@ -64,27 +64,17 @@ Run prepare(const Plan& plan) {
 
 }  // namespace
 
-void launch(const Plan& plan, Listener& listener) {
+void launch(const Plan& plan, Listener& listener, std::optional<std::string> refusal) {
   Run run = prepare(plan);
   Outputs outputs(run, listener);
   try {
     outputs.open_report();
-    outputs.open_timeline();
-    split(run, outputs);
+    if (!refusal) split(run, outputs);
   } catch (const Failure& failure) {
-    end_process(outputs.finish_not_started({failure.what()}));
+    if (refusal) say(failure.what());
+    refusal = refusal.value_or(failure.what());
   }
-}
-
-void refuse(const Plan& plan, Listener& listener, std::string why) {
-  const Run run = prepare(plan);
-  Outputs outputs(run, listener);
-  try {
-    outputs.open_report();
-  } catch (const Failure& failure) {
-    say(failure.what());
-  }
-  end_process(outputs.finish_not_started({std::move(why)}));
+  end_process(outputs.finish_not_started({refusal.value_or("")}));
 }
 
 }  // namespace cgleash

@@ -5,10 +5,8 @@
 
 namespace cgleash {
 
+// With a refusal, no job starts: that is said and reported as `not-started`, and the status is 125.
 // Throws a Failure only before anything is made.
-[[noreturn]] void launch(const Plan& plan, Listener& listener);
-
-// Says why no job starts, reports it as `not-started` if the plan names a report, and ends with status 125.
-[[noreturn]] void refuse(const Plan& plan, Listener& listener, std::string why);
+[[noreturn]] void launch(const Plan& plan, Listener& listener, std::optional<std::string> refusal = {});
 
 }  // namespace cgleash

@@ -13,7 +13,7 @@ namespace cgleash {
 struct SharedState {
   explicit SharedState(const Plan& plan) : watch(plan, evidence) {}
 
-  Seconds started{};
+  Seconds started{};  // The time of the job's start, and 0 before it.
   std::atomic<bool> front_ready{false};
   std::atomic<pid_t> job{0};  // While it is 0, none of the job has run.
   std::atomic<bool> job_stopped{false};

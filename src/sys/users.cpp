@@ -1,14 +1,10 @@
 #include "sys/users.hpp"
 
-#include <pwd.h>
 #include <sys/auxv.h>
-
-#include <cstdio>
-#include <cstdlib>
-#include <memory>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "sys/files.hpp"
 #include "sys/tool.hpp"
 
 namespace cgleash {
@@ -30,11 +26,11 @@ std::optional<Identity> look_up_user(const std::string& name) {
 }
 
 std::string user_name(uid_t uid) {
-  const auto close = [](FILE* file) { fclose(file); };
-  if (const std::unique_ptr<FILE, decltype(close)> file{fopen("/etc/passwd", "re"), close}) {
-    while (const passwd* entry = fgetpwent(file.get())) {
-      if (entry->pw_uid == uid) return entry->pw_name;
-    }
+  const std::string users = read_record(AT_FDCWD, "/etc/passwd").value_or("");
+  for (const auto line : split(users, "\n")) {
+    // A line is "NAME:PASSWORD:UID:...", and the password may be empty.
+    const auto rest = line.substr(line.find(':', line.find(':') + 1) + 1);
+    if (rest.starts_with(fmt::format("{}:", uid))) return std::string(line.substr(0, line.find(':')));
   }
   const char* name = uid == own_uid() ? getenv("USER") : nullptr;
   return name != nullptr ? name : std::to_string(uid);

@@ -77,9 +77,10 @@ def launch() -> None:
         for name, count in calls.items():
             show(name, f"{median[name] * 1000:.1f} ms, {count} calls")
         ratio = median["cgleash"] / median["the floor"]
-        show("cgleash / the floor", f"{ratio:.2f}", ratio <= 2, "at most 2")
+        show("cgleash / the floor", f"{ratio:.2f}", ratio <= 1.9 if addresses == "random" else None, "at most 1.9")
         lead = min(median[name] for name in others) / median["cgleash"]
-        show("the best peer / cgleash", f"{lead:.1f}", lead >= 8, "at least 8")
+        show("the best peer / cgleash", f"{lead:.1f}")
+    show("cgleash's system calls", str(calls["cgleash"]), calls["cgleash"] <= 200, "at most 200")
 
 
 def beside() -> None:

@@ -5,3 +5,4 @@ endforeach()
 # These promises hold with any back end, so they are checked under the kernel's limit as well.
 add_guest_test(kernel.cli GUEST --kernel 6.12
                TESTS test_transparency test_signals test_statuses test_soft_limits test_timeline)
+set_property(TEST kernel.cli APPEND PROPERTY LABELS quick)

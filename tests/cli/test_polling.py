@@ -7,7 +7,7 @@ class Polling(Case):
     backend = "poll"
 
     def assert_killed(self, command):
-        run = self.cgleash("-m 64M", command)
+        run = self.cgleash("-m 64M --timeline t.csv", command)
         report = self.assert_verdict(run, "memory-limit", KILLED)
         self.assertEqual([event.event for event in report.events], ["limit-kill"])
         self.assertIs(report.memory.oom_killed, True)
@@ -41,7 +41,7 @@ class Polling(Case):
         self.assert_killed("workload fork 11 hog 8 sleep 600")
 
     def test_pages_that_forks_copy_add_up(self):
-        self.assert_killed("workload hog 40 fork 3 sleep 0.3 dirty sleep 600")
+        self.assert_killed("workload hog 40 fork 3 wait-look t.csv dirty sleep 600")
 
     def test_shared_memory_counts(self):
         self.assert_killed("workload share 100 sleep 600")
@@ -62,12 +62,13 @@ class Polling(Case):
         self.assert_needs(16, "workload hog 16 write data 128 read data thrash data 1")
 
     def test_a_job_is_not_killed_for_memory_that_it_freed_lazily(self):
-        run = self.cgleash("-m 64M", "workload hog 40 sleep 0.5 free-lazily hog 40 sleep 1")
+        job = "workload hog 40 wait-look t.csv free-lazily hog 40 wait-look t.csv"
+        run = self.cgleash("-m 64M --timeline t.csv", job)
         self.assertLessEqual(self.assert_verdict(run, "exited", 0).memory.need_bytes, 64 * MIB)
         self.assertEqual(run.stderr, "")
 
     def test_lazily_freed_memory_counts_again_once_it_is_written(self):
-        self.assert_killed("workload hog 40 free-lazily hog 40 sleep 1 dirty sleep 600")
+        self.assert_killed("workload hog 40 free-lazily hog 40 wait-look t.csv dirty sleep 600")
 
     def test_with_on_oom_process_only_the_largest_process_is_killed(self):
         run = self.cgleash(

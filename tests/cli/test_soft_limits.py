@@ -7,12 +7,14 @@ WARNED = "signal 10"
 
 class SoftLimits(Concurrent):
     def test_reaching_it_is_recorded_once_and_the_job_goes_on(self):
-        run = self.cgleash("-m 256M --soft 32M", "workload hog 128 sleep 1 free sleep 0.3 hog 128 sleep 0.3")
+        job = "workload hog 128 wait-look t.csv free wait-look t.csv hog 128 wait-look t.csv"
+        run = self.cgleash("-m 256M --soft 32M --timeline t.csv", job)
         self.assertEqual(self.assert_verdict(run, "exited", 0).limits.soft_bytes, 32 * MIB)
         self.assertEqual(len(run.events("soft-limit")), 1, run)
 
     def test_a_job_below_it_is_left_alone(self):
-        run = self.cgleash("-m 64M --soft 50% --on-soft stop --warn-signal USR1", "workload hog 24 sleep 1")
+        options = "-m 64M --soft 50% --on-soft stop --warn-signal USR1 --timeline t.csv"
+        run = self.cgleash(options, "workload hog 24 wait-look t.csv")
         self.assertEqual((self.assert_verdict(run, "exited", 0).events, run.stderr), ([], ""))
 
     def test_stop_ends_the_job_with_a_hold(self):
@@ -45,8 +47,8 @@ class SoftLimits(Concurrent):
         self.assertEqual(self.assert_verdict(run, "memory-limit", KILLED).events[0].event, "soft-limit")
 
     def test_the_warning_signal_is_sent_once(self):
-        job = "workload count USR1 hog 64 wait-signal USR1 free sleep 0.5 hog 64 sleep 1"
-        run = self.cgleash("-m 256M --soft 32M --warn-signal USR1", job)
+        job = "workload count USR1 hog 64 wait-signal USR1 free wait-look t.csv hog 64 wait-look t.csv"
+        run = self.cgleash("-m 256M --soft 32M --warn-signal USR1 --timeline t.csv", job)
         self.assert_verdict(run, "exited", 0)
         self.assertEqual(run.stdout.splitlines(), [WARNED])
 

@@ -95,7 +95,7 @@ class Leftovers(Concurrent):
             *sh('workload pid stranger hog 100 pid full wait-file go & workload wait-file full; exec "$@"'),
             "sh",
         ]
-        run = self.cgleash("-m 64M", "workload sleep 0.3", through=caller)
+        run = self.cgleash("-m 64M --timeline t.csv", "workload wait-look t.csv", through=caller)
         self.assertTrue(alive(self.read_pid("stranger")))
         self.write("go", "")
         self.assertEqual(self.assert_verdict(run, "exited", 0).job.leftover_processes, 0)

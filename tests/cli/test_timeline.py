@@ -45,11 +45,11 @@ class Timeline(Concurrent):
 
     def test_it_replaces_an_old_one(self):
         self.write("t.csv", "old\n" * 10_000)
-        self.cgleash("-m 64M --timeline t.csv", "workload sleep 0.3")
+        self.cgleash("-m 64M --timeline t.csv", "workload wait-look t.csv")
         self.assertTrue(self.rows())
 
     def test_cache_is_shown_where_it_is_measured_and_no_limit_is_an_empty_field(self):
-        self.cgleash("--timeline t.csv", "workload write data 32 sleep 1.5")
+        self.cgleash("--timeline t.csv", "workload write data 32 wait-look t.csv")
         _, _, caches, limits = zip(*self.rows())
         if self.backend == "poll":
             self.assertEqual(set(caches), {None})

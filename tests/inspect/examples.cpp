@@ -1,6 +1,6 @@
 // The pure parts of cgleash-report, by example.
 #include "base/failure.hpp"
-#include "catch.hpp"
+#include "checks.hpp"
 #include "inspect/fleet/summary.hpp"
 #include "inspect/plot/axis.hpp"
 #include "inspect/read/report_reader.hpp"
@@ -199,4 +199,12 @@ TEST_CASE("one job's attributes never reach another's hold") {
       "ClusterId = 1\nRequestMemory = 7\n\nHoldReason = \"Worker node is out of memory\"\nClusterId = 2\n");
   CHECK(hold.job == "2");
   CHECK_FALSE(hold.request);
+}
+
+TEST_CASE("a hold that the wrapper wrote is known for ours, whatever ended the job") {
+  for (int cause = 0; cause < static_cast<int>(Cause::launcher_killed); ++cause) {
+    const std::string reason = "cgleash: " + report_for(static_cast<Cause>(cause)).summary;
+    CAPTURE(reason);
+    CHECK(find_hold_messages(reason) == std::vector{HoldMessage{.wording = Wording::ours}});
+  }
 }

@@ -11,4 +11,7 @@ add_guest_test(kernel.scenarios-v1 GUEST --cgroup v1 --swap 64 TESTS test_scenar
 add_guest_test(kernel.memory-6.1 GUEST --kernel 6.1 --swap 64 --append psi=0 TESTS ${reclaim})
 add_guest_test(kernel.memory-6.12 GUEST --kernel 6.12 TESTS ${reclaim})
 
+set_property(TEST kernel.verdicts-6.1 kernel.memory-6.12 APPEND PROPERTY LABELS quick)
+set_property(TEST kernel.scenarios-v1 APPEND PROPERTY LABELS ci)
+
 add_subdirectory(places)

@@ -62,10 +62,11 @@ class Need(Concurrent):
 
 class Explanations(Concurrent):
     def test_the_largest_processes_are_those_near_the_peak(self):
-        script = """workload name early hog 20 sleep 1
-                    workload name small hog 16 wait-file go & workload name large hog 48 sleep 3 pid go; wait
-                    workload name late hog 8 sleep 1"""
-        run = self.cgleash("-m 128M", ["sh", "-c", script])
+        script = """workload name early hog 20 wait-look t.csv
+                    workload name small hog 16 wait-file go &
+                    workload name large hog 48 wait-look t.csv pid go; wait
+                    workload name late hog 8 wait-look t.csv"""
+        run = self.cgleash("-m 128M --timeline t.csv", ["sh", "-c", script])
         large, small, *_ = self.assert_verdict(run, "exited", 0).memory.largest_processes
         self.assertEqual((large.name, large.pid, small.name), ("large", self.read_pid("go"), "small"))
         self.assert_near(large.bytes, 48)

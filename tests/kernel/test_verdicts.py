@@ -11,7 +11,7 @@ from processes import alive, process
 
 class OwnLimit(Concurrent):
     def test_the_report_of_a_kill_holds_the_kernels_figures(self):
-        run = self.cgleash("-m 64M", "workload name athena hog 48 sleep 2 hog 150")
+        run = self.cgleash("-m 64M --timeline t.csv", "workload name athena hog 48 wait-look t.csv hog 150")
         report = self.assert_verdict(run, "memory-limit", KILLED)
         self.assertEqual((report.job.signal, report.job.exit_code), (signal.SIGKILL, None))
         self.assertEqual((report.limits.hard_bytes, report.limits.swap_bytes), (64 * MIB, 0))
@@ -95,15 +95,15 @@ class OuterLimits(Concurrent):
         self.outer.limit(64)
         self.assert_outer_limit(self.cgleash("", "workload hog 128"), self.outer, 64)
 
-    def test_equal_limits_give_a_memory_verdict_and_a_whole_report(self):
+    def test_of_two_equal_limits_the_parents_runs_out_first(self):
+        # It holds the launcher too.
         self.cgroup.limit(64)
-        for grouped in 0, 1:
-            with self.subTest(grouped=grouped):
-                self.cgroup.write("memory.oom.group", grouped)
-                run = self.cgleash("-m 64M", "workload hog 200")
-                self.assert_nothing_left()
-                self.assertIn(run.report.verdict, ["memory-limit", "outer-limit"], run)
-                self.assert_verdict(run, run.report.verdict, KILLED)
+        self.assert_outer_limit(self.cgleash("-m 64M", "workload hog 200"), self.cgroup, 64)
+
+    def test_under_an_equal_limit_that_kills_as_a_group_the_jobs_own_runs_out_first(self):
+        self.cgroup.limit(64)
+        self.cgroup.write("memory.oom.group", 1)
+        self.assert_verdict(self.cgleash("-m 64M", "workload hog 200"), "memory-limit", KILLED)
 
     def test_the_launcher_outlives_a_limit_that_kills_as_a_group(self):
         self.outer.limit(64)

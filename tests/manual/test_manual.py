@@ -86,10 +86,11 @@ class Manual(unittest.TestCase):
         self.assertGreater(len(lines), 10)
         output(BIN / "cgleash", "--enforce", "poll", "--config", "/dev/stdin", "true", input="\n".join(lines))
 
-    def test_the_packages_have_the_programs_version(self):
+    def test_the_version_stands_in_one_file(self):
         version = output(BIN / "cgleash", "--version").split()[1]
-        self.assertIn(f"cgleash ({version})", (ROOT / "packaging/debian/changelog").read_text())
-        self.assertRegex((ROOT / "packaging/cgleash.spec").read_text(), rf"Version: +{re.escape(version)}\n")
+        self.assertIn(f"project(cgleash VERSION {version} ", (ROOT / "CMakeLists.txt").read_text())
+        self.assertIn("cgleash (@VERSION@)", (ROOT / "packaging/debian/changelog").read_text())
+        self.assertRegex((ROOT / "packaging/cgleash.spec").read_text(), r"Version: +@VERSION@\n")
 
     def test_every_link_leads_to_a_file(self):
         for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:

@@ -22,3 +22,4 @@ endfunction()
 
 add_pool_test(25 forky)
 add_pool_test(23.9 trixie)
+set_property(TEST pool.htcondor-25 APPEND PROPERTY LABELS ci)

@@ -3,13 +3,11 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <random>
 #include <string>
 
 #include "catch.hpp"
+#include "folder.hpp"
 #include "htcondor/job.hpp"
 #include "request/config.hpp"
 
@@ -71,23 +69,6 @@ class Dice {
 
  private:
   std::mt19937_64 engine_{20261225};
-};
-
-class Folder {
- public:
-  Folder() { REQUIRE(mkdtemp(path.data()) != nullptr); }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder() { std::filesystem::remove_all(path); }
-
-  std::string write(const std::string& name, std::string_view text) const {
-    const std::filesystem::path file = path + "/" + name;
-    std::filesystem::create_directories(file.parent_path());
-    std::ofstream(file) << text;
-    return file;
-  }
-
-  std::string path = std::filesystem::temp_directory_path() / "cgleash-test-XXXXXX";
 };
 
 }  // namespace cgleash::htcondor

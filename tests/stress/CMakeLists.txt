@@ -9,5 +9,5 @@ set_tests_properties(stress.guest PROPERTIES LABELS guest TIMEOUT 1800)
 # A sanitizer's runtime makes system calls of its own, and aborts when one fails.
 if(NOT CGLEASH_SANITIZE)
   add_test(NAME stress.polling COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --short --only polling ${PROJECT_BINARY_DIR})
-  set_tests_properties(stress.polling PROPERTIES LABELS cli TIMEOUT 900)
+  set_tests_properties(stress.polling PROPERTIES LABELS stress TIMEOUT 900)
 endif()

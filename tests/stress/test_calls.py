@@ -180,7 +180,7 @@ class FailingBesideANeighbour(Sabotage):
 class FewDescriptors(Day):
     """One failed call is soon over. Under a low "ulimit -n", the same call fails every time."""
 
-    def starve(self, most):
+    def run_with_limit(self, most):
         through = [*sh(f'ulimit -n {most}; exec "$@"'), "sh"]
         run = self.cgleash(f"-m {LIMIT}M", f"workload say started {JOBS['hog']}", through=through)
         self.assert_nothing_left()
@@ -199,7 +199,7 @@ class FewDescriptors(Day):
 
     def test_a_hog_is_killed_or_refused_or_the_gap_is_announced(self):
         for most in range(4, 40, 1 if FULL or not IN_GUEST else 4):
-            self.trial(f"ulimit -n {most}", self.starve, most)
+            self.trial(f"ulimit -n {most}", self.run_with_limit, most)
         self.conclude()
         self.assertTrue(self.tally["refused"] and self.tally["memory-limit"], self.tally)
 

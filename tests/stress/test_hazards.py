@@ -177,7 +177,7 @@ class Clock(Case):
         for jump in 10 * self.YEAR, -30 * self.YEAR:
             self.jump(jump)
             self.addCleanup(self.jump, -jump)
-            time.sleep(0.4)
+            self.spawn("workload sleep 0.4 wait-look t.csv").wait()
         self.write("go", "")
         wall = run.wait().report.job.wall_seconds
         self.assertTrue(0.8 <= wall <= time.monotonic() - started, run)

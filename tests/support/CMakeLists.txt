@@ -29,5 +29,5 @@ function(add_guest_test name)
            -- --timeout ${arg_TIMEOUT} ${arg_GUEST})
   # The first run also fetches the kernel.
   math(EXPR patience "${arg_TIMEOUT} + 300")
-  set_tests_properties(${name} PROPERTIES LABELS guest TIMEOUT ${patience})
+  set_tests_properties(${name} PROPERTIES LABELS guest TIMEOUT ${patience} COST 100)
 endfunction()

@@ -237,6 +237,18 @@ void set_oom_score(Words words) {
   check(dprintf(File("/proc/self/oom_score_adj", O_WRONLY).fd, "%s", words[0]) > 0, "oom_score_adj");
 }
 
+// The first row to arrive may be of a look that had begun already.
+void wait_for_look(Words words) {
+  const auto size = [words] {
+    struct stat timeline {};
+    check(stat(words[0], &timeline) == 0, words[0]);
+    return timeline.st_size;
+  };
+  for (int row = 0; row < 2; ++row) {
+    for (const auto before = size(); size() == before;) sleep_for(0.01);
+  }
+}
+
 void wait_for_file(Words words) {
   while (access(words[0], F_OK) != 0) sleep_for(0.02);
 }
@@ -335,6 +347,7 @@ constexpr auto steps = std::to_array<Step>({
     {"name TEXT", "rename the process", [](Words w) { prctl(PR_SET_NAME, w[0]); }},
     {"oom-score N", "set oom_score_adj", set_oom_score},
     {"wait-file FILE", "wait until it exists", wait_for_file},
+    {"wait-look CSV", "wait until the launcher that writes this timeline has looked at us", wait_for_look},
     {"count SIG", "print \"signal NN\" each time that it arrives",
      [](Words w) { handle(signal_number(w[0]), print_signal); }},
     {"wait-signal SIG", "wait for one more of these; put count first to miss none", wait_for_signal},

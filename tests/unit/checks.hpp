@@ -31,8 +31,9 @@ inline Report report_for(Cause cause, const std::string& text = "text") {
   evidence.largest.add({7, FixedText<64>(text), 59_MiB});
   evidence.record(Seconds(1), "oom-kill", text);
   evidence.warn({text});
-  Report report = judge(
-      {.command = {text, text}, .job_id = text, .requested = 256_MiB, .derivation = "RequestMemory"}, evidence);
+  Report report =
+      judge({.command = {text, text}, .job_id = text, .requested = 256_MiB, .derivation = "RequestMemory"},
+            evidence);
   report.job.user = report.job.host = text;
   return report;
 }

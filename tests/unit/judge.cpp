@@ -5,17 +5,16 @@
 #include "judge/hard_limit.hpp"
 
 using namespace cgleash;
-using Kind = Culprit::Kind;
 
 TEST_CASE("a kill belongs to the limit that ran out") {
   const auto culprit = [](const OomCounts& reading) {
     return Attribution().observe(reading, Seconds(10)).job;
   };
-  CHECK(culprit({.kills = 2, .own = 1}) == Culprit{Kind::own});
-  CHECK(culprit({.kills = 1, .own = 1, .outer = {1}}) == Culprit{Kind::own});
-  CHECK(culprit({.kills = 1, .inner = 1}) == Culprit{Kind::inner});
-  CHECK(culprit({.kills = 1, .outer = {0, 3}}) == Culprit{Kind::ancestor, 1});
-  CHECK(culprit({.kills = 1}) == Culprit{Kind::none_visible});
+  CHECK(culprit({.kills = 2, .own = 1}) == Culprit{Cause::own_limit});
+  CHECK(culprit({.kills = 1, .own = 1, .outer = {1}}) == Culprit{Cause::own_limit});
+  CHECK(culprit({.kills = 1, .inner = 1}) == Culprit{Cause::inner_limit});
+  CHECK(culprit({.kills = 1, .outer = {0, 3}}) == Culprit{Cause::outer_limit, 1});
+  CHECK(culprit({.kills = 1}) == Culprit{Cause::machine});
   CHECK_FALSE(culprit({.outer = {5}}));
 }
 
@@ -23,21 +22,21 @@ TEST_CASE("an ancestor that ran out earlier, for another job, is not blamed") {
   Attribution attribution;
   attribution.begin({.outer = {7}});
   CHECK_FALSE(attribution.observe({.outer = {8}}, Seconds(1)).job);
-  CHECK(attribution.observe({.kills = 1, .outer = {8}}, Seconds(60)).job == Culprit{Kind::none_visible});
+  CHECK(attribution.observe({.kills = 1, .outer = {8}}, Seconds(60)).job == Culprit{Cause::machine});
 }
 
 TEST_CASE("a reading between running out and the kill changes nothing") {
   Attribution attribution;
   CHECK_FALSE(attribution.observe({.own = 1}, Seconds(1)).job);
-  CHECK(attribution.observe({.kills = 1, .own = 1}, Seconds(1.01)).job == Culprit{Kind::own});
-  CHECK(attribution.observe({.kills = 4, .own = 1}, Seconds(1.02)).job == Culprit{Kind::own});
+  CHECK(attribution.observe({.kills = 1, .own = 1}, Seconds(1.01)).job == Culprit{Cause::own_limit});
+  CHECK(attribution.observe({.kills = 4, .own = 1}, Seconds(1.02)).job == Culprit{Cause::own_limit});
 }
 
 TEST_CASE("surviving its own limit once does not make a later outer kill the job's fault") {
   Attribution attribution;
   attribution.observe({.kills = 1, .own = 1}, Seconds(1));
   CHECK(attribution.observe({.kills = 2, .own = 1, .outer = {1}}, Seconds(1.5)).job ==
-        Culprit{Kind::ancestor, 0});
+        Culprit{Cause::outer_limit, 0});
 }
 
 TEST_CASE("a limit that keeps running out with no kill is noticed") {
@@ -53,7 +52,8 @@ TEST_CASE("a job that waits its turn for the OOM killer still died of its own li
   Attribution attribution;
   for (int task = 1; task <= 4; ++task) attribution.observe({.own = task}, Seconds(task));
   CHECK_FALSE(attribution.spinning(Seconds(4)));
-  CHECK(attribution.observe({.kills = 1, .own = 4, .outer = {1}}, Seconds(20)).job == Culprit{Kind::own});
+  CHECK(attribution.observe({.kills = 1, .own = 4, .outer = {1}}, Seconds(20)).job ==
+        Culprit{Cause::own_limit});
 }
 
 TEST_CASE("running out while a victim exits does not explain a later kill from outside") {
@@ -61,7 +61,7 @@ TEST_CASE("running out while a victim exits does not explain a later kill from o
   attribution.observe({.kills = 1, .inner = 1}, Seconds(1));
   attribution.observe({.kills = 1, .inner = 3}, Seconds(1.1));
   CHECK(attribution.observe({.kills = 2, .inner = 3, .outer = {1}}, Seconds(20)).job ==
-        Culprit{Kind::ancestor, 0});
+        Culprit{Cause::outer_limit, 0});
 }
 
 TEST_CASE("only a job that asked too little is held or told to ask for more") {
@@ -102,7 +102,9 @@ TEST_CASE("only a limit of the allocation's size is taken for the job's own") {
 
 TEST_CASE("a limit stays below one whose kill would take the launcher along") {
   const Ancestors ancestors{{{.limit = {"/pod", 1000_MiB}, .kills_launcher = true, .need = 20_MiB}}};
-  const auto choose = [&](Bytes hard) { return choose_limits({.hard = hard}, Enforcement::cgroup_v2, ancestors); };
+  const auto choose = [&](Bytes hard) {
+    return choose_limits({.hard = hard}, Enforcement::cgroup_v2, ancestors);
+  };
   CHECK(choose(500_MiB).limits.hard == 500_MiB);
   CHECK(choose(1000_MiB).limits.hard == 977_MiB);
   CHECK(choose(1000_MiB).stands_in_for == nullptr);

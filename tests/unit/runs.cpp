@@ -103,7 +103,8 @@ TEST_CASE_METHOD(Job, "outside-memory: in a container, the same kill may have be
   CHECK(after([this] { run_out_of_machine(worker); }).verdict == Verdict::outside_memory);
 }
 
-TEST_CASE_METHOD(Job, "inner-limit: a limit of the job's own making ends it only by killing the main process") {
+TEST_CASE_METHOD(Job,
+                 "inner-limit: a limit of the job's own making ends it only by killing the main process") {
   const auto victim = GENERATE(main_process, worker);
   const Report report = after([&] { run_out_inside(victim); });
   CHECK(report.verdict == (victim == main_process ? Verdict::inner_limit : Verdict::exited));
@@ -159,6 +160,18 @@ TEST_CASE_METHOD(Job, "a kill that the job survives is not its end") {
   const Report report = after([this] { hold(worker, 300_MiB); });
   CHECK(report.verdict == Verdict::signaled);
   CHECK(report.memory.oom_killed == true);
+}
+
+TEST_CASE_METHOD(Job, "nor does such a kill explain a main process that dies with the supervisor") {
+  plan.on_oom = OnOom::process;
+  at(5.1, [this] { kill_supervisor(); });
+  CHECK(after([this] { hold(worker, 300_MiB); }).verdict == Verdict::lost);
+}
+
+TEST_CASE_METHOD(Job, "under polling, a kill is the job's even if its victim takes seconds to die") {
+  enforcement = Enforcement::poll;
+  exit_delay = Seconds(4);
+  CHECK(after([this] { run_out_above(0, main_process); }).verdict == Verdict::outer_limit);
 }
 
 TEST_CASE_METHOD(Job, "under polling, a neighbour's kill is not taken for the job's") {
@@ -258,8 +271,9 @@ TEST_CASE("in any order of events, the verdict is the true cause or admits that 
                            fault, name(job.truth()), name(report.verdict)));
   }
   // A judge that never committed itself would pass the checks above.
-  for (const Verdict verdict : {Verdict::exited, Verdict::signaled, Verdict::memory_limit, Verdict::outer_limit,
-                                Verdict::host_memory, Verdict::inner_limit, Verdict::lost}) {
+  for (const Verdict verdict :
+       {Verdict::exited, Verdict::signaled, Verdict::memory_limit, Verdict::outer_limit, Verdict::host_memory,
+        Verdict::inner_limit, Verdict::lost}) {
     CAPTURE(name(verdict));
     CHECK(exact[verdict] > runs / 100);
   }

@@ -63,7 +63,8 @@ void Simulation::end(int pid, std::optional<int> exit_code, std::optional<int> s
   const auto found = processes_.find(pid);
   if (found == processes_.end() || std::exchange(found->second.dying, true)) return;
   after(exit_delay, [=, this] {
-    const Process process{.pid = pid, .high_water = processes_[pid].high_water, .is_main = pid == main_process};
+    const Process process{
+        .pid = pid, .high_water = processes_[pid].high_water, .is_main = pid == main_process};
     processes_.erase(pid);
     // While the main process lives, it reaps the worker itself.
     if (!processes_.contains(main_process)) news_.push_back({now_, ChildEnded{process, exit_code, signal}});

@@ -9,6 +9,7 @@ add_guest_test(places.hybrid GUEST --systemd --cgroup v1 --swap 256
                TESTS test_systemd.HybridLogin test_scripts test_root.Confinement test_check.Check
                      test_old_kernels.MissingFromV1 test_old_kernels.NoSwapAccounting
                      test_containers.Enforcement test_containers.UnderBatchLimitV1)
+set_property(TEST places.hybrid APPEND PROPERTY LABELS ci)
 
 function(add_slurm_test suite version)
   add_test(NAME places.slurm-${version}
