@@ -54,6 +54,8 @@ if(CGLEASH_STATIC)
   # Distributions ship no static fmt.
   target_link_libraries(cgleash_options INTERFACE fmt::fmt-header-only)
   target_link_options(cgleash_options INTERFACE -static)
+  # This and JSON_NO_IO leave out C++ locales and streams, which would be a quarter of the launcher.
+  target_compile_definitions(cgleash_options INTERFACE "FMT_STATIC_THOUSANDS_SEPARATOR=','")
 else()
   target_link_libraries(cgleash_options INTERFACE fmt::fmt)
 endif()

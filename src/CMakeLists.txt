@@ -22,6 +22,7 @@ add_library(cgleash_launcher STATIC
             supervise/witness.cpp
             report/render.cpp report/report_file.cpp report/timeline_file.cpp)
 target_link_libraries(cgleash_launcher PUBLIC cgleash_base PRIVATE nlohmann_json::nlohmann_json PkgConfig::inih)
+target_compile_definitions(cgleash_launcher PRIVATE JSON_NO_IO)
 
 add_executable(cgleash main.cpp)
 target_link_libraries(cgleash PRIVATE cgleash_launcher)

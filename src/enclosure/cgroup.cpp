@@ -40,9 +40,14 @@ std::optional<Bytes> Cgroup::read_size(const std::string& file) {
   return parse_limit_file(read(file).value_or(""));
 }
 
+// A folder has two links, and one more for each folder in it.
+std::optional<int> Cgroup::children() const {
+  struct stat folder {};
+  return fstat(dir(), &folder) == 0 ? std::optional(static_cast<int>(folder.st_nlink) - 2) : std::nullopt;
+}
+
 std::vector<std::string> Cgroup::below() const {
-  // A folder has two links, and one more for each folder in it.
-  if (struct stat folder{}; fstat(dir(), &folder) == 0 && folder.st_nlink == 2) return {};
+  if (children() == 0) return {};
   std::vector<std::string> paths{"."};
   for (std::size_t i = 0; i < paths.size(); ++i) {
     for (const auto& child : list_directory(dir(), paths[i], Entries::directories)) {

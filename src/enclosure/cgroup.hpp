@@ -40,6 +40,7 @@ class Cgroup {
   std::optional<Bytes> read_size(const std::string& file);
   bool write(const std::string& file, std::string_view value);
 
+  [[nodiscard]] std::optional<int> children() const;  // How many. This is cheaper than a list.
   // The relative paths of the cgroups below, children before their parents.
   [[nodiscard]] std::vector<std::string> below() const;
   [[nodiscard]] std::vector<int> processes() const;  // Of the whole subtree.
@@ -61,6 +62,8 @@ class Cgroup {
   // The kills, `own` and `inner`. The kernel counts running out before the kill, so the kills are read first.
   virtual std::optional<OomCounts> job_counts() = 0;
   virtual std::optional<Sample> sample() = 0;
+  // Opens its files: by the job's end, an enclosing limit may have no room for that.
+  virtual void prepare_to_sample() { sample(); }
   virtual std::vector<pollfd> alarms(std::optional<Bytes> soft) = 0;
 
   // What to write, the hard limit first.

@@ -1,8 +1,9 @@
 // A cgroup made for one run, on either version.
 #include <linux/sched.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "enclosure/enclosure.hpp"
 #include "enclosure/parent.hpp"
@@ -12,23 +13,6 @@
 
 namespace cgleash {
 namespace {
-
-// Some kernels kill the child at birth if cgroup.kill was ever written where we are. That is a failure too.
-pid_t clone_into(int cgroup) {
-  constexpr int patience_ms = 1000;  // In a frozen cgroup it neither answers nor dies.
-  auto [reader, writer] = make_pipe();
-  clone_args arguments{
-      .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(cgroup)};
-  const auto child = reader ? static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments)) : -1;
-  if (child == 0 && !write_all(writer.release(), "y")) _exit(1);
-  if (child == 0) reader.release();  // Exec closes both ends.
-  if (child <= 0) return child;
-  writer = Fd();
-  pollfd answer{reader.get(), POLLIN, 0};
-  if (poll(&answer, 1, patience_ms) <= 0 || (answer.revents & POLLIN) != 0) return child;
-  waitpid(child, nullptr, 0);
-  return -1;
-}
 
 class CgroupEnclosure final : public Enclosure {
  public:
@@ -97,22 +81,23 @@ class CgroupEnclosure final : public Enclosure {
     return changes;
   }
 
-  pid_t fork_job() override {
-    if (const pid_t child = clone_into(job_->dir()); child >= 0) return child;
+  pid_t fork_job(Entry entry) override {
+    clone_args into{
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(job_->dir())};
+    const long cloned = entry == Entry::at_birth ? syscall(SYS_clone3, &into, sizeof into) : -1;
+    if (cloned >= 0) return static_cast<pid_t>(cloned);
     // For cgroup v1, old kernels, and seccomp filters that forbid clone3.
     const pid_t child = fork_or_fail();
     if (child == 0 || write_file(job_->dir(), "cgroup.procs", std::to_string(child))) return child;
     const int error = errno;
-    kill(child, SIGKILL);
-    waitpid(child, nullptr, 0);
+    kill_and_reap(child);
     if (error != EACCES) throw refused("cannot move a process into it", error);
     throw obstacle_in(parent_of(cgroup), "this user may not move a process there from " + hierarchy_.own,
                       "Start cgleash from a cgroup within the delegated one.");
   }
 
   void job_started() override {
-    // This opens the files now: by the job's end, an enclosing limit may have no room for that.
-    job_->sample();
+    job_->prepare_to_sample();
     parent_.sweep(leaf_of(cgroup));
   }
 
@@ -134,7 +119,10 @@ class CgroupEnclosure final : public Enclosure {
     if (std::exchange(removed_, true)) return true;
     if (job_ && !parent_.remove_child(*job_, patience)) return false;
     if (!parent_.is_split()) return true;
-    job_.reset();  // Under a low "ulimit -n", merging needs its descriptors.
+    // Under a low "ulimit -n", merging needs their descriptors.
+    job_ = nullptr;
+    launcher_ = nullptr;
+    ancestry = {};
     parent_.merge();
     return true;
   }

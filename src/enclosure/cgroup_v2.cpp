@@ -69,6 +69,10 @@ class CgroupV2 final : public Cgroup {
     return sample;
   }
 
+  void prepare_to_sample() override {
+    for (const char* file : {"memory.peak", "memory.stat"}) read(file);
+  }
+
   [[nodiscard]] std::vector<LimitFile> files_for(const JobLimits& limits, bool kill_as_group) const override {
     std::vector<LimitFile> files;
     if (limits.hard) files.push_back({"memory.max", spell(*limits.hard), &JobLimits::hard});

@@ -35,7 +35,8 @@ class Enclosure {
 
   // As fork(), but throws a Failure, or an Obstacle if the child cannot be put in the enclosure. The child is
   // only sure to be in it once this has returned in the parent.
-  virtual pid_t fork_job() = 0;
+  enum class Entry { at_birth, by_moving };
+  virtual pid_t fork_job(Entry entry) = 0;
 
   // Housekeeping that need not delay the job's start.
   virtual void job_started() {}

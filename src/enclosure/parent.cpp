@@ -122,6 +122,8 @@ bool Parent::remove_child(Cgroup& child, Seconds patience) {
 }
 
 void Parent::sweep(std::string_view own_leaf) {
+  const bool holds_caller = hierarchy_.own != "/" && parent_of(hierarchy_.own) == cgroup_->name();
+  if (cgroup_->children() == (holds_caller ? 2 : 1)) return;
   for (const auto& leaf : list_directory(cgroup_->dir(), ".", Entries::directories)) {
     if (!is_a_runs(leaf) || leaf == own_leaf) continue;
     const auto stale = open_cgroup(hierarchy_, child_of(cgroup_->name(), leaf));

@@ -36,7 +36,7 @@ class PolledEnclosure final : public Enclosure {
     return limits;
   }
   std::optional<Bytes> change_limits(const JobLimits& /*changed*/) override { return hard_; }
-  pid_t fork_job() override { return fork_or_fail(); }
+  pid_t fork_job(Entry /*entry*/) override { return fork_or_fail(); }
 
   // The job shares its cgroup with others, so a kill counted here need not be the job's.
   std::optional<OomCounts> count_ooms() override {

@@ -1,13 +1,15 @@
 #include "enclosure/survey.hpp"
 
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "enclosure/enclosure.hpp"
 #include "enclosure/scope.hpp"
 #include "judge/hard_limit.hpp"
 #include "sys/machine.hpp"
+#include "sys/proc.hpp"
 
 namespace cgleash {
 namespace {
@@ -44,10 +46,9 @@ Survey try_cgroup(const Plan& plan) {
   }
   survey.swap_off = try_limits(plan, *enclosure, survey);
   // A scheduler may let us make a cgroup and set its limits, and still refuse to move a process there.
-  const pid_t child = enclosure->fork_job();
+  const pid_t child = enclosure->fork_job(Enclosure::Entry::at_birth);
   if (child == 0) _exit(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? pause() : 0);
-  kill(child, SIGKILL);
-  waitpid(child, nullptr, 0);
+  kill_and_reap(child);
   return survey;
 }
 

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include "supervise/terminal.hpp"
-#include "supervise/witness.hpp"
 
 namespace cgleash {
 namespace {
@@ -15,7 +14,7 @@ class Front {
         supervisor_(supervisor),
         to_supervisor_(to_supervisor),
         terminal_(terminal),
-        witness_(to_supervisor) {}
+        witness_(run.shared.question) {}
 
   // As PID 1 we must reap orphans too. The job comes to us only after the supervisor's death, and is left
   // for take_over().
@@ -26,7 +25,7 @@ class Front {
       if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0) return false;
       if (child.si_pid == supervisor_) continue;
       if (child.si_pid == shared_.job) return waitpid(supervisor_, nullptr, 0) == supervisor_;
-      witness_.reaped(waitpid(child.si_pid, nullptr, 0));
+      waitpid(child.si_pid, nullptr, 0);
     }
   }
 

@@ -39,8 +39,8 @@ Run prepare(const Plan& plan) {
   return {plan, *new (memory) SharedState(plan), signals, inherited_descriptors(), getpid()};
 }
 
-// Starts the supervisor, and becomes the front.
-[[noreturn]] void split(Run& run, Outputs& outputs) {
+// This process becomes the front.
+[[noreturn]] void start_supervisor(Run& run, Outputs& outputs) {
   outputs.open_timeline();
   run.signal_queue = open_signal_queue();
   run.leads_shells_job = leads_a_shells_job(run.front);
@@ -69,7 +69,7 @@ void launch(const Plan& plan, Listener& listener, std::optional<std::string> ref
   Outputs outputs(run, listener);
   try {
     outputs.open_report();
-    if (!refusal) split(run, outputs);
+    if (!refusal) start_supervisor(run, outputs);
   } catch (const Failure& failure) {
     if (refusal) say(failure.what());
     refusal = refusal.value_or(failure.what());

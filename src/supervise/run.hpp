@@ -1,11 +1,9 @@
 // What the launcher's processes have in common. All of it is made before the first fork.
 #pragma once
 
-#include <atomic>
-
 #include "enclosure/enclosure.hpp"
 #include "judge/watch.hpp"
-#include "supervise/signals.hpp"
+#include "supervise/witness.hpp"
 
 namespace cgleash {
 
@@ -15,10 +13,12 @@ struct SharedState {
 
   Seconds started{};  // The time of the job's start, and 0 before it.
   std::atomic<bool> front_ready{false};
-  std::atomic<pid_t> job{0};  // While it is 0, none of the job has run.
+  Futex job_born;  // 1 once the process that will become the job has run.
+  Futex job;       // Its PID. While that is 0, none of the job has run.
   std::atomic<bool> job_stopped{false};
   std::atomic<bool> job_reaped{false};
   std::atomic<int> stop_to_mirror{0};  // The signal, until the front takes it.
+  Question question;
   // The errno, written by the job's process if it fails before it becomes the job.
   int privileges_error = 0;
   int exec_error = 0;

@@ -2,11 +2,13 @@
 
 #include <grp.h>
 #include <linux/capability.h>
-#include <linux/futex.h>
 #include <linux/securebits.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include "sys/machine.hpp"
+#include "sys/proc.hpp"
 #include "sys/tool.hpp"
 #include "sys/users.hpp"
 
@@ -47,6 +49,7 @@ bool drop_privileges(const Plan& plan) {
 [[noreturn]] void become_job(const Run& run, pid_t supervisor, char* const* argv) {
   SharedState& shared = run.shared;
   if (run.plan.enforce != Enforce::off) offer_to_oom_killer();
+  shared.job_born.change(0, 1);
   if (!drop_privileges(run.plan)) {
     shared.privileges_error = errno;
     _exit(status_failure);
@@ -55,28 +58,50 @@ bool drop_privileges(const Plan& plan) {
   if (getppid() != supervisor) _exit(status_failure);
   // Wait until we are in the enclosure, and the supervisor has left the group. Before that, one signal could
   // kill the launcher and miss the job's daemon.
-  const timespec a_while{.tv_nsec = 100'000'000};
-  while (shared.job == 0) syscall(SYS_futex, &shared.job, FUTEX_WAIT, 0, &a_while);
+  while (shared.job == 0) shared.job.wait_while(0);
   restore_signals(run.signals);
   execvp(argv[0], argv);
   shared.exec_error = errno;
   _exit(status_cannot_execute);
 }
 
+// Some kernels kill a child that is cloned into a cgroup, if cgroup.kill was ever written where we are.
+bool died_at_birth(SharedState& shared, pid_t job) {
+  constexpr int most_waits = 100;  // In a frozen cgroup it neither answers nor dies.
+  const timespec a_moment{.tv_nsec = 10'000'000};
+  for (int wait = 0; wait < most_waits; ++wait) {
+    shared.job_born.wait_while(0, &a_moment);
+    if (shared.job_born != 0) break;
+    if (waitpid(job, nullptr, WNOHANG) == job) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-void spawn_job(const Run& run, Enclosure& enclosure) {
+void spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs) {
   const auto argv = exec_array(run.plan.command);
   if (const auto hard = run.shared.evidence.limits.hard) {
     setenv("CGLEASH_MEMORY_BYTES", std::to_string(hard->count).c_str(), 1);
   }
   const pid_t supervisor = getpid();
-  const pid_t job = enclosure.fork_job();
-  if (job == 0) become_job(run, supervisor, argv.data());
+  const auto start = [&](Enclosure::Entry entry) {
+    const pid_t child = enclosure.fork_job(entry);
+    if (child == 0) become_job(run, supervisor, argv.data());
+    return child;
+  };
+  pid_t job = start(Enclosure::Entry::at_birth);
+  try {
+    outputs.write_running();  // Meanwhile, the job's process gets ready.
+  } catch (const Failure&) {
+    kill_and_reap(job);
+    throw;
+  }
+  if (died_at_birth(run.shared, job)) job = start(Enclosure::Entry::by_moving);
   // From another session we would orphan a group that the job makes, and it could not use the terminal.
   if (!run.leads_shells_job || setpgid(0, 0) != 0) setsid();
-  run.shared.job = job;
-  syscall(SYS_futex, &run.shared.job, FUTEX_WAKE, 1);
+  run.shared.started = now();
+  run.shared.job.change(0, job);
 }
 
 std::optional<StartFailure> start_failure(const Run& run) {

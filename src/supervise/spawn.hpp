@@ -5,9 +5,9 @@
 
 namespace cgleash {
 
-// The job stays in the caller's process group and session. This process leaves the group, to outlive a
-// SIGKILL to it.
-void spawn_job(const Run& run, Enclosure& enclosure);
+// Writes the `running` report first. The job stays in the caller's process group and session. This process
+// leaves the group, to outlive a SIGKILL to it.
+void spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs);
 
 // Why the job's process never became the job, if it did not. Call it once that process has ended.
 std::optional<StartFailure> start_failure(const Run& run);

@@ -5,7 +5,6 @@
 
 #include "supervise/kernel.hpp"
 #include "supervise/spawn.hpp"
-#include "sys/machine.hpp"
 
 namespace cgleash {
 namespace {
@@ -17,12 +16,10 @@ std::unique_ptr<Enclosure> start_in(std::unique_ptr<Enclosure> enclosure, const 
   const JobLimits wanted = choose_limits(run.plan, enclosure->enforcement, ancestors).limits;
   shared.watch.enclose(enclosure->enforcement, enclosure->cgroup, ancestors, enclosure->set_limits(wanted));
   for (const Warning& warning : enclosure->warnings) shared.evidence.warn(warning);
-  outputs.write_running();
   // Until the front has its witness, a signal to the group would reach the job twice.
   while (!shared.front_ready && getppid() == run.front) usleep(100);
   shared.watch.start(enclosure->count_ooms().value_or(OomCounts{}));
-  shared.started = now();
-  spawn_job(run, *enclosure);
+  spawn_job(run, *enclosure, outputs);
 
   run.close_inherited();
   enclosure->job_started();
@@ -60,6 +57,7 @@ void follow(Watch& watch, Kernel kernel, Outputs& outputs) {
 Ending run_to_end(const Run& run, Enclosure& enclosure, Outputs& outputs, Fd from_front) {
   constexpr Seconds time_to_empty{10};
   follow(run.shared.watch, Kernel(run, enclosure, outputs, std::move(from_front)), outputs);
+  run.shared.question.signal.change(Question::none, Question::no_more);
   Evidence& evidence = run.shared.evidence;
   if (!enclosure.remove(evidence.processes_left_behind ? Seconds{} : time_to_empty) ||
       evidence.processes_left_behind) {

@@ -3,25 +3,34 @@
 #pragma once
 
 #include "supervise/signals.hpp"
+#include "sys/futex.hpp"
 
 namespace cgleash {
 
+// What the front asks the witness, in shared memory.
+struct Question {
+  static constexpr int none = 0;
+  static constexpr int no_more = -1;  // The job has ended, so the witness can.
+  Futex signal;
+  pid_t sender = 0;
+  bool saw = false;
+};
+
 class Witness {
  public:
-  // `unshared` is a descriptor that it must not keep open.
-  explicit Witness(int unshared);
+  explicit Witness(Question& question);
   Witness(const Witness&) = delete;
   Witness& operator=(const Witness&) = delete;
   ~Witness();
 
   bool saw(const siginfo_t& signal);
 
-  // Tells it of each child that is reaped, so that it never signals a PID that is no longer its own.
-  void reaped(pid_t child);
-
  private:
+  int answer_questions();
+
+  Question& question_;
+  pid_t front_ = getpid();
   pid_t pid_ = -1;
-  Fd line_;
 };
 
 }  // namespace cgleash

@@ -1,5 +1,6 @@
 #include "sys/proc.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -122,6 +123,10 @@ int fork_or_fail() {
   const pid_t child = fork();
   if (child >= 0) return child;
   throw Failure("cannot start a process: {}. Check \"ulimit -a\" and the cgroup's pids.max.", reason());
+}
+
+void kill_and_reap(int child) {
+  if (kill(child, SIGKILL) == 0) waitpid(child, nullptr, __WALL);
 }
 
 bool is_being_killed(int pid) {

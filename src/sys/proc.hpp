@@ -52,6 +52,7 @@ std::optional<ProcessShare> read_share(int pid, const ProcessStatus& status);
 
 // As fork(), but throws a Failure.
 int fork_or_fail();
+void kill_and_reap(int child);
 
 // Whether it has been sent SIGKILL, and is not yet reaped.
 bool is_being_killed(int pid);

@@ -44,8 +44,7 @@ def in_turn(commands: Mapping[str, Command], rounds: int, status: int = 0) -> di
             if int(ended) != status:
                 raise SystemExit(f"{name} ended with wait status {int(ended)}: {done.stderr!r}")
             times[name] += [float(seconds)] if number else []
-            for output in Path().glob("report*"):
-                output.unlink()  # or the next run would be timed freeing this one's
+            REPORT.unlink(missing_ok=True)  # or the next run would be timed freeing this one's
     return times
 
 

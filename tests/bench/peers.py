@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import signal
+import subprocess
 import tempfile
 
-from measure import in_turn, medians, program, show, workload
+from measure import Command, medians, program, show, workload
 
+ROUNDS = 100
 # The package that has each, and the command with which it writes its figures to a file.
 PEERS = {
     "GNU time": ("Debian's time", "time -v -o report.txt"),
@@ -14,8 +17,27 @@ PEERS = {
 }
 
 
+def seconds_of(command: Command) -> float | None:
+    """None if it hangs, as resource_monitor now and then does when its job ends at once."""
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
+        [program("bench-stopwatch"), *command],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as run:
+        try:
+            seconds, status = run.communicate(timeout=5)[0].split()[-2:]
+        except subprocess.TimeoutExpired:
+            os.killpg(run.pid, signal.SIGKILL)
+            return None
+    if int(status) != 0:
+        raise SystemExit(f"{command[0]} ended with wait status {int(status)}")
+    return float(seconds)
+
+
 def main() -> None:
-    print("Launch to exit on this machine, polling: median of 100")
+    print(f"Launch to exit on this machine, polling: median of {ROUNDS}")
     job = workload("exit 0")
     options = "-q --config /dev/null --enforce poll -m 64M --report report.json"
     commands = {"the job alone": job, "cgleash": [program("cgleash"), *options.split(), *job]}
@@ -25,11 +47,13 @@ def main() -> None:
             commands[name] = [program(tool), *arguments, *job]
         else:
             print(f"  {name} is skipped: put {package} on PATH.")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        median = medians(in_turn(commands, 100))
+    rounds = [{name: seconds_of(command) for name, command in commands.items()} for _ in range(ROUNDS)]
+    times = {name: [seconds for one in rounds if (seconds := one[name]) is not None] for name in commands}
+    median = medians(times)
     for name, middle in median.items():
-        show(name, f"{middle * 1000:.1f} ms, {middle / median['cgleash']:.2f} x cgleash")
+        hangs = ROUNDS - len(times[name])
+        figure = f"{middle * 1000:.1f} ms, {middle / median['cgleash']:.2f} x cgleash"
+        show(name, figure + (f"; {hangs} runs hung" if hangs else ""))
 
 
 if __name__ == "__main__":
