@@ -11,6 +11,7 @@ struct Culprit {
   Cause cause = Cause::machine;
   std::size_t level = 0;  // Of the outer limit.
 
+  [[nodiscard]] bool is_outside() const { return cause == Cause::outer_limit || cause == Cause::machine; }
   friend bool operator==(const Culprit&, const Culprit&) = default;
 };
 

@@ -20,8 +20,8 @@ void Kills::count(const OomCounts& counts, Seconds at, Bytes need, bool by_new_r
   counted_in_our_cgroup_ = counts.launcher_kills > 0;
   missed_counts_ = by_new_reader && counts.kept_by_reader;
   const auto [job, launcher] = attribution_.observe(counts, at);
-  // With counts missing, a kill that no limit explains may well have been at the job's own.
-  if (job && !(missed_counts_ && job->cause == Cause::machine)) counted_ = Kill{*job, at, need};
+  // With counts missing, a kill that seems to come from outside may well have been at the job's own limit.
+  if (job && !(missed_counts_ && job->is_outside())) counted_ = Kill{*job, at, need};
   if (launcher) of_launcher_ = Kill{*launcher, at};
 }
 
@@ -97,11 +97,6 @@ Kills::Findings Kills::weigh(const Situation& situation) {
 std::optional<Finding> Kills::of_launcher(const Situation& situation) const {
   if (!of_launcher_ || counted_at_ - of_launcher_->at > kill_window) return std::nullopt;
   return explain(*of_launcher_, situation);
-}
-
-bool Kills::shortage_is_shared() const {
-  return counted_ &&
-         (counted_->culprit.cause == Cause::outer_limit || counted_->culprit.cause == Cause::machine);
 }
 
 bool Kills::due() const {

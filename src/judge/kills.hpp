@@ -39,7 +39,7 @@ class Kills {
   [[nodiscard]] bool any() const { return counted_ || latest_ || attribution_.spinning(counted_at_); }
 
   // Whether the last count showed a kill for lack of memory that the launcher draws on too.
-  [[nodiscard]] bool shortage_is_shared() const;
+  [[nodiscard]] bool shortage_is_shared() const { return counted_ && counted_->culprit.is_outside(); }
 
   // Whether a kill, or its victim's death, is due at any moment.
   [[nodiscard]] bool due() const;

@@ -168,6 +168,14 @@ TEST_CASE_METHOD(Job, "nor does such a kill explain a main process that dies wit
   CHECK(after([this] { hold(worker, 300_MiB); }).verdict == Verdict::lost);
 }
 
+TEST_CASE_METHOD(
+    Job, "on cgroup v1, an ancestor is not blamed when the job's own count died with the supervisor") {
+  enforcement = Enforcement::cgroup_v1;
+  at(4.5, [this] { kill_neighbour_at(1); });
+  at(5.0001, [this] { kill_supervisor(); });
+  CHECK(after([this] { hold(worker, 300_MiB); }).verdict == Verdict::lost);
+}
+
 TEST_CASE_METHOD(Job, "under polling, a kill is the job's even if its victim takes seconds to die") {
   enforcement = Enforcement::poll;
   exit_delay = Seconds(4);
