@@ -24,8 +24,9 @@ Choice choose(std::string_view what, std::string_view word,
 
 std::vector<option> options_of(Command command) {
   std::vector<option> options{{"help", no_argument, nullptr, 'h'}};
-  if (command == Command::show || command == Command::plot)
+  if (command == Command::show || command == Command::plot) {
     options.push_back({"timeline", required_argument, nullptr, 't'});
+  }
   if (command == Command::plot) options.push_back({"output", required_argument, nullptr, 'o'});
   if (command == Command::summary) {
     options.push_back({"by", required_argument, nullptr, 'b'});
@@ -74,8 +75,9 @@ Options parse_options(int argc, char* const* argv) {
   if (given.contains('h')) return {.command = Command::help};
   if (given.contains('t')) options.timeline = given.at('t');
   if (given.contains('o')) options.output = given.at('o');
-  if (given.contains('b'))
+  if (given.contains('b')) {
     options.by = choose<GroupBy>("something to group by", given.at('b'), group_by_names);
+  }
   if (given.contains('f')) options.format = choose<Options::Format>("a format", given.at('f'), format_names);
 
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};

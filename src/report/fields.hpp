@@ -14,6 +14,9 @@ struct Field {
   const char* meaning = "";
 };
 
+template <typename Record, typename Value, typename... Meaning>
+Field(const char*, Value Record::*, Meaning...) -> Field<Record, Value>;
+
 template <typename Record>
 inline constexpr std::tuple<> fields;
 
@@ -104,8 +107,7 @@ inline constexpr std::tuple fields<Survey>{Field{"summary", &Survey::summary},
                                            Field{"fix", &Survey::fix}};
 
 template <typename Record>
-concept HasFields = std::tuple_size_v<decltype(fields<Record>)>
-!= 0;
+concept HasFields = (std::tuple_size_v<decltype(fields<Record>)> != 0);
 
 template <HasFields Record, typename Visit>
 void for_each_field(Visit visit) {

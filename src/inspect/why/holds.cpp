@@ -43,8 +43,9 @@ std::optional<HoldMessage> memory_message(const Ad& ad, const std::string& name)
   const std::string text = text_of(ad, name);
   if (text.empty()) return std::nullopt;
   if (auto messages = find_hold_messages(text); !messages.empty()) return std::move(messages.front());
-  if (!is_memory_policy(text, number_of(ad, name + "Code"), number_of(ad, name + "SubCode")))
+  if (!is_memory_policy(text, number_of(ad, name + "Code"), number_of(ad, name + "SubCode"))) {
     return std::nullopt;
+  }
   return HoldMessage{.wording = HoldMessage::Wording::other_expression};
 }
 
