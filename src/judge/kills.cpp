@@ -40,7 +40,9 @@ Finding Kills::explain(const Kill& kill, const Situation& situation) const {
     return {situation.stands_in_for ? Cause::outer_limit : Cause::own_limit, situation.stands_in_for};
   }
   const Ancestors& ancestors = situation.usage.ancestors;
-  if (const auto limit = cause == Cause::outer_limit ? ancestors.limit_at(level) : std::nullopt) {
+  const auto limit = cause == Cause::outer_limit ? ancestors.limit_at(level) : std::nullopt;
+  // A limit above the machine's memory cannot run out. It did so before somebody raised it.
+  if (limit && limit->bytes <= situation.usage.machine) {
     const bool allocated = is_allocation(situation.plan, level, limit->bytes);
     return {allocated ? Cause::scheduler_limit : Cause::outer_limit, limit};
   }

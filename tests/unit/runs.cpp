@@ -98,6 +98,14 @@ TEST_CASE_METHOD(Job, "host-memory: no limit ran out, and all of them can be see
   CHECK(after([this] { run_out_of_machine(worker); }).verdict == Verdict::host_memory);
 }
 
+TEST_CASE_METHOD(Job, "host-memory: a limit that has just been raised beyond the machine is not blamed") {
+  at(4.9, [this] {
+    kill_neighbour_at(1);
+    ancestors.all.at(1).limit.bytes = machine * 2;
+  });
+  CHECK(after([this] { run_out_of_machine(worker); }).verdict == Verdict::host_memory);
+}
+
 TEST_CASE_METHOD(Job, "outside-memory: in a container, the same kill may have been a hidden limit's") {
   ancestors.hidden = true;
   CHECK(after([this] { run_out_of_machine(worker); }).verdict == Verdict::outside_memory);

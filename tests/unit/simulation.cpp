@@ -196,7 +196,8 @@ Observation Simulation::read(const Look& look) {
                            std::exchange(alarmed_, false), dying}};
   }
   if (look.what == Look::At::usage) {
-    return {now_, Usage{.sample = sample(), .ancestors = look.with_ancestors ? ancestors : Ancestors{}}};
+    if (!look.with_ancestors) return {now_, Usage{.sample = sample()}};
+    return {now_, Usage{.sample = sample(), .ancestors = ancestors, .machine = machine}};
   }
   if (look.what == Look::At::activity) return {now_, Activity{.ancestors = ancestors}};
   if (look.what == Look::At::leftovers) {

@@ -19,6 +19,7 @@ class Simulation {
   Plan plan{.command = {"job"}};
   Enforcement enforcement = Enforcement::cgroup_v2;
   Ancestors ancestors{.hidden = false};
+  Bytes machine = mebibytes(8192);
   Seconds alarm_delay{0.01};    // From a memory event to the notification of it.
   Seconds kill_delay{0.001};    // From running out to the kill.
   Seconds exit_delay{0.01};     // From SIGKILL to the death.
