@@ -67,6 +67,10 @@ Attribution::Kills Attribution::observe(const OomCounts& counts, Seconds at) {
 
 bool Attribution::awaits_kill(Seconds at) const { return is_recent(own_at_, at); }
 
+bool Attribution::lacks_kill(Seconds at) const {
+  return awaits_kill(at) && !is_recent(killed_at_, at, slowest_exit);
+}
+
 bool Attribution::spinning(Seconds at) const {
   // A victim that is slow to exit keeps the count rising too, and each task that waits its turn adds one.
   constexpr std::int64_t fewest_tries = 20;

@@ -33,6 +33,9 @@ class Attribution {
   // Whether the job's own limit has run out, and the kill is still to come.
   [[nodiscard]] bool awaits_kill(Seconds at) const;
 
+  // The same, and no earlier victim can still be exiting.
+  [[nodiscard]] bool lacks_kill(Seconds at) const;
+
   // Whether it keeps running out, and no kill comes.
   [[nodiscard]] bool spinning(Seconds at) const;
 

@@ -66,6 +66,11 @@ bool Kills::hit_polled_job(const Kill& kill, const Situation& situation) const {
 
 Kills::Findings Kills::weigh(const Situation& situation) {
   Findings found;
+  // On cgroup v1, a kill's count goes with the victim's cgroup, which a launcher inside the job removes.
+  if (situation.main_killed && situation.evidence.enforcement == Enforcement::cgroup_v1 &&
+      attribution_.lacks_kill(counted_at_)) {
+    counted_ = Kill{{Cause::own_limit}, counted_at_};
+  }
   if (auto kill = std::exchange(counted_, std::nullopt)) {
     kill->limit_lowered = situation.limit_lowered;
     found.filled_hard_limit = kill->culprit.cause == Cause::own_limit && !kill->limit_lowered;

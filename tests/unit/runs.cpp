@@ -184,6 +184,12 @@ TEST_CASE_METHOD(
   CHECK(after([this] { hold(worker, 300_MiB); }).verdict == Verdict::lost);
 }
 
+TEST_CASE_METHOD(Job, "on cgroup v1, a kill is known even if its count went with an inner cgroup") {
+  enforcement = Enforcement::cgroup_v1;
+  kills_are_counted = false;
+  CHECK(after([this] { hold(main_process, 300_MiB); }).verdict == Verdict::memory_limit);
+}
+
 TEST_CASE_METHOD(Job, "under polling, a kill is the job's even if its victim takes seconds to die") {
   enforcement = Enforcement::poll;
   exit_delay = Seconds(4);

@@ -80,7 +80,7 @@ void Simulation::oom_kill(Pid victim, Verdict cause) {
     if (whole_job && enforcement == Enforcement::cgroup_v2) victims = {main_process, worker};
     for (const int pid : victims) {
       if (!processes_.contains(pid) || processes_[pid].dying) continue;
-      ++counts_.kills;
+      if (kills_are_counted) ++counts_.kills;
       // A polled job shares the launcher's cgroup.
       if (!by_kernel(enforcement)) ++counts_.launcher_kills;
       end(pid, std::nullopt, SIGKILL);

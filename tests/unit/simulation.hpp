@@ -25,6 +25,7 @@ class Simulation {
   Seconds exit_delay{0.01};     // From SIGKILL to the death.
   Seconds slowest_read{0.001};  // The job goes on while a file is read.
   bool counters_readable = true;
+  bool kills_are_counted = true;  // Otherwise the victim's cgroup is removed before its count is read.
 
   explicit Simulation(unsigned seed = 0) : dice_(seed) {}
 
