@@ -38,7 +38,7 @@ class Need(Concurrent):
         self.assert_needs(36, "hog 16 sleep 3 spike 20 100 sleep 0.5")
 
     def test_a_spike_of_100_ms_after_streaming(self):
-        self.assert_needs(36, "hog 16 write data 40 sleep 2 spike 20 100 sleep 0.5", "48M")
+        self.assert_needs(36, "hog 16 save data 40 sleep 2 spike 20 100 sleep 0.5", "48M")
 
     def test_four_forks_that_share_pages(self):
         self.assert_needs(80, "hog 40 fork 3 hog 10 sleep 2")
@@ -48,7 +48,7 @@ class Need(Concurrent):
 
     def test_a_16_mib_job_that_writes_and_rereads_300_mib(self):
         self.assert_near(
-            self.assert_needs(16, "hog 16 write data 300 read data", "64M").memory.peak_bytes, 64
+            self.assert_needs(16, "hog 16 save data 300 read data", "64M").memory.peak_bytes, 64
         )
 
     def test_one_pass_over_a_mapped_file(self):
