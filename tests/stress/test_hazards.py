@@ -177,7 +177,9 @@ class Clock(Case):
         for jump in 10 * self.YEAR, -30 * self.YEAR:
             self.jump(jump)
             self.addCleanup(self.jump, -jump)
-            self.spawn("workload sleep 0.4 wait-look t.csv").wait()
+            time.sleep(0.4)  # The report must show this time.
+            size = (self.folder / "t.csv").stat().st_size
+            wait_until(lambda: (self.folder / "t.csv").stat().st_size > size, "a look after the jump")
         self.write("go", "")
         wall = run.wait().report.job.wall_seconds
         self.assertTrue(0.8 <= wall <= time.monotonic() - started, run)
