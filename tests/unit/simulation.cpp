@@ -3,6 +3,7 @@
 #include <csignal>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 
 #include "judge/judge.hpp"
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "judge/advice.hpp"
 
 namespace cgleash::inspect {
 namespace {
