@@ -47,7 +47,7 @@ class CgroupV1 final : public Cgroup {
   std::optional<OomCounts> job_counts() override {
     const auto local = local_counts();
     if (!local) return std::nullopt;
-    OomCounts counts{.kills = local->kills, .kept_by_reader = true};
+    OomCounts counts{.kills = local->kills, .kept_by_reader = true, .kills_can_vanish = true};
     for (const auto& path : below()) {
       const auto kills = counter(read_record(dir(), path + "/memory.oom_control").value_or(""), "oom_kill");
       counts.kills += kills;

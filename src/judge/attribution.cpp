@@ -21,6 +21,7 @@ bool rose(std::int64_t& seen, std::int64_t count) {
 }  // namespace
 
 Attribution::Kills Attribution::observe(const OomCounts& counts, Seconds at) {
+  seen_.kills_can_vanish = counts.kills_can_vanish;
   if (const auto before = seen_.own; rose(seen_.own, counts.own)) {
     if (!is_recent(own_at_, at)) {
       own_since_ = at;
@@ -47,8 +48,7 @@ Attribution::Kills Attribution::observe(const OomCounts& counts, Seconds at) {
 
   // Tasks also run out while an earlier victim exits. Such a rise is not waiting for a kill of its own.
   const auto waits_its_turn = [&](Moment rise) {
-    return rise &&
-           is_recent(rise, at, is_recent(killed_at_, *rise, slowest_exit) ? kill_window : longest_turn);
+    return rise && is_recent(rise, at, victim_may_be_exiting(*rise) ? kill_window : longest_turn);
   };
   // A group is killed one process at a time, so this may be more of the last kill, which keeps its culprit.
   const bool is_new_kill = !is_recent(killed_at_, at) || (outer_ran_out && outer_at_ > killed_at_);
@@ -67,15 +67,17 @@ Attribution::Kills Attribution::observe(const OomCounts& counts, Seconds at) {
 
 bool Attribution::awaits_kill(Seconds at) const { return is_recent(own_at_, at); }
 
-bool Attribution::lacks_kill(Seconds at) const {
-  return awaits_kill(at) && !is_recent(killed_at_, at, slowest_exit);
+bool Attribution::victim_may_be_exiting(Seconds at) const { return is_recent(killed_at_, at, slowest_exit); }
+
+bool Attribution::may_have_missed_kill(Seconds at) const {
+  return seen_.kills_can_vanish && awaits_kill(at) && !victim_may_be_exiting(at);
 }
 
 bool Attribution::spinning(Seconds at) const {
   // A victim that is slow to exit keeps the count rising too, and each task that waits its turn adds one.
   constexpr std::int64_t fewest_tries = 20;
   return own_at_ && own_since_ && *own_at_ - *own_since_ >= kill_window &&
-         seen_.own - own_before_ >= fewest_tries && !is_recent(killed_at_, at, slowest_exit);
+         seen_.own - own_before_ >= fewest_tries && !victim_may_be_exiting(at);
 }
 
 }  // namespace cgleash

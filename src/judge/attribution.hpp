@@ -33,14 +33,16 @@ class Attribution {
   // Whether the job's own limit has run out, and the kill is still to come.
   [[nodiscard]] bool awaits_kill(Seconds at) const;
 
-  // The same, and no earlier victim can still be exiting.
-  [[nodiscard]] bool lacks_kill(Seconds at) const;
+  // The same, but the kill may have come already, and its count have vanished.
+  [[nodiscard]] bool may_have_missed_kill(Seconds at) const;
 
   // Whether it keeps running out, and no kill comes.
   [[nodiscard]] bool spinning(Seconds at) const;
 
  private:
   using Moment = std::optional<Seconds>;
+
+  [[nodiscard]] bool victim_may_be_exiting(Seconds at) const;
 
   OomCounts seen_;
   Moment own_at_;  // When each count last rose.

@@ -66,9 +66,8 @@ bool Kills::hit_polled_job(const Kill& kill, const Situation& situation) const {
 
 Kills::Findings Kills::weigh(const Situation& situation) {
   Findings found;
-  // On cgroup v1, a kill's count goes with the victim's cgroup, which a launcher inside the job removes.
-  if (situation.main_killed && situation.evidence.enforcement == Enforcement::cgroup_v1 &&
-      attribution_.lacks_kill(counted_at_)) {
+  // A launcher inside the job removes its victim's cgroup, perhaps before we have counted the kill.
+  if (situation.main_killed && attribution_.may_have_missed_kill(counted_at_)) {
     counted_ = Kill{{Cause::own_limit}, counted_at_};
   }
   if (auto kill = std::exchange(counted_, std::nullopt)) {

@@ -28,7 +28,8 @@ struct OomCounts {
   std::int64_t inner = 0;                            // Limits that the job set up below its own.
   std::array<std::int64_t, most_ancestors> outer{};  // By the ancestor's level.
   std::int64_t outer_throttles = 0;                  // Times that any ancestor was over its memory.high.
-  bool kept_by_reader = false;  // `own` and `outer` start from 0 in each process that reads them.
+  bool kept_by_reader = false;    // `own` and `outer` start from 0 in each process that reads them.
+  bool kills_can_vanish = false;  // A kill in a cgroup below the job's is counted only while that exists.
 };
 
 struct Counters {

@@ -34,16 +34,22 @@ def show(what: str, figure: str, good: bool | None = None, goal: str = "") -> No
         missed.append(what)
 
 
+def read_stopwatch(name: str, output: bytes, status: int = 0, errors: bytes = b"") -> float:
+    """The seconds that bench-stopwatch printed, if the command ended with this wait status."""
+    seconds, ended = output.split()[-2:]
+    if int(ended) != status:
+        raise SystemExit(f"{name} ended with wait status {int(ended)}: {errors!r}")
+    return float(seconds)
+
+
 def in_turn(commands: Mapping[str, Command], rounds: int, status: int = 0) -> dict[str, list[float]]:
     """Seconds of each command, interleaved, after one round to warm up."""
     times: dict[str, list[float]] = {name: [] for name in commands}
     for number in range(rounds + 1):
         for name in list(commands)[:: 1 if number % 2 else -1]:
             done = subprocess.run([program("bench-stopwatch"), *commands[name]], capture_output=True, check=True)
-            seconds, ended = done.stdout.split()[-2:]
-            if int(ended) != status:
-                raise SystemExit(f"{name} ended with wait status {int(ended)}: {done.stderr!r}")
-            times[name] += [float(seconds)] if number else []
+            seconds = read_stopwatch(name, done.stdout, status, done.stderr)
+            times[name] += [seconds] if number else []
             REPORT.unlink(missing_ok=True)  # or the next run would be timed freeing this one's
     return times
 

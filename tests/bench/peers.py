@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 
-from measure import Command, medians, program, show, workload
+from measure import Command, medians, program, read_stopwatch, show, workload
 
 ROUNDS = 100
 # The package that has each, and the command with which it writes its figures to a file.
@@ -27,13 +27,10 @@ def seconds_of(command: Command) -> float | None:
         start_new_session=True,
     ) as run:
         try:
-            seconds, status = run.communicate(timeout=5)[0].split()[-2:]
+            return read_stopwatch(command[0], run.communicate(timeout=5)[0])
         except subprocess.TimeoutExpired:
             os.killpg(run.pid, signal.SIGKILL)
             return None
-    if int(status) != 0:
-        raise SystemExit(f"{command[0]} ended with wait status {int(status)}")
-    return float(seconds)
 
 
 def main() -> None:

@@ -186,6 +186,7 @@ Observation Simulation::read(const Look& look) {
     OomCounts counts = counts_;
     // Cgroup v1 tells of running out only through a descriptor, which goes with the process that had it.
     counts.kept_by_reader = enforcement == Enforcement::cgroup_v1;
+    counts.kills_can_vanish = enforcement == Enforcement::cgroup_v1;
     if (counts.kept_by_reader && in_front_) {
       counts.own = 0;
       counts.outer = {};
