@@ -1,9 +1,9 @@
 # The pure core. It makes no system call, which tests/unit checks.
 add_library(cgleash_judge STATIC
             base/text.cpp base/units.cpp
-            judge/advice.cpp judge/attribution.cpp judge/hard_limit.cpp judge/judge.cpp judge/kills.cpp
-            judge/measurements.cpp judge/need.cpp judge/pace.cpp judge/soft_limit.cpp judge/stalls.cpp
-            judge/watch.cpp judge/words.cpp)
+            judge/advice.cpp judge/attribution.cpp judge/crawl.cpp judge/hard_limit.cpp judge/judge.cpp
+            judge/kills.cpp judge/linger.cpp judge/measurements.cpp judge/need.cpp judge/pace.cpp
+            judge/runtimes.cpp judge/soft_limit.cpp judge/stalls.cpp judge/watch.cpp judge/words.cpp)
 target_link_libraries(cgleash_judge PUBLIC cgleash_options)
 
 # What the launcher and cgleash-report share beside that.
@@ -11,12 +11,14 @@ add_library(cgleash_base STATIC classad/ad.cpp sys/files.cpp)
 target_link_libraries(cgleash_base PUBLIC cgleash_judge)
 
 add_library(cgleash_launcher STATIC
-            sys/machine.cpp sys/place.cpp sys/proc.cpp sys/tool.cpp sys/users.cpp
+            sys/helper.cpp sys/machine.cpp sys/place.cpp sys/proc.cpp sys/shared_memory.cpp sys/tool.cpp
+            sys/users.cpp
             request/config.cpp request/options.cpp request/plan.cpp request/scheduler.cpp request/settings.cpp
             request/values.cpp
             enclosure/ancestry.cpp enclosure/cgroup.cpp enclosure/cgroup_enclosure.cpp enclosure/cgroup_v1.cpp
             enclosure/cgroup_v2.cpp enclosure/hierarchy.cpp enclosure/parent.cpp enclosure/placement.cpp
-            enclosure/polled_enclosure.cpp enclosure/process_table.cpp enclosure/scope.cpp enclosure/survey.cpp
+            enclosure/polled_enclosure.cpp enclosure/process_table.cpp enclosure/process_tree.cpp enclosure/scope.cpp
+            enclosure/surroundings.cpp enclosure/survey.cpp
             supervise/front.cpp supervise/kernel.cpp supervise/launch.cpp supervise/outputs.cpp
             supervise/signals.cpp supervise/spawn.cpp supervise/supervisor.cpp supervise/terminal.cpp
             supervise/witness.cpp

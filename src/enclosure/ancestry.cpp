@@ -15,7 +15,8 @@ Ancestry::Ancestry(const Hierarchy& hierarchy, const std::string& nearest) {
 }
 
 Ancestors Ancestry::read(Needs needs) {
-  if (!std::exchange(just_opened_, false)) {
+  const bool first = std::exchange(just_opened_, false);
+  if (!first) {
     for (Level& level : levels_) level.limit = level.cgroup->limit().value_or(level.limit);
   }
   const bool any_limit = std::ranges::any_of(levels_, [](const Level& one) { return one.limit < unlimited; });
@@ -30,7 +31,9 @@ Ancestors Ancestry::read(Needs needs) {
                  .kills_launcher = any_limit && holds_launcher && cgroup->kills_as_group(),
                  .throttle = cgroup->throttle()};
     wants_need = wants_need || one.kills_launcher;
-    if (wants_need && std::min(limit, one.throttle) < unlimited) {
+    one.was_full = cgroup->may_have_reached(limit);
+    if ((wants_need || (cgroup->hears_ancestors() && one.was_full && !first)) &&
+        std::min(limit, one.throttle) < unlimited) {
       one.need = cgroup->sample().value_or(Sample{}).need;
     }
     found.all.push_back(std::move(one));
@@ -50,7 +53,12 @@ std::optional<std::int64_t> Ancestry::count(OomCounts& counts) {
   for (std::size_t i = 0; i < levels_.size(); ++i) {
     Level& level = levels_[i];
     if (const auto fresh = level.cgroup->local_counts()) level.counts = fresh;
-    if (!level.cgroup->counts_ooms()) hidden_ = true;
+    // With no limit, it has no events of its own, and the next count above says as much as its would.
+    if (!level.cgroup->counts_ooms()) {
+      counts.by_notification = true;
+      counts.mixed_up = counts.mixed_up || level.limit < unlimited || (hidden_ && i + 1 == levels_.size());
+      continue;
+    }
     const LocalCounts local = level.counts.value_or(LocalCounts{});
     counts.outer.at(i) = local.ooms;
     counts.outer_throttles += local.throttles;
@@ -58,12 +66,16 @@ std::optional<std::int64_t> Ancestry::count(OomCounts& counts) {
       // The kernel tells a parent before its children, and we read children first. So the difference never
       // overstates the child's own events.
       *below -= local.ooms;
-      counts.kept_by_reader = true;
+      counts.by_notification = true;
     }
     below = &counts.outer.at(i);
   }
   const auto nearest = levels_.empty() ? std::nullopt : levels_.front().counts;
   return nearest ? std::optional(nearest->kills) : std::nullopt;
+}
+
+std::optional<Sample> Ancestry::sample(std::size_t level) {
+  return level < levels_.size() ? levels_[level].cgroup->sample() : std::nullopt;
 }
 
 Ancestry own_ancestry(bool may_write) {

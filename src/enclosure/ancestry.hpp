@@ -16,6 +16,9 @@ class Ancestry {
   // Fills in the ancestors' counts. Returns the kills in the nearest cgroup itself.
   std::optional<std::int64_t> count(OomCounts& counts);
 
+  // Of all that is in one of them.
+  std::optional<Sample> sample(std::size_t level);
+
  private:
   // A reading that fails leaves the last one standing.
   struct Level {

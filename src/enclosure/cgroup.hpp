@@ -53,6 +53,7 @@ class Cgroup {
   virtual std::optional<Bytes> inherited_limit() { return std::nullopt; }
   virtual Bytes throttle() { return unlimited; }
   virtual bool kills_as_group() { return false; }
+  virtual bool may_have_reached(Bytes /*limit*/) { return true; }
   // Whether LocalCounts::ooms also counts the ancestors'.
   [[nodiscard]] virtual bool hears_ancestors() const { return false; }
   // False when LocalCounts::ooms stays 0 whatever happens.
@@ -62,6 +63,8 @@ class Cgroup {
   // The kills, `own` and `inner`. The kernel counts running out before the kill, so the kills are read first.
   virtual std::optional<OomCounts> job_counts() = 0;
   virtual std::optional<Sample> sample() = 0;
+  // What a sample's need leaves out because it is in swap.
+  virtual Bytes swapped() = 0;
   // Opens its files: by the job's end, an enclosing limit may have no room for that.
   virtual void prepare_to_sample() { sample(); }
   virtual std::vector<pollfd> alarms(std::optional<Bytes> soft) = 0;

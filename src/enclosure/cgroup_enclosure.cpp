@@ -102,7 +102,15 @@ class CgroupEnclosure final : public Enclosure {
   }
 
   std::vector<pollfd> alarms() override { return job_->alarms(limits_.soft); }
-  std::optional<Sample> sample() override { return job_->sample(); }
+
+  std::optional<Sample> sample() override {
+    auto sample = job_->sample();
+    if (!sample || plan_.swap == Bytes{}) return sample;
+    sample->swapped = job_->swapped();
+    sample->need += sample->swapped;
+    return sample;
+  }
+
   Seconds user_cpu() override { return job_->user_cpu(); }
   std::vector<int> processes() override { return job_->processes(); }
   void kill_all(KillJob how) override { job_->kill_all(how); }

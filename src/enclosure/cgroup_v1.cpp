@@ -5,9 +5,6 @@
 namespace cgleash {
 namespace {
 
-// The kernel charges in batches, so a cgroup this close to its limit has reached it.
-constexpr Bytes charge_batch = mebibytes(1);
-
 std::int64_t drain(const Fd& event) {
   eventfd_t count = 0;
   return event && eventfd_read(event.get(), &count) == 0 ? static_cast<std::int64_t>(count) : 0;
@@ -28,6 +25,14 @@ class CgroupV1 final : public Cgroup {
     return tightest > Bytes{} && tightest < limit() ? std::optional(tightest) : std::nullopt;
   }
 
+  bool may_have_reached(Bytes limit) override {
+    const auto peak =
+        std::max(read_size("memory.max_usage_in_bytes"), read_size("memory.memsw.max_usage_in_bytes"));
+    return peak.value_or(unlimited) >= limit - charge_batch;
+  }
+
+  Bytes swapped() override { return swapped_; }
+
   [[nodiscard]] bool hears_ancestors() const override { return true; }
 
   bool counts_ooms() override {
@@ -47,7 +52,7 @@ class CgroupV1 final : public Cgroup {
   std::optional<OomCounts> job_counts() override {
     const auto local = local_counts();
     if (!local) return std::nullopt;
-    OomCounts counts{.kills = local->kills, .kept_by_reader = true, .kills_can_vanish = true};
+    OomCounts counts{.kills = local->kills, .by_notification = true, .kills_can_vanish = true};
     for (const auto& path : below()) {
       const auto kills = counter(read_record(dir(), path + "/memory.oom_control").value_or(""), "oom_kill");
       counts.kills += kills;
@@ -63,8 +68,13 @@ class CgroupV1 final : public Cgroup {
     if (!stat) return std::nullopt;
     Sample sample = parse_sample_v1(*stat);
     sample.peak = peak;
-    // Kernel memory is one figure, and most of a large one is reclaimable.
-    sample.cache = sample.cache.value_or(Bytes{}) + read_size("memory.kmem.usage_in_bytes").value_or(Bytes{});
+    swapped_ = counted_size(*stat, "total_swap");
+    // Kernel memory is one figure. Pipes are in it, and so are the records of files, which can be reclaimed.
+    constexpr std::int64_t cache_per_record = 32;  // Ext4 keeps 104 bytes for each page.
+    const Bytes kernel = read_size("memory.kmem.usage_in_bytes").value_or(Bytes{});
+    const Bytes cache = sample.cache.value_or(Bytes{});
+    sample.unseen.of(Unseen::buffers) = std::max(kernel - cache / cache_per_record, Bytes{});
+    sample.cache = cache + kernel;
     for (const char* file : {"memory.failcnt", "memory.memsw.failcnt"}) {
       sample.hard_hits += read_size(file).value_or(Bytes{}).count;
     }
@@ -138,6 +148,7 @@ class CgroupV1 final : public Cgroup {
   std::int64_t soft_hits_ = 0;
   std::int64_t hard_hits_ = 0;
   std::int64_t times_full_ = 0;
+  Bytes swapped_;
   Bytes released_;
   Bytes evicted_;
 };

@@ -63,10 +63,15 @@ class CgroupV2 final : public Cgroup {
     if (!stat) return std::nullopt;
     Sample sample = parse_sample_v2(*stat);
     sample.peak = peak;
+    also_in_swap_ = counted_size(*stat, "swapcached");
     sample.hard_hits = hard_hits_;
     sample.soft_hits = soft_hits_;
     sample.soft_limit_throttles = true;
     return sample;
+  }
+
+  Bytes swapped() override {
+    return std::max(read_size("memory.swap.current").value_or(Bytes{}) - also_in_swap_, Bytes{});
   }
 
   void prepare_to_sample() override {
@@ -93,6 +98,7 @@ class CgroupV2 final : public Cgroup {
   bool local_events_;
   std::optional<std::string> counted_events_;  // The text that counts_ was made from.
   OomCounts counts_;
+  Bytes also_in_swap_;
   std::int64_t hard_hits_ = 0;
   std::int64_t soft_hits_ = 0;
 };
@@ -115,6 +121,7 @@ Sample parse_sample_v2(std::string_view stat) {
   const bool split_refaults = keyed_text(stat, "workingset_refault_file").has_value();
   return {.need = user + kernel + size("sock"),
           .shared = size("shmem"),
+          .buffers = kernel + size("sock"),
           .cache = on_file_lists + size("slab_reclaimable"),
           .mapped = size("file_mapped"),
           .freed = freed,

@@ -18,6 +18,9 @@ constexpr Seconds time_to_move{2};   // A caller may fork, or be exiting, while 
 constexpr Seconds time_to_sweep{1};  // What outlasts this is left for the next run.
 constexpr Seconds time_to_lock{20};  // Hundreds of runs may start at once.
 
+// With more children than this, a launch does nothing for each of them.
+constexpr int crowd = 100;
+
 // A run's cgroup is "cgleash-PID", or "cgleash-PID-N" if another PID namespace took that.
 bool is_a_runs(std::string_view leaf) {
   if (!leaf.starts_with(run_prefix)) return false;
@@ -121,10 +124,24 @@ bool Parent::remove_child(Cgroup& child, Seconds patience) {
          });
 }
 
+// Each run starts at another place, so between them they come to all. A position is a hash of 31 bits.
+std::vector<std::string> Parent::a_few_children() {
+  constexpr std::size_t few = 4;
+  const auto place =
+      static_cast<std::uint32_t>(static_cast<std::uint64_t>(now().count() * 1e6) * 2654435761U) / 2;
+  lseek(cgroup_->dir(), place, SEEK_SET);
+  auto leaves = read_entries(cgroup_->dir(), Entries::directories).value_or(std::vector<std::string>{});
+  std::erase_if(leaves, std::not_fn(is_a_runs));
+  leaves.resize(std::min(leaves.size(), few));
+  return leaves;
+}
+
 void Parent::sweep(std::string_view own_leaf) {
   const bool holds_caller = hierarchy_.own != "/" && parent_of(hierarchy_.own) == cgroup_->name();
-  if (cgroup_->children() == (holds_caller ? 2 : 1)) return;
-  for (const auto& leaf : list_directory(cgroup_->dir(), ".", Entries::directories)) {
+  const auto children = cgroup_->children();
+  if (children == (holds_caller ? 2 : 1)) return;
+  for (const auto& leaf :
+       children > crowd ? a_few_children() : list_directory(cgroup_->dir(), ".", Entries::directories)) {
     if (!is_a_runs(leaf) || leaf == own_leaf) continue;
     const auto stale = open_cgroup(hierarchy_, child_of(cgroup_->name(), leaf));
     struct stat made {};
@@ -137,6 +154,8 @@ void Parent::sweep(std::string_view own_leaf) {
 }
 
 void Parent::merge() {
+  // The kernel would take the controller from each child, and the next run would give it back.
+  if (cgroup_->children() > crowd) return;
   const Fd held = lock();
   const auto in_use = [this](const std::string& leaf) {
     // Taking the controller away would lift a limit that somebody has set beside us.

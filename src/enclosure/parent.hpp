@@ -28,6 +28,7 @@ class Parent {
 
  private:
   Fd lock();
+  std::vector<std::string> a_few_children();
   void enable_controller(bool shared);
   bool move_processes(const std::string& from, const std::string& to);
 

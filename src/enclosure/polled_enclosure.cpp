@@ -3,6 +3,7 @@
 
 #include "enclosure/enclosure.hpp"
 #include "enclosure/process_table.hpp"
+#include "enclosure/surroundings.hpp"
 #include "sys/machine.hpp"
 
 namespace cgleash {
@@ -11,7 +12,7 @@ namespace {
 class PolledEnclosure final : public Enclosure {
  public:
   PolledEnclosure(const Plan& plan, std::vector<int> other_processes)
-      : other_processes_(std::move(other_processes)) {
+      : plan_(plan), tree_(std::move(other_processes)) {
     // Only a batch job's cgroups are ours to write to, and not under "poll" or "off".
     ancestry = own_ancestry(plan.in_batch && plan.enforce == Enforce::automatic);
     if (!proc_is_ours()) {
@@ -33,10 +34,11 @@ class PolledEnclosure final : public Enclosure {
 
   JobLimits set_limits(const JobLimits& limits) override {
     hard_ = limits.hard;
+    surroundings_.emplace(plan_, ancestry);
     return limits;
   }
   std::optional<Bytes> change_limits(const JobLimits& /*changed*/) override { return hard_; }
-  pid_t fork_job(Entry /*entry*/) override { return fork_or_fail(); }
+  pid_t fork_job(Entry /*entry*/) override { return table_.launched = fork_or_fail(); }
 
   // The job shares its cgroup with others, so a kill counted here need not be the job's.
   std::optional<OomCounts> count_ooms() override {
@@ -50,45 +52,29 @@ class PolledEnclosure final : public Enclosure {
     return counts;
   }
 
-  // Walking the tree costs more than measuring it. It holds nothing new unless the kernel gave out a PID,
-  // which /proc/loadavg shows. A container may fake that file, and a walk can miss a process that is being
-  // handed to a new parent, so the list is never trusted for long.
   std::optional<Sample> sample() override {
-    constexpr std::size_t few_processes = 8;
-    constexpr Seconds longest_trust{5};
     if (!proc_is_ours()) return std::nullopt;
-    const std::string load = read_record(AT_FDCWD, "/proc/loadavg").value_or("");
-    const std::string last_pid = load.substr(load.rfind(' ') + 1);
-    const bool changed = std::exchange(last_pid_, last_pid) != last_pid || last_pid.empty();
-    const bool changed_before = std::exchange(changed_, changed);
-    if (changed || changed_before || pids_.size() < few_processes || now() > walked_at_ + longest_trust) {
-      pids_ = processes();
-      walked_at_ = now();
-    }
-    return table_.measure(pids_, hard_);
+    tree_.update();
+    Sample sample = table_.measure(tree_.members(), hard_);
+    if (surroundings_) surroundings_->add_to(sample, table_);
+    return sample;
   }
 
   std::vector<int> processes() override {
-    auto pids = descendants(getpid());
-    for (const int other : other_processes_) {
-      std::erase(pids, other);
-      for (const int pid : descendants(other)) std::erase(pids, pid);
-    }
-    return pids;
+    tree_.update();
+    return tree_.pids();
   }
 
   void kill_all(KillJob /*how*/) override {
-    kill_processes([this] { return processes(); });
+    kill_processes([this] { return tree_.walk(); }, processes());
   }
 
  private:
-  std::vector<int> other_processes_;
+  const Plan& plan_;
   std::optional<Bytes> hard_;
+  ProcessTree tree_;
   ProcessTable table_{{}};
-  std::vector<int> pids_;
-  std::string last_pid_;
-  bool changed_ = true;
-  Seconds walked_at_{};
+  std::optional<Surroundings> surroundings_;
 };
 
 }  // namespace

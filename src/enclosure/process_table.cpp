@@ -13,14 +13,9 @@
 namespace cgleash {
 namespace {
 
-Bytes total(const ProcessShare& share) { return share.anonymous + share.shared; }
+constexpr Bytes too_small_to_matter = mebibytes(1);
 
-bool same_memory(int pid, const ProcessStat& stat, const ProcessStat& parent) {
-  const long order = syscall(SYS_kcmp, pid, stat.parent, KCMP_VM, 0, 0);
-  // Containers often forbid kcmp. A true fork starts without its parent's file pages, so its size differs.
-  return order >= 0 ? order == 0
-                    : stat.address_space == parent.address_space && stat.resident == parent.resident;
-}
+Bytes not_negative(Bytes size) { return std::max(size, Bytes{}); }
 
 std::int64_t huge_faults() {
   return counter(read_file(AT_FDCWD, "/proc/vmstat").value_or(""), "thp_fault_alloc");
@@ -30,121 +25,201 @@ std::int64_t huge_faults() {
 
 ProcessTable::ProcessTable(Reader reader) : read_(std::move(reader)) { huge_faults_.fill(huge_faults()); }
 
-void ProcessTable::refresh(const std::vector<int>& pids) {
-  std::map<int, Row> rows;
+bool ProcessTable::have_same_memory(int pid, int other) {
+  if (const long order = syscall(SYS_kcmp, pid, other, KCMP_VM, 0, 0); order >= 0) return order == 0;
+  // Containers often forbid kcmp. A true fork starts without its parent's file pages, so its sizes differ.
+  const auto before = read_status(other);
+  const auto own = read_status(pid);
+  const auto after = read_status(other);
+  const auto between = [&](Bytes ProcessStatus::*size) {
+    return (*own).*size >= std::min((*before).*size, (*after).*size) &&
+           (*own).*size <= std::max((*before).*size, (*after).*size);
+  };
+  return before && own && after && between(&ProcessStatus::file) && between(&ProcessStatus::anonymous);
+}
+
+void ProcessTable::reread(int pid, Row& row) {
+  const ProcessStatus before = std::exchange(row.status, read_.status(pid).value_or(ProcessStatus{}));
+  growth_ += not_negative(row.status.anonymous + row.status.shared - before.anonymous - before.shared);
+}
+
+// False if no process has run.
+bool ProcessTable::refresh(const Members& members) {
+  bool changed = std::erase_if(rows_, [&](const auto& row) { return !members.contains(row.first); }) > 0;
   std::vector<int> forks;
-  for (const int pid : pids) {
-    auto stat = read_.stat(pid);
-    if (!stat) continue;
-    const auto known = rows_.find(pid);
-    const bool is_new = known == rows_.end() || known->second.stat.start_tick != stat->start_tick;
-    Row row = is_new ? Row{} : std::move(known->second);
-    const bool first_thread_gone = stat->state == 'Z' && stat->threads > 1;
-    if (is_new || first_thread_gone || stat->faults != row.stat.faults ||
-        stat->resident != row.stat.resident) {
-      const ProcessStatus status = read_.status(pid).value_or(ProcessStatus{});
-      // Copying a shared page adds to the need but not to the resident size; a huge page is only one fault.
-      growth_ += std::max(status.anonymous + status.shared - row.status.anonymous - row.status.shared,
-                          page_size() * (stat->faults - row.stat.faults));
-      row.status = status;
+  for (const auto& [pid, member] : members) {
+    if (!member.stat || (pid == launched && member.stat->never_execed)) continue;
+    const ProcessStat& stat = *member.stat;
+    Row& row = rows_[pid];
+    if (row.readings == member.readings) continue;
+    changed = true;
+    const bool is_new = row.readings == 0 || row.stat.start_tick != stat.start_tick ||
+                        row.stat.never_execed != stat.never_execed;
+    if (is_new) row = {};
+    const Bytes known_growth = growth_;
+    if (is_new || stat.state == 'Z' || stat.faults != row.stat.faults || stat.resident != row.stat.resident)
+      reread(pid, row);
+    // Copying a shared page adds to the need but not to the resident size; a huge page is only one fault.
+    growth_ = std::max(growth_, known_growth + page_size() * (stat.faults - row.stat.faults));
+    row.stat = stat;
+    row.readings = member.readings;
+    if (is_new && stat.never_execed) {
+      row.inherited = row.not_its_own = row.status.anonymous;
+      forks.push_back(pid);
     }
-    if (stat->never_execed && (is_new || row.borrows_memory)) forks.push_back(pid);
-    row.borrows_memory = false;
-    row.stat = std::move(*stat);
-    rows.emplace(pid, std::move(row));
   }
-  for (const int pid : forks) {
-    Row& row = rows.at(pid);
-    const auto parent = rows.find(row.stat.parent);
-    row.borrows_memory = parent != rows.end() && same_memory(pid, row.stat, parent->second.stat);
-    // If it has called exec since, what we read was still its parent's.
-    const auto later = read_.stat(pid);
-    if (!later || !later->never_execed) row = Row{.stat = {.start_tick = -1}};
-  }
-  rows_ = std::move(rows);
+  if (changed) place_forks(forks);
+  return changed;
 }
 
-ProcessShare ProcessTable::exact_sum() const {
-  ProcessShare sum;
-  for (const auto& [pid, row] : rows_) {
-    if (row.borrows_memory) continue;
+// Finds what each new fork has from its parent, and whether those that borrow memory still do.
+void ProcessTable::place_forks(const std::vector<int>& forks) {
+  std::map<int, int> last_child;
+  for (auto& [pid, row] : rows_) {
+    if (!row.stat.never_execed) continue;
+    const int sibling = std::exchange(last_child[row.stat.parent], pid);
+    const bool is_new = std::ranges::binary_search(forks, pid);
+    if (!is_new && row.lender == 0) continue;
+    row.lender = 0;
+    for (const int other : {row.stat.parent, sibling}) {
+      const auto found = rows_.find(other);
+      if (row.lender != 0 || found == rows_.end() || found->second.lender == pid ||
+          !read_.same_memory(pid, other))
+        continue;
+      row.lender = found->second.lender != 0 ? found->second.lender : other;
+      // The lender grows without running.
+      if (rows_.contains(row.lender)) reread(row.lender, rows_.at(row.lender));
+    }
+    // Under another name, the parent has called exec since, and its sizes are new.
+    const auto parent = rows_.find(row.stat.parent);
+    if (is_new && parent != rows_.end() && parent->second.stat.name == row.stat.name) {
+      const auto fresh = read_.status(parent->first);
+      if (fresh && fresh->high_water > Bytes{})
+        row.inherited = row.not_its_own = std::min(row.inherited, fresh->high_water);
+    }
+  }
+}
+
+// A hidden process counts in full, so the pages that its forks have from it must not count again.
+bool ProcessTable::has_hidden_forebear(const Row& row) const {
+  const Row* fork = &row;
+  for (std::size_t left = rows_.size(); left > 0 && fork->stat.never_execed; --left) {
+    const auto parent = rows_.find(fork->stat.parent);
+    if (parent == rows_.end()) break;
+    fork = &parent->second;
+    if (fork->hidden) return true;
+  }
+  return false;
+}
+
+void ProcessTable::read_shares(bool keep_lower) {
+  for (auto& [pid, row] : rows_) {
+    if (row.lender != 0) continue;
     auto share = read_.share(pid, row.status);
-    // A process that changed its user hides its shares, but not its resident size.
-    const auto status = share ? std::nullopt : read_.status(pid);
-    if (status) share = ProcessShare{status->anonymous, status->shared};
+    // A process that changed its user or is not dumpable hides its shares, but not its resident size.
+    if (!share) reread(pid, row);
+    row.hidden = !share && row.status.high_water > Bytes{};
     if (!share) continue;
-    sum.anonymous += share->anonymous;
-    sum.shared += share->shared;
-    sum.freed += share->freed;
+    if (share->shared > too_small_to_matter) {
+      const Bytes older = std::min(older_.mapped_by(pid), share->shared);
+      share->shared = share->shared - older;
+      share->file += older;
+    }
+    if (keep_lower) {
+      share->anonymous = std::min(share->anonymous, not_negative(share->whole_anonymous - row.not_its_own));
+      share->shared = std::min(share->shared, row.share.shared);
+    }
+    row.share = *share;
+    row.status.anonymous = share->whole_anonymous;
+    row.not_its_own = share->whole_anonymous - share->anonymous;
   }
-  if (sum.shared == Bytes{}) return sum;
-  // A page that gained a user during the pass counts in the earlier ones with too large a share.
-  Bytes newly_mapped;
-  for (const auto& [pid, row] : rows_) {
-    newly_mapped += std::max(read_.status(pid).value_or(ProcessStatus{}).shared - row.status.shared, Bytes{});
+  for (auto& [pid, row] : rows_) {
+    if (!row.hidden && !has_hidden_forebear(row)) continue;
+    row.not_its_own = row.inherited + (row.hidden ? Bytes{} : row.share.freed);
+    if (row.hidden) row.share = {};
   }
-  sum.shared = std::max(sum.shared - newly_mapped, Bytes{});
-  return sum;
 }
 
-void ProcessTable::take_exact(Bytes doubt_above) {
-  constexpr double share_of_core = 0.01;  // For passes that no limit hangs on.
-  const Seconds started = own_cpu_time();
-  exact_ = exact_sum();
-  // A process that exits during the pass hands its share to one that is read later, and so counts twice.
-  if (total(exact_) > doubt_above) {
-    exact_ = std::min(exact_, exact_sum(), [](const auto& a, const auto& b) { return total(a) < total(b); });
+void ProcessTable::add_up(const Members& members) {
+  Sample& sum = sample_ = {
+      .faulted = sample_.faulted, .major_faults = sample_.major_faults, .processes_polled = members.size()};
+  Bytes largest;
+  Bytes shares_of_files;
+  resident_ = files_ = {};
+  for (const auto& [pid, row] : rows_) {
+    if (row.lender != 0) continue;
+    const ProcessStatus& status = row.status;
+    const Bytes own = not_negative(status.anonymous - row.not_its_own);
+    sum.need += own;
+    sum.shared += std::min(row.share.shared, status.shared);
+    sum.freed = std::max(sum.freed, row.share.freed);
+    // A new fork may have pages that its parent had freed.
+    if (row.hidden || row.share.whole_anonymous > Bytes{})
+      largest = std::max(largest, status.anonymous - row.share.freed);
+    resident_ += status.anonymous + status.shared;
+    files_ += status.file;
+    shares_of_files += row.share.file;
+    sum.mapped = std::max({sum.mapped, status.file, shares_of_files});
+    if (row.hidden) sum.unseen.of(Unseen::processes) += status.anonymous + status.shared - own;
+    Bytes& locked = sum.unseen.of(Unseen::locked);
+    locked = std::max(locked, std::min(status.locked, status.file));
+    Bytes& huge = sum.unseen.of(Unseen::huge_pages);
+    huge = std::max(huge, status.huge_pages);
+  }
+  sum.need = std::max(sum.need, largest) + sum.shared;
+  if (std::ranges::any_of(members, [](const auto& member) { return !member.second.stat; })) {
+    sum.unseen.of(Unseen::processes) = unlimited;
+  }
+}
+
+Sample ProcessTable::measure(const Members& members, std::optional<Bytes> limit) {
+  const bool changed = refresh(members);
+  if (changed || members.size() != sample_.processes_polled) add_up(members);
+
+  const Bytes most = std::max(sample_.need, std::min(resident_, need_at_pass_ + growth_));
+  const Bytes noise = std::max(share_of(highest_, noise_share), too_small_to_matter);
+  const bool may_be_over = changed && most > limit.value_or(unlimited);
+  const bool may_differ = growth_ > noise || files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
+  if (may_be_over || (may_differ && now() >= next_pass_)) {
+    constexpr double share_of_core = 0.005;  // For passes that no limit hangs on.
+    constexpr Seconds most_saved{0.1};       // A quiet time pays for the next burst.
+    const Seconds started = own_cpu_time();
+    read_shares(false);
+    add_up(members);
+    // A process that exits or maps a page during the pass moves shares between those read before and after.
+    if (rows_.size() > 1 && sample_.need > std::min(highest_ + noise, limit.value_or(unlimited))) {
+      read_shares(true);
+      add_up(members);
+    }
+    need_at_pass_ = sample_.need;
+    files_at_pass_ = files_;
+    growth_ = {};
+    next_pass_ =
+        std::max(next_pass_, now() - most_saved / share_of_core) + (own_cpu_time() - started) / share_of_core;
   }
   // Freed pages can be taken back with no fault.
-  growth_ = exact_.freed;
-  next_exact_ = now() + (own_cpu_time() - started) / share_of_core;
-}
-
-Sample ProcessTable::measure(const std::vector<int>& pids, std::optional<Bytes> limit) {
-  refresh(pids);
-  rusage reaped{};
-  getrusage(RUSAGE_CHILDREN, &reaped);
-  std::int64_t faults = reaped.ru_minflt + reaped.ru_majflt;
-  ProcessShare resident;
-  Bytes largest;
-  Bytes mapped;
-  for (const auto& [pid, row] : rows_) {
-    faults += row.stat.faults + row.stat.children_faults;
-    if (row.borrows_memory) continue;
-    resident.anonymous += row.status.anonymous;
-    resident.shared += row.status.shared;
-    mapped = std::max(mapped, row.status.file);
-    largest = std::max(largest, row.status.anonymous + row.status.shared);
-  }
-
-  const Bytes most = std::min(total(resident), total(exact_) + growth_);
-  constexpr Bytes small_helpers = kibibytes(256);  // Too little to share anything that matters.
-  const bool alone = total(resident) - largest < small_helpers;
-  const Bytes noise = share_of(highest_, noise_share);
-  const bool may_be_over = limit && most > *limit;
-  const bool may_differ = growth_ > std::max(mebibytes(1), noise) && now() >= next_exact_;
-  if (may_be_over || may_differ) {
-    take_exact(alone ? unlimited : std::min(highest_ + noise, limit.value_or(unlimited)));
-  } else if (alone && exact_.freed == Bytes{}) {
-    exact_ = resident;
-  }
-  const Bytes need = std::clamp(total(exact_), std::max(largest - exact_.freed, Bytes{}), total(resident));
-  highest_ = std::max(highest_, need);
-  count_faults(faults);
-  return {.need = need,
-          .shared = std::min(exact_.shared, resident.shared),
-          .mapped = mapped,
-          .freed = exact_.freed,
-          .faulted = faulted_};
+  if (changed) growth_ = std::max(growth_, sample_.freed);
+  highest_ = std::max(highest_, sample_.need);
+  if (changed || members.empty()) count_faults();
+  return sample_;
 }
 
 // A process's count does not tell huge pages from small ones. The machine's count bounds them.
-void ProcessTable::count_faults(std::int64_t total) {
+void ProcessTable::count_faults() {
+  rusage reaped{};
+  getrusage(RUSAGE_CHILDREN, &reaped);
+  std::int64_t total = reaped.ru_minflt + reaped.ru_majflt;
+  std::int64_t major = reaped.ru_majflt;
+  for (const auto& [pid, row] : rows_) {
+    total += row.stat.faults + row.stat.children_faults;
+    major += row.stat.major_faults;
+  }
+  sample_.major_faults = std::max(sample_.major_faults, major);
   const std::int64_t fresh = total - std::exchange(faults_, total);
   if (fresh <= 0) return;
   // Those counted last time may have come after the sizes were read, so they count once more.
   const std::int64_t earlier = std::exchange(huge_faults_[0], std::exchange(huge_faults_[1], huge_faults()));
-  faulted_ += page_size() * fresh + huge_page_size() * std::min(fresh, huge_faults_[1] - earlier);
+  sample_.faulted += page_size() * fresh + huge_page_size() * std::min(fresh, huge_faults_[1] - earlier);
 }
 
 }  // namespace cgleash

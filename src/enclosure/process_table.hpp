@@ -1,48 +1,63 @@
-// The memory of a process tree, from /proc.
+// The memory of a process tree, as a lower and an upper bound.
+//
+// Resident sizes are cheap, but count a shared page in each process, and pages that were freed lazily. The
+// exact shares make the kernel walk every page table, so they are read only when the bounds are far apart.
 #pragma once
 
-#include <map>
-
+#include "enclosure/process_tree.hpp"
 #include "model/observation.hpp"
-#include "sys/proc.hpp"
+#include "sys/shared_memory.hpp"
 
 namespace cgleash {
 
-// Adding up resident sizes is cheap, but counts a shared page in each process, and pages that were freed
-// lazily. The exact sum makes the kernel walk every page table, so it is taken only when the cheap one leaves
-// something open.
 class ProcessTable {
  public:
   struct Reader {
-    std::function<std::optional<ProcessStat>(int)> stat = read_stat;
     std::function<std::optional<ProcessStatus>(int)> status = read_status;
     std::function<std::optional<ProcessShare>(int, const ProcessStatus&)> share = read_share;
+    std::function<bool(int, int)> same_memory = have_same_memory;
   };
-  explicit ProcessTable(Reader reader);
-
-  Sample measure(const std::vector<int>& pids, std::optional<Bytes> limit);
-
- private:
   struct Row {
     ProcessStat stat;
     ProcessStatus status;
-    bool borrows_memory = false;  // A vfork child, which shows its parent's pages as its own.
+    int readings = 0;
+    int lender = 0;   // After vfork or CLONE_VM, the process whose pages this one shows as its own.
+    Bytes inherited;  // The most that it can have got from its parent.
+    // A process gains only pages of its own, so what it has beyond this is surely need.
+    Bytes not_its_own;
+    ProcessShare share;   // At the last exact pass.
+    bool hidden = false;  // Its share cannot be read.
   };
 
-  void refresh(const std::vector<int>& pids);
-  [[nodiscard]] ProcessShare exact_sum() const;
-  void take_exact(Bytes doubt_above);
-  void count_faults(std::int64_t total);
+  int launched = 0;  // This process is a copy of ours until it calls exec.
+
+  explicit ProcessTable(Reader reader);
+  Sample measure(const Members& members, std::optional<Bytes> limit);
+  [[nodiscard]] const std::map<int, Row>& rows() const { return rows_; }
+
+ private:
+  static bool have_same_memory(int pid, int other);
+  bool refresh(const Members& members);
+  void reread(int pid, Row& row);
+  void place_forks(const std::vector<int>& forks);
+  void read_shares(bool keep_lower);
+  [[nodiscard]] bool has_hidden_forebear(const Row& row) const;
+  void add_up(const Members& members);
+  void count_faults();
 
   Reader read_;
+  OlderSharedMemory older_;
   std::map<int, Row> rows_;
-  ProcessShare exact_;
-  Bytes growth_;  // The most that the need can have grown since exact_ was taken.
+  Sample sample_;
+  Bytes resident_;
+  Bytes files_;
+  Bytes files_at_pass_;
+  Bytes need_at_pass_;
+  Bytes growth_;  // The most that the need can have grown since the last exact pass.
   Bytes highest_;
-  Seconds next_exact_{};
+  Seconds next_pass_{};
   std::int64_t faults_ = 0;
   std::array<std::int64_t, 2> huge_faults_{};  // The last two readings.
-  Bytes faulted_;
 };
 
 }  // namespace cgleash

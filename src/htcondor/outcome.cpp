@@ -48,11 +48,13 @@ Attributes job_attributes(const Job& job, const History& history, const Report& 
   const auto action = choose_action(job, history, report, kills);
   const Verdict verdict = history.refusal ? history.refusal->verdict : report.verdict;
   const auto advice = report.advice ? std::optional(report.advice->request) : std::nullopt;
+  const auto need_is = report.memory.need_is;
   const std::vector<Row> rows{
       {"ChirpCgleashAction", chirp_string(action), Role::policy},
       {"ChirpCgleashVerdict", chirp_string(name(verdict)), Role::policy},
       {"ChirpCgleashSummary", chirp_string(report.hold ? report.hold->reason : report.summary), Role::record},
       {"ChirpCgleashNeedMB", megabytes_or("undefined", report.memory.need), Role::figure},
+      {"ChirpCgleashNeedIs", need_is ? chirp_string(name(*need_is)) : "undefined", Role::figure},
       {"ChirpCgleashAdviceMB", megabytes_or("undefined", advice), Role::figure},
       {"ChirpCgleashLimitMB", megabytes_or("undefined", report.limits.hard), Role::figure},
       {"ChirpCgleashOutsideKills", std::to_string(kills), Role::record},

@@ -72,8 +72,8 @@ Copies open_copies(const Site& site, const Ad& job, Format format) {
 // Tells the starter, and the site's records, what became of the job.
 class Messenger final : public Listener {
  public:
-  Messenger(const Site& site, const Job& job, const History& history, const Sandbox& sandbox,
-            const Copies& copies, std::optional<std::string> namespace_status)
+  Messenger(const Site& site, const Job& job, const History& history, const Sandbox& sandbox, Copies& copies,
+            std::optional<std::string> namespace_status)
       : site_(site),
         job_(job),
         history_(history),
@@ -110,7 +110,7 @@ class Messenger final : public Listener {
 
  private:
   void write_copies(const Report& report) {
-    for (const ReportFile& copy : copies_.files) {
+    for (ReportFile& copy : copies_.files) {
       try {
         copy.write(report);
       } catch (const Failure& failure) {
@@ -123,7 +123,7 @@ class Messenger final : public Listener {
   const Job& job_;
   const History& history_;
   const Sandbox& sandbox_;
-  const Copies& copies_;
+  Copies& copies_;
   std::optional<std::string> namespace_status_;
   Chirp chirp_;
 };
@@ -147,7 +147,7 @@ void wrap(const std::vector<std::string>& command) {
     plan.report = *path + report_extension(plan.report_format);
   }
   plan.timeline = job.ad.string("CgleashTimeline");
-  const Copies copies = open_copies(site, job.ad, plan.report_format);
+  Copies copies = open_copies(site, job.ad, plan.report_format);
   for (const auto& fault : copies.faults) plan.warnings.push_back({fault});
   const History history = read_history(job, plan);
 

@@ -1,12 +1,16 @@
 // What to ask for next time.
 #pragma once
 
+#include "model/evidence.hpp"
 #include "model/report.hpp"
 
 namespace cgleash {
 
-// A round request that holds this need, with room for the cache that keeps a job fast.
-Bytes request_for_need(Bytes need);
+// A round request that holds this need, with room for the mapped files and the cache that keep a job fast.
+Bytes request_for_need(Bytes need, Bytes mapped = {});
+
+// A need may be this much above its figure, and still fit the advice.
+Bytes least_spare(Bytes need);
 
 // A round request for a job whose need is only known to be more than this limit.
 Bytes request_above_limit(Bytes limit);
@@ -14,9 +18,9 @@ Bytes request_above_limit(Bytes limit);
 // For a job that asked too little, the limit that ended it.
 std::optional<Bytes> limit_reached(const Report& report);
 
-// Whether the measured need is all that the job wanted, and not only a lower bound.
-bool showed_its_need(const Report& report);
+// What the figure of the need is, given what it would be for a job that succeeded.
+NeedIs classify_need(const Report& report, NeedIs at_best);
 
-std::optional<Advice> advise(const Report& report);
+std::optional<Advice> advise(const Report& report, const Clues& clues = {});
 
 }  // namespace cgleash

@@ -19,7 +19,8 @@ Bytes room_under(const Ancestor& ancestor) {
   return std::max(limit - others - for_launcher, limit / 2);
 }
 
-// Of the limits whose kill would take the launcher along, the one that leaves the job the least room.
+}  // namespace
+
 const Ancestor* tightest_that_kills_launcher(const Ancestors& ancestors) {
   const Ancestor* found = nullptr;
   bool deadly = false;
@@ -30,8 +31,6 @@ const Ancestor* tightest_that_kills_launcher(const Ancestors& ancestors) {
   }
   return found;
 }
-
-}  // namespace
 
 ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ancestors& ancestors) {
   if (enforcement == Enforcement::none) return {};
@@ -50,7 +49,7 @@ ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ance
   constexpr double small_cut_share = 0.05;
   const Bytes room = room_under(*deadly);
   const auto& [cgroup, bytes] = deadly->limit;
-  const bool allocated = is_allocation(plan, deadly->level, bytes);
+  const bool allocated = is_allocation(plan, deadly->level, deadly->limit);
   const bool barely_cut = plan.hard && plan.hard <= bytes &&
                           *plan.hard - room <= std::max(small_cut, share_of(*plan.hard, small_cut_share));
   if (!allocated && !barely_cut) chosen.stands_in_for = deadly;
@@ -62,8 +61,11 @@ ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ance
   return chosen;
 }
 
-bool is_allocation(const Plan& plan, std::size_t level, std::optional<Bytes> limit) {
+bool is_allocation(const Plan& plan, std::size_t level, const OuterLimit& outer) {
+  const auto limit = outer.bytes;
   if (!plan.allocation || level >= plan.allocation->levels || !limit) return false;
+  const auto& own = plan.allocation->cgroup;
+  if (own && (outer.cgroup.value_or("") + "/").starts_with(*own + "/")) return true;
   const Bytes allocated = plan.allocation->bytes;
   return *limit > allocated - page_size() &&
          *limit <= allocated + std::max(share_of(allocated, Allocation::most_extra), mebibytes(1));
@@ -133,11 +135,10 @@ std::optional<Bytes> HardLimit::polled() const {
   return evidence_.enforcement == Enforcement::poll ? evidence_.limits.hard : std::nullopt;
 }
 
-void HardLimit::review() {
+void HardLimit::review(Bytes peak) {
   constexpr Bytes dying_jobs_overrun = mebibytes(2);
   if (evidence_.oom_killed == true) return;
   const Bytes hard = evidence_.limits.hard.value_or(unlimited);
-  const Bytes peak = evidence_.peak.value_or(Bytes{});
   const Bytes need = evidence_.need.value_or(Bytes{});
   if (peak > hard + share_of(hard, noise_share) + dying_jobs_overrun && !stands_in()) {
     evidence_.limits_changed = true;

@@ -15,7 +15,11 @@ struct ChosenLimits {
 ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ancestors& ancestors);
 
 // Whether this enclosing limit is the job's own request, as its scheduler enforces it.
-bool is_allocation(const Plan& plan, std::size_t level, std::optional<Bytes> limit);
+bool is_allocation(const Plan& plan, std::size_t level, const OuterLimit& outer);
+
+// Of the limits whose kill would take the launcher along, the one that leaves the job the least room, or
+// null.
+const Ancestor* tightest_that_kills_launcher(const Ancestors& ancestors);
 
 class HardLimit {
  public:
@@ -39,7 +43,7 @@ class HardLimit {
   [[nodiscard]] std::optional<Bytes> polled() const;
 
   // Warns if a job that ended by itself passed its limit while nobody looked.
-  void review();
+  void review(Bytes peak);
 
  private:
   const Plan& plan_;

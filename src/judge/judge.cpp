@@ -55,6 +55,7 @@ Report judge(const Plan& plan, const Evidence& evidence) {
   report.job.exit_code = evidence.exit_code;
   report.job.signal = evidence.signal;
   report.job.leftover_processes = evidence.leftover_processes;
+  report.job.killed_processes = evidence.killed_processes;
   // After the supervisor, the front reaps, and is also handed processes that are not the job's.
   if (evidence.main_ended() && !evidence.supervisor_killed) {
     report.job.user_cpu = evidence.user_cpu;
@@ -65,8 +66,14 @@ Report judge(const Plan& plan, const Evidence& evidence) {
     report.memory.largest_processes.push_back({process.pid, process.name.str(), process.bytes});
   }
   report.verdict = verdict_of(evidence);
-  report.summary = summarize(report, evidence.cause, plan.derivation);
-  report.advice = advise(report);
+  report.memory.mapped = evidence.mapped;
+  if (evidence.need) {
+    const NeedIs at_best = evidence.need_is_exact ? NeedIs::exact : NeedIs::sampled;
+    report.memory.need_is = classify_need(report, evidence.need_is_partial ? NeedIs::at_least : at_best);
+    if (evidence.clues.filled_by_cache) report.memory.need_is = NeedIs::at_least;
+  }
+  report.summary = summarize(report, evidence, plan.derivation);
+  report.advice = advise(report, evidence.clues);
   if (report.advice && asked_too_little(report.verdict)) {
     report.hold = Hold{.reason = report.summary + " " + report.advice->text};
   }

@@ -18,10 +18,11 @@ constexpr Seconds with_the_victim{0.25};
 void Kills::count(const OomCounts& counts, Seconds at, Bytes need, bool by_new_reader) {
   counted_at_ = at;
   counted_in_our_cgroup_ = counts.launcher_kills > 0;
-  missed_counts_ = by_new_reader && counts.kept_by_reader;
+  by_notification_ = counts.by_notification;
+  mixed_up_ = counts.mixed_up;
+  missed_counts_ = by_new_reader && by_notification_;
   const auto [job, launcher] = attribution_.observe(counts, at);
-  // With counts missing, a kill that seems to come from outside may well have been at the job's own limit.
-  if (job && !(missed_counts_ && job->is_outside())) counted_ = Kill{*job, at, need};
+  if (job) counted_ = Kill{*job, at, need};
   if (launcher) of_launcher_ = Kill{*launcher, at};
 }
 
@@ -31,9 +32,39 @@ void Kills::add_death(const ChildEnded& child, Seconds at) {
   largest_dead_ = std::max(largest_dead_, child.process.high_water);
 }
 
+// Cgroup v1 sends no notification while another limit above or below is running out, and those that the
+// supervisor had die with it. So its counts are checked against how full each cgroup was.
+Culprit Kills::confirm(const Kill& kill, const Situation& situation) const {
+  constexpr double filled_share = 0.9;  // A need this close to a limit that was reached is what reached it.
+  const Cause cause = kill.culprit.cause;
+  if (!by_notification_ || cause == Cause::inner_limit || kill.limit_lowered) return kill.culprit;
+  const auto& ancestors = situation.usage.ancestors.all;
+  const auto was_full = [](const Ancestor& one) { return one.limit.bytes && one.was_full; };
+  const bool any_full = std::ranges::any_of(ancestors, was_full);
+  const auto hard = situation.evidence.limits.hard;
+  const auto peak = situation.peak;
+  const bool reached_own = hard && peak && *peak >= *hard - charge_batch;
+  if (reached_own && peak >= hard && kill.held >= share_of(*hard, filled_share)) return {Cause::own_limit};
+  if (cause == Cause::own_limit && (!mixed_up_ || !hard || (reached_own && !any_full))) return kill.culprit;
+  if (cause == Cause::outer_limit && !mixed_up_ && !missed_counts_) return kill.culprit;
+  for (const Ancestor& one : ancestors) {
+    // Only a cgroup of the job's own shows what it held at the kill.
+    const Bytes need = kill.held + std::max(one.need - situation.need, Bytes{});
+    if (peak && was_full(one) && need >= share_of(*one.limit.bytes, filled_share)) {
+      return {Cause::outer_limit, one.level};
+    }
+  }
+  const auto may_be_its_own = [&](const Ancestor& one) {
+    return was_full(one) && is_allocation(situation.plan, one.level, one.limit);
+  };
+  if (missed_counts_ && (reached_own || std::ranges::any_of(ancestors, may_be_its_own)))
+    return {Cause::launcher_killed};
+  return {any_full ? Cause::hidden_limit_or_machine : Cause::machine};
+}
+
 Finding Kills::explain(const Kill& kill, const Situation& situation) const {
-  const auto [cause, level] = kill.culprit;
-  if (cause == Cause::inner_limit) return {Cause::inner_limit};
+  const auto [cause, level] = confirm(kill, situation);
+  if (cause != Cause::own_limit && cause != Cause::outer_limit && cause != Cause::machine) return {cause};
   if (cause == Cause::own_limit) {
     // With no limit of ours in the way, only one that the job wrote can have run out.
     if (kill.limit_lowered || !situation.evidence.limits.hard) return {Cause::inner_limit};
@@ -43,10 +74,10 @@ Finding Kills::explain(const Kill& kill, const Situation& situation) const {
   const auto limit = cause == Cause::outer_limit ? ancestors.limit_at(level) : std::nullopt;
   // A limit above the machine's memory cannot run out. It did so before somebody raised it.
   if (limit && limit->bytes <= situation.usage.machine) {
-    const bool allocated = is_allocation(situation.plan, level, limit->bytes);
+    const bool allocated = is_allocation(situation.plan, level, *limit);
     return {allocated ? Cause::scheduler_limit : Cause::outer_limit, limit};
   }
-  return {ancestors.hidden || missed_counts_ ? Cause::hidden_limit_or_machine : Cause::machine};
+  return {ancestors.hidden ? Cause::hidden_limit_or_machine : Cause::machine};
 }
 
 // A polled job shares its count of kills with other processes, or with the whole machine.
@@ -72,7 +103,8 @@ Kills::Findings Kills::weigh(const Situation& situation) {
   }
   if (auto kill = std::exchange(counted_, std::nullopt)) {
     kill->limit_lowered = situation.limit_lowered;
-    found.filled_hard_limit = kill->culprit.cause == Cause::own_limit && !kill->limit_lowered;
+    kill->held = situation.held;
+    found.filled_hard_limit = confirm(*kill, situation).cause == Cause::own_limit && !kill->limit_lowered;
     const bool more_of_the_last = latest_ && kill->at - latest_->at < one_kill &&
                                   explain(*latest_, situation).cause == explain(*kill, situation).cause;
     if (!more_of_the_last) latest_ = kill;
@@ -86,8 +118,9 @@ Kills::Findings Kills::weigh(const Situation& situation) {
     }
     // The job may outlive a limit of its own making. A launcher inside it is slow to pass a death on.
     const bool inner = finding.cause == Cause::inner_limit;
-    const bool fatal = (situation.plan.on_oom == OnOom::job && !inner) ||
-                       (situation.main_killed && since <= (inner ? kill_window : with_the_victim));
+    const bool ends_all = situation.plan.on_oom == OnOom::job && situation.plan.enforce != Enforce::off;
+    const bool fatal =
+        (ends_all && !inner) || (situation.main_killed && since <= (inner ? kill_window : with_the_victim));
     if (latest_->is_the_jobs && fatal) found.fatal = finding;
     if (since > kill_window) latest_.reset();
   }
@@ -102,7 +135,9 @@ Kills::Findings Kills::weigh(const Situation& situation) {
 
 std::optional<Finding> Kills::of_launcher(const Situation& situation) const {
   if (!of_launcher_ || counted_at_ - of_launcher_->at > kill_window) return std::nullopt;
-  return explain(*of_launcher_, situation);
+  Kill kill = *of_launcher_;
+  kill.held = situation.held;
+  return explain(kill, situation);
 }
 
 bool Kills::due() const {

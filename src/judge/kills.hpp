@@ -16,6 +16,8 @@ class Kills {
     std::optional<OuterLimit> stands_in_for;
     bool limit_lowered = false;  // The job had lowered its own hard limit.
     Bytes need;
+    Bytes held;  // The most that the job has needed in the last moments.
+    std::optional<Bytes> peak;
     bool main_killed = false;  // By a SIGKILL that nothing else explains.
   };
 
@@ -49,10 +51,12 @@ class Kills {
     Culprit culprit;
     Seconds at{};
     Bytes need_before;
+    Bytes held;
     bool limit_lowered = false;
     bool is_the_jobs = false;
   };
 
+  [[nodiscard]] Culprit confirm(const Kill& kill, const Situation& situation) const;
   [[nodiscard]] Finding explain(const Kill& kill, const Situation& situation) const;
   [[nodiscard]] bool hit_polled_job(const Kill& kill, const Situation& situation) const;
 
@@ -61,6 +65,8 @@ class Kills {
   std::optional<Kill> latest_;
   std::optional<Kill> of_launcher_;
   Seconds counted_at_{};
+  bool by_notification_ = false;
+  bool mixed_up_ = false;
   bool missed_counts_ = false;
   bool counted_in_our_cgroup_ = false;
   std::optional<Seconds> sigkill_at_;

@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include "judge/advice.hpp"
+#include "judge/words.hpp"
+
 namespace cgleash {
 namespace {
 
@@ -19,8 +22,21 @@ void rank(Evidence::Ranking& ranking, const Process& process) {
 
 }  // namespace
 
-void Measurements::add(const Sample& sample) {
+void Measurements::add(const Sample& sample, Seconds at) {
+  const Seconds span = at - std::exchange(sampled_at_, at);
+  crawl_.add(last(), sample, span);
   estimate_.add(sample);
+  // A cgroup counts its shared memory among the mapped files.
+  mapped_ = std::max(mapped_, sample.mapped - (sample.cache ? sample.shared : Bytes{}));
+
+  UnseenSizes unseen = sample.unseen;
+  // Polling promises only the peaks that last. A cgroup promises all, and is looked at often once it is busy.
+  const Seconds long_gap{by_kernel(evidence_.enforcement) ? 0.15 : 1};
+  if (!kernel_keeps_peak() && span > long_gap)
+    unseen.of(Unseen::between_looks) = estimate_.reachable() - sample.need;
+  for (std::size_t kind = 0; kind < unseen.size(); ++kind) {
+    with_unseen_.at(kind) = std::max(with_unseen_.at(kind), sample.need + unseen.at(kind));
+  }
   fresh_ = true;
 }
 
@@ -35,7 +51,9 @@ bool Measurements::worth_listing_processes(bool throttled) const {
   if (throttled && evidence_.largest.size() > 0) {
     return last().need >= need_at_ranking_ * growth_worth_the_wait;
   }
-  return has_grown() || may_hide_peak();
+  // Only the processes show a mapped file that was in the cache already, or a runtime.
+  const bool has_changed = last().faulted > faulted_at_listing_ && sampled_at_ - listed_at_ >= Seconds(0.5);
+  return has_grown() || may_hide_peak() || has_changed;
 }
 
 void Measurements::add(const Processes& processes) {
@@ -45,7 +63,14 @@ void Measurements::add(const Processes& processes) {
     need_at_ranking_ = last().need;
     evidence_.largest.clear();
   }
-  for (const Process& process : processes) {
+  listed_at_ = sampled_at_;
+  faulted_at_listing_ = last().faulted;
+  for (Process process : processes) {
+    // Shared memory that was there before the job is no need, but a file like any other.
+    const Bytes not_its_own = std::max(process.shared - last().shared, Bytes{});
+    process.bytes = process.bytes - not_its_own;
+    process.files += not_its_own;
+    note_runtime(process, evidence_);
     most_files_ = std::max(most_files_, process.files);
     estimate_.add_high_water(process.high_water, process.files);
     if (grown) rank(evidence_.largest, process);
@@ -57,12 +82,20 @@ void Measurements::add_death(Process process) {
   rank(dead_, process);
 }
 
+void Measurements::add_kill(Bytes limit) {
+  estimate_.add_kill(limit);
+  // On cgroup v1, the figure for the cache includes buffers, which may be need.
+  const Bytes cache = last().cache.value_or(Bytes{}) - last().unseen.of(Unseen::buffers);
+  evidence_.clues.filled_by_cache = cache > limit / 2 && estimate_.need() < limit / 2;
+}
+
 void Measurements::publish(Seconds at, Actions& actions) {
   if (!std::exchange(fresh_, false)) return;
   for (const Process& dead : dead_) estimate_.add_high_water(dead.high_water, most_files_);
   const Bytes need = estimate_.need().value_or(Bytes{});
   // A large process can live and be killed between two looks.
   for (Process dead : dead_) {
+    mapped_ = std::max(mapped_, dead.high_water - std::max(need, estimate_.ceiling()));
     dead.bytes = std::clamp(dead.high_water - most_files_, Bytes{}, need);
     if (!dead.name.empty()) rank(evidence_.largest, dead);
   }
@@ -74,8 +107,41 @@ void Measurements::publish(Seconds at, Actions& actions) {
   if (need > evidence_.need && need > sample.need) actions.add(TimelinePoint{at, need, std::nullopt, hard});
   actions.add(TimelinePoint{at, sample.need, sample.cache, hard});
   evidence_.need = need;
-  evidence_.peak = sample.peak ? std::optional(std::max(*sample.peak, need)) : std::nullopt;
+  evidence_.peak = kernel_keeps_peak() ? std::max(sample.peak, evidence_.need) : sample.peak;
   evidence_.shared = estimate_.shared();
+  evidence_.mapped = std::max(mapped_, most_files_);
+  note_growth(at);
+}
+
+void Measurements::note_growth(Seconds at) {
+  constexpr double roomy_share = 0.9;
+  constexpr Seconds least_age{2};  // Starting up takes a job this long, at whatever speed it grows.
+  const auto limit = plan_.on_soft == OnSoft::stop && plan_.soft ? plan_.soft : plan_.hard;
+  if (!limit || evidence_.wall) return;
+  if (!evidence_.cause && estimate_.recent() < share_of(*limit, roomy_share)) roomy_at_ = at;
+  evidence_.clues.growth =
+      (1 - roomy_share) * std::max(at, least_age) / std::max(at - roomy_at_, Seconds(0.001));
+}
+
+void Measurements::review(Seconds at) {
+  if (!evidence_.need) return;
+  const Bytes covered = *evidence_.need + least_spare(*evidence_.need);
+  evidence_.need_is_exact = by_kernel(evidence_.enforcement) && estimate_.ceiling() <= covered;
+  for (std::size_t kind = 0; kind < with_unseen_.size(); ++kind) {
+    const Bytes most = with_unseen_.at(kind);
+    if (most <= covered) continue;
+    evidence_.need_is_partial = true;
+    const bool may_have_passed_limit = evidence_.enforcement == Enforcement::poll &&
+                                       static_cast<Unseen>(kind) != Unseen::between_looks &&
+                                       most > plan_.hard.value_or(unlimited);
+    evidence_.warn({describe_unseen(static_cast<Unseen>(kind), most), may_have_passed_limit});
+  }
+  evidence_.clues.files_in_use = crawl_.files_in_use(last(), at);
+  if (evidence_.clues.files_in_use) {
+    evidence_.need_is_partial = true;
+    evidence_.warn(
+        {"The job was slowed by reading the same pages of its mapped files again and again.", false});
+  }
 }
 
 }  // namespace cgleash

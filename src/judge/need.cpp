@@ -5,6 +5,7 @@
 namespace cgleash {
 
 void NeedEstimate::reach(Bytes need) {
+  recent_[0] = std::max(recent_[0], need);
   if (need <= need_) return;
   need_ = need;
   shared_ = last_.shared;
@@ -23,13 +24,19 @@ void NeedEstimate::add(const Sample& sample) {
   last_.peak = std::max(sample.peak, before.peak);
   earlier_high_water_ = high_water_;
   most_freed_ = std::max(most_freed_, sample.freed);
+  swapped_ = swapped_ || sample.swapped > Bytes{};
+  recent_ = {Bytes{}, recent_[0], recent_[1]};
   reach(sample.need);
 
   const Bytes cache_before = before.cache.value_or(Bytes{});
   const Bytes inflow =
       std::max(sample.cache.value_or(Bytes{}) - cache_before + sample.evicted - before.evicted, Bytes{});
   // A file written and deleted between two samples raises the peak as a spike does, but makes no faults.
-  reachable_ = std::min(before.need + (sample.faulted - before.faulted), sample.peak.value_or(unlimited));
+  const Bytes peak = kernel_keeps_peak() ? sample.peak.value_or(unlimited) : unlimited;
+  reachable_ = std::min(before.need + (sample.faulted - before.faulted), peak);
+  const Bytes cache_throughout =
+      std::min(cache_before - (sample.evicted - before.evicted), sample.cache.value_or(Bytes{}));
+  ceiling_ = std::max(ceiling_, std::min(reachable_, peak - std::max(cache_throughout, Bytes{})));
   if (reachable_ > need_) {
     // This is kept, because a process that is exiting gives its high-water mark only when it is reaped.
     suspected_ = reachable_;

@@ -1,5 +1,5 @@
 // The most memory that a job needed, between samples too. Each source gives a figure that the need reached
-// at some moment, so the estimate is the highest of them.
+// at some moment, so the estimate is the highest of them. Beside it runs the most that it can have been.
 #pragma once
 
 #include "model/observation.hpp"
@@ -25,12 +25,23 @@ class NeedEstimate {
   [[nodiscard]] std::optional<Bytes> need() const { return need_; }
   [[nodiscard]] Bytes shared() const { return shared_; }  // When the need was highest.
   [[nodiscard]] const Sample& last() const { return last_; }
+  [[nodiscard]] Bytes recent() const { return std::ranges::max(recent_); }
+
+  // Upper bounds on what can be counted: since the sample before, and ever.
+  [[nodiscard]] Bytes reachable() const { return reachable_; }
+  [[nodiscard]] Bytes ceiling() const { return ceiling_; }
+
+  // A cgroup's peak leaves out what is swapped.
+  [[nodiscard]] bool kernel_keeps_peak() const { return last_.peak && !swapped_; }
 
  private:
   void reach(Bytes need);
   void infer(Bytes mark, Bytes reachable);
 
   std::optional<Bytes> need_;
+  std::array<Bytes, 3> recent_{};  // The need in each of the last intervals.
+  Bytes ceiling_;
+  bool swapped_ = false;
   Bytes shared_;
   Sample last_;
   Bytes most_freed_;

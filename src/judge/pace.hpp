@@ -11,21 +11,26 @@ class Pace {
  public:
   struct LastLook {
     Seconds at{};
-    Seconds cost{};  // In processor time.
+    Seconds own_cpu{};  // All that the launcher has used.
     Bytes need;
-    bool busy = false;           // The job may be hiding peaks, or it keeps waking us.
+    bool busy = false;  // The job may be hiding peaks, or it keeps waking us.
+    bool kernel_keeps_peak = false;
+    std::size_t processes_polled = 0;
     std::optional<Bytes> guard;  // A limit that only these looks can enforce.
   };
 
-  // A cgroup wakes us at a kill and keeps its own peak, so it can be left alone for longer.
   explicit Pace(bool by_kernel) : by_kernel_(by_kernel) {}
 
   [[nodiscard]] Seconds first() const { return Seconds(by_kernel_ ? 0.02 : 0.005); }
   Seconds next(const LastLook& look);
 
  private:
+  Seconds affordable_wait(Seconds cost, Seconds span);
+
   bool by_kernel_;
   Seconds interval_ = first();
+  Seconds spent_{};  // Processor time beyond our share.
+  Seconds cost_{};   // Of the look before.
   LastLook before_;
   Bytes highest_;
 };

@@ -15,8 +15,6 @@ constexpr double working_share = 0.2;   // A job that uses this much of a core i
 }  // namespace
 
 bool is_refaulting(const Sample& before, const Sample& after, Seconds span) {
-  // Thrashing jobs were measured at 35 major faults a second or more, and healthy streams at 2 or fewer.
-  constexpr double thrashing_faults = 10;
   const bool faulting =
       static_cast<double>(after.major_faults - before.major_faults) / span.count() >= thrashing_faults;
   const Bytes evicted = after.evicted - before.evicted;

@@ -11,13 +11,13 @@ namespace {
 
 // A victim stops being one a moment before its pages are free. Allocating then would make us the next.
 constexpr Seconds time_to_free_pages{0.1};
-constexpr Seconds time_to_linger{0.2};  // The end of a pipeline may still be writing.
-constexpr Seconds time_to_die{10};      // A process that waits for a dead file server never does.
+constexpr Seconds time_to_die{10};  // A process that waits for a dead file server never does.
 
 }  // namespace
 
 Watch::Watch(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {
   for (const Warning& warning : plan.warnings) evidence_.warn(warning);
+  evidence_.clues.soft_limit_is_fixed = !plan.soft_is_share;
 }
 
 void Watch::enclose(Enforcement enforcement, std::string_view cgroup, const Ancestors& ancestors,
@@ -26,6 +26,7 @@ void Watch::enclose(Enforcement enforcement, std::string_view cgroup, const Ance
   evidence_.cgroup = cgroup;
   evidence_.limits = in_force;
   hard_.fit(ancestors);
+  if (!by_kernel(enforcement)) group_kill_.find(ancestors);
 }
 
 void Watch::start(const OomCounts& counts) {
@@ -38,7 +39,7 @@ void Watch::start(const OomCounts& counts) {
 
 const Actions& Watch::step(const Observation& seen) {
   now_ = seen.at;
-  cost_ = std::max(cost_, seen.cost);
+  own_cpu_ = std::max(own_cpu_, seen.own_cpu);
   actions_.clear();
   std::visit([this](const auto& what) { take(what); }, seen.what);
   return actions_;
@@ -66,7 +67,7 @@ void Watch::take(const Counters& counters) {
 }
 
 void Watch::take(const Usage& usage) {
-  if (usage.sample) measured_.add(*usage.sample);
+  if (usage.sample) measured_.add(*usage.sample, now_);
   if (phase_ == Phase::last_sample) {
     // By now the limits and the counters show only what we did ourselves.
     measured_.publish(now_, actions_);
@@ -79,19 +80,22 @@ void Watch::take(const Usage& usage) {
   const bool needs_victim =
       plan_.on_oom == OnOom::process && measured_.last().need > hard_.polled().value_or(unlimited);
   const bool wants_list = needs_victim || measured_.worth_listing_processes(stalls_.throttled_lately(now_));
-  if (!usage.sample || evidence_.main_ended() || !wants_list) return apply_limits({});
+  if (!usage.sample || !job_runs() || !wants_list) return apply_limits({});
   look_ = {Look::At::processes};
 }
 
 void Watch::weigh_kills(const Usage& usage) {
   // The launcher's death takes the main process along, and then its SIGKILL proves nothing.
-  const bool main_killed = (main_dying_ || evidence_.signal == SIGKILL) && !launcher_killed_;
+  const bool main_killed =
+      (main_dying_ || evidence_.signal == SIGKILL) && !launcher_killed_ && phase_ != Phase::lingering;
   const Kills::Situation situation{.plan = plan_,
                                    .evidence = evidence_,
                                    .usage = usage,
                                    .stands_in_for = hard_.stands_in_for(usage.ancestors),
                                    .limit_lowered = hard_.was_lowered(measured_.last().peak),
                                    .need = measured_.last().need,
+                                   .held = measured_.recent_need(),
+                                   .peak = measured_.last().peak,
                                    .main_killed = main_killed};
   auto found = kills_.weigh(situation);
   if (found.filled_hard_limit && evidence_.limits.hard) measured_.add_kill(*evidence_.limits.hard);
@@ -114,15 +118,16 @@ void Watch::take(const Processes& processes) {
 
 // The limits that the kernel does not enforce for us.
 void Watch::apply_limits(const Processes& processes) {
-  if (evidence_.cause || evidence_.main_ended() || launcher_killed_) return finish_look();
+  if (evidence_.cause || !job_runs() || launcher_killed_) return finish_look();
   if (!measured_.fresh()) {
     if (hard_.polled()) evidence_.warn({"The job could not be measured, so its limit is not applied."});
     return finish_look();
   }
   const Sample& sample = measured_.last();
-  if (soft_.apply(sample, now_, actions_)) conclude({Cause::soft_limit});
+  const bool main_lives = !evidence_.main_ended();
+  if (main_lives && soft_.apply(sample, now_, actions_)) conclude({Cause::soft_limit});
   if (hard_.enforce(sample.need, processes, now_, actions_)) conclude({Cause::polled_limit});
-  if (!by_kernel(evidence_.enforcement) || !stalls_.due(now_)) return finish_look();
+  if (!main_lives || !by_kernel(evidence_.enforcement) || !stalls_.due(now_)) return finish_look();
   if (!stalls_.suspect(sample, evidence_.limits.hard, now_)) return take(Activity{});
   look_ = {Look::At::activity};
 }
@@ -145,32 +150,55 @@ void Watch::take(const Activity& activity) {
 void Watch::finish_look() {
   measured_.publish(now_, actions_);
   if (launcher_killed_) conclude({Cause::launcher_killed});
-  if (!evidence_.cause && !evidence_.main_ended()) return plan_next_look();
+  if (!evidence_.cause && !evidence_.main_ended()) {
+    if (group_kill_.draws_nearer(measured_.last().need)) actions_.add(RewriteReport{});
+    // A job that streams files at its limit would raise an alarm a hundred times a second.
+    const bool or_on_alarm = !alarmed_;
+    look_ = {.when = now_ + choose_wait(), .or_on_alarm = or_on_alarm};
+    return;
+  }
 
   // A warned job that ends in its own time was still stopped by its soft limit.
   if (soft_.stops_job()) conclude({Cause::soft_limit});
-  evidence_.wall = now_;
-  evidence_.leftover_processes = 0;
+  if (phase_ != Phase::lingering) linger_.begin(now_);
   if (by_kernel(evidence_.enforcement)) evidence_.stalled = stalls_.clock().total();
-  if (evidence_.cause) return kill_job();
-  hard_.review();
-  phase_ = Phase::lingering;
-  look_ = {Look::At::leftovers, now_ + time_to_linger};
+  if (evidence_.cause) {
+    evidence_.wall = now_;
+    return kill_job();
+  }
+  if (std::exchange(phase_, Phase::lingering) != Phase::lingering) {
+    look_ = {Look::At::leftovers};
+  } else if (linger_.goes_on()) {
+    look_ = {Look::At::leftovers, now_ + std::min(choose_wait(), linger_.longest_wait(now_))};
+  } else {
+    finish_job();
+  }
 }
 
-void Watch::plan_next_look() {
+Seconds Watch::choose_wait() {
   constexpr Seconds while_throttled{0.1};
   constexpr Seconds while_a_kill_is_due{0.02};
   const Sample& sample = measured_.last();
+  const bool alarmed = std::exchange(alarmed_, false);
+  const Bytes guard = std::min({soft_.polled(sample).value_or(unlimited), hard_.polled().value_or(unlimited),
+                                group_kill_.room().value_or(unlimited)});
   Seconds wait = pace_.next({.at = now_,
-                             .cost = std::exchange(cost_, {}),
+                             .own_cpu = own_cpu_,
                              .need = sample.need,
-                             .busy = alarmed_ || measured_.may_hide_peak(),
-                             .guard = soft_.polled(sample) ? soft_.polled(sample) : hard_.polled()});
-  if (alarmed_ && soft_.throttles(sample)) wait = std::min(wait, while_throttled);
-  if (kills_.due()) wait = std::min(wait, while_a_kill_is_due);
-  // A job that streams files at its limit would raise an alarm a hundred times a second.
-  look_ = {.when = now_ + wait, .or_on_alarm = !std::exchange(alarmed_, false)};
+                             .busy = alarmed || measured_.may_hide_peak(),
+                             .kernel_keeps_peak = measured_.kernel_keeps_peak(),
+                             .processes_polled = sample.processes_polled,
+                             .guard = guard < unlimited ? std::optional(guard) : std::nullopt});
+  if (alarmed && soft_.throttles(sample)) wait = std::min(wait, while_throttled);
+  return kills_.due() ? std::min(wait, while_a_kill_is_due) : wait;
+}
+
+// The job has ended by itself, and its leftovers have had their time.
+void Watch::finish_job() {
+  hard_.review(measured_.last().peak.value_or(Bytes{}));
+  measured_.review(now_);
+  phase_ = Phase::done;
+  if (linger_.must_kill()) kill_job();
 }
 
 void Watch::take(const ChildEnded& child) {
@@ -188,13 +216,14 @@ void Watch::take(LauncherKilled killed) {
   if (killed == LauncherKilled::supervisor) evidence_.supervisor_killed = true;
   // A job that had ended by itself owes nothing to this.
   if (!evidence_.main_ended() || evidence_.signal == SIGKILL) launcher_killed_ = true;
+  linger_.cut_short();
   if (phase_ == Phase::watching) look_ = {};
   if (phase_ == Phase::setting_up) finish_look();
 }
 
 // A process that changed its user is beyond our reach, and then the whole job ends.
 void Watch::take(CannotKill /*refused*/) {
-  if (phase_ != Phase::watching) return;
+  if (phase_ != Phase::watching && phase_ != Phase::lingering) return;
   conclude({Cause::polled_limit});
   finish_look();
 }
@@ -212,16 +241,27 @@ void Watch::kill_job() {
   constexpr Seconds first_nap{0.002};
   constexpr Seconds longest_nap{0.1};
   const bool first = std::exchange(phase_, Phase::killing) != Phase::killing;
-  actions_.add(KillJob{first && plan_.end_by_oom_kill && asked_too_little(verdict_of(evidence_))});
+  // A launcher that only measures passes its own death on to the main process, as under a direct exec.
+  actions_.add(
+      KillJob{.by_oom_killer = first && plan_.end_by_oom_kill && asked_too_little(verdict_of(evidence_)),
+              .main_only = plan_.enforce == Enforce::off});
   nap_ = std::clamp(nap_ * 2, first_nap, longest_nap);
   napped_ += nap_;
   look_ = {Look::At::leftovers, now_ + nap_};
 }
 
 void Watch::take(const Leftovers& leftovers) {
-  if (phase_ == Phase::lingering) evidence_.leftover_processes = leftovers.running;
-  if (leftovers.any && napped_ < time_to_die) return kill_job();
-  evidence_.processes_left_behind = leftovers.any;
+  if (phase_ == Phase::lingering) {
+    // Leftovers are under the job's limits, and count toward its need. So they get a last look too.
+    const bool none_at_all = !leftovers.any && !linger_.goes_on();
+    linger_.add(leftovers, now_);
+    look_ = {};
+    if (none_at_all) finish_job();
+    return;
+  }
+  const bool any_to_kill = leftovers.any && (plan_.enforce != Enforce::off || !evidence_.main_ended());
+  if (any_to_kill && napped_ < time_to_die) return kill_job();
+  evidence_.processes_left_behind = any_to_kill;
   // A job that was cut short is sampled once more, for the high-water marks of those that died since.
   phase_ = evidence_.cause ? Phase::last_sample : Phase::done;
   look_ = {Look::At::usage};

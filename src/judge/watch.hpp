@@ -4,8 +4,10 @@
 // One look at the job is a row of observations: counters, usage, and where needed, processes and activity.
 #pragma once
 
+#include "judge/group_kill.hpp"
 #include "judge/hard_limit.hpp"
 #include "judge/kills.hpp"
+#include "judge/linger.hpp"
 #include "judge/measurements.hpp"
 #include "judge/pace.hpp"
 #include "judge/soft_limit.hpp"
@@ -38,6 +40,7 @@ class Watch {
   void take(const Leftovers& leftovers);
   void take(const ChildEnded& child);
   void take(LauncherKilled killed);
+  void take(Interrupted /*signal*/) { linger_.cut_short(); }
   void take(CannotKill refused);
   void take(const LimitsSet& set) { evidence_.limits.hard = set.hard; }
   void take(JobWarned warned) { soft_.record(warned, now_); }
@@ -45,15 +48,19 @@ class Watch {
   void weigh_kills(const Usage& usage);
   void apply_limits(const Processes& processes);
   void finish_look();
-  void plan_next_look();
+  Seconds choose_wait();
+  void finish_job();
   void conclude(const Finding& finding);
   void kill_job();
+  [[nodiscard]] bool job_runs() const { return !evidence_.main_ended() || linger_.goes_on(); }
 
   const Plan& plan_;
   Evidence& evidence_;
   HardLimit hard_{plan_, evidence_};
   SoftLimit soft_{plan_, evidence_};
-  Measurements measured_{evidence_};
+  Measurements measured_{plan_, evidence_};
+  Linger linger_{plan_, evidence_};
+  GroupKill group_kill_{evidence_};
   Kills kills_;
   Stalls stalls_;
   Pace pace_{false};
@@ -62,7 +69,7 @@ class Watch {
   Look look_;
   Actions actions_;
   Seconds now_{};
-  Seconds cost_{};
+  Seconds own_cpu_{};
   bool alarmed_ = false;
   bool main_dying_ = false;
   bool launcher_killed_ = false;

@@ -78,6 +78,7 @@ std::string describe(const Finding& finding, const JobLimits& limits) {
     case Cause::outer_stall: return outer_limit(outer);
     case Cause::machine: return "the end of the machine's memory";
     case Cause::hidden_limit_or_machine: return "a hidden outer limit or the end of the machine's memory";
+    case Cause::launcher_killed: return "a limit that cannot be told";
     case Cause::soft_limit: return "its soft limit" + of_size(limits.soft);
     default: return "its memory limit" + of_size(limits.hard);
   }
@@ -93,8 +94,25 @@ std::string describe_stall(const Finding& finding, const JobLimits& limits, bool
       describe(finding, limits));
 }
 
-std::string summarize(const Report& report, std::optional<Cause> cause, std::string_view derivation) {
-  if (cause) return cut_short(report, *cause, derivation);
+std::string describe_unseen(Unseen kind, Bytes most) {
+  constexpr std::array reasons{"some of its processes hide their memory",
+                               "shared memory or tmpfs files that no process touches cannot be counted",
+                               "the kernel's buffers for sockets and pipes cannot be counted",
+                               "files that are locked in memory cannot be counted",
+                               "huge pages from hugetlbfs are not counted",
+                               "it may have had a peak between two samples"};
+  return fmt::format("The job may have needed {}: {}.", most < unlimited ? "up to " + human(most) : "more",
+                     reasons.at(static_cast<std::size_t>(kind)));
+}
+
+std::string summarize(const Report& report, const Evidence& evidence, std::string_view derivation) {
+  if (evidence.cause) return cut_short(report, *evidence.cause, derivation);
+  if (report.verdict == Verdict::running && evidence.near_group_kill) {
+    return fmt::format(
+        "The job had reached {}, close to {}. A kill there takes cgleash along, so if the job is gone, that "
+        "limit probably ended it.",
+        human(report.memory.need.value_or(Bytes{})), outer_limit(report.limits.outer.value_or(OuterLimit{})));
+  }
   if (report.verdict == Verdict::running) {
     return "The job has not ended, or cgleash was killed before it could say so.";
   }

@@ -7,11 +7,14 @@
 namespace cgleash {
 
 // One or two sentences for the job's owner. `derivation` says where the hard limit came from.
-std::string summarize(const Report& report, std::optional<Cause> cause, std::string_view derivation);
+std::string summarize(const Report& report, const Evidence& evidence, std::string_view derivation);
 
 // Where a process was killed or held back: "its memory limit of 64 MiB", "the limit of 1 GiB on /batch".
 std::string describe(const Finding& finding, const JobLimits& limits);
 
 std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled);
+
+// Why the need may be up to `most`, above the figure given.
+std::string describe_unseen(Unseen kind, Bytes most);
 
 }  // namespace cgleash

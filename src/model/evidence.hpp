@@ -33,6 +33,19 @@ struct Finding {
   std::optional<OuterLimit> outer;
 };
 
+// What the advice must know, beyond the figures of the report.
+struct Clues {
+  Runtime runtime;  // The one that needs the largest request, and the most that it held.
+  Bytes runtime_size;
+  bool heap_may_be_full = false;
+  // The job crawled, reading its mapped files back in. This is a guess at how much of them it uses.
+  std::optional<Bytes> files_in_use;
+  // At the kill, most of the limit was cache that the kernel could not free. The need may well fit.
+  bool filled_by_cache = false;
+  double growth = 0;  // At the end: how much more it would take in as long again, as a share of its limit.
+  bool soft_limit_is_fixed = false;  // It does not rise with the request.
+};
+
 // The lists are bounded, so that a job that runs for a week makes neither the launcher nor its report grow.
 struct Evidence {
   using Ranking = FixedList<Process, 5>;  // The largest first.
@@ -57,14 +70,20 @@ struct Evidence {
   Seconds user_cpu{};
   Seconds system_cpu{};
   std::optional<int> leftover_processes;
+  std::optional<int> killed_processes;
   bool processes_left_behind = false;
 
   std::optional<Bytes> need;
+  bool need_is_exact = false;
+  bool need_is_partial = false;  // Some of it could not be seen, or part of the job was cut off.
+  std::optional<Bytes> mapped;
   std::optional<Bytes> peak;
   std::optional<Bytes> shared;
   std::optional<bool> oom_killed;
   std::optional<Seconds> stalled;
   Ranking largest;
+  Clues clues;
+  bool near_group_kill = false;  // It is close to the outer limit, whose kill would take the launcher along.
 
   Enforcement enforcement = Enforcement::none;
   JobLimits limits;  // As the kernel read them back.

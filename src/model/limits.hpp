@@ -19,6 +19,9 @@ constexpr bool by_kernel(Enforcement how) {
   return how == Enforcement::cgroup_v2 || how == Enforcement::cgroup_v1;
 }
 
+// The kernel charges in batches, so a cgroup this close to its limit has reached it.
+constexpr Bytes charge_batch = mebibytes(1);
+
 // The limits that cgleash sets. One that is absent is left as the kernel made it.
 struct JobLimits {
   std::optional<Bytes> hard;
@@ -39,6 +42,7 @@ struct Ancestor {
   bool kills_launcher = false;  // It holds the launcher, and has memory.oom.group set.
   Bytes throttle = unlimited;   // Its memory.high.
   Bytes need;                   // Of all its processes. It is read only where a decision uses it.
+  bool was_full = true;         // False if it is known never to have reached its limit.
 };
 
 struct Ancestors {

@@ -28,8 +28,10 @@ struct OomCounts {
   std::int64_t inner = 0;                            // Limits that the job set up below its own.
   std::array<std::int64_t, most_ancestors> outer{};  // By the ancestor's level.
   std::int64_t outer_throttles = 0;                  // Times that any ancestor was over its memory.high.
-  bool kept_by_reader = false;    // `own` and `outer` start from 0 in each process that reads them.
+  // `own` and `outer` are counted from notifications. Some never come, and each reader starts from 0.
+  bool by_notification = false;
   bool kills_can_vanish = false;  // A kill in a cgroup below the job's is counted only while that exists.
+  bool mixed_up = false;          // An ancestor's count cannot be read, and is part of the counts below it.
 };
 
 struct Counters {
@@ -38,9 +40,21 @@ struct Counters {
   bool main_is_dying = false;  // It had been sent SIGKILL before the counts were read.
 };
 
+// Kinds of memory that a job can hold where they cannot be counted.
+enum class Unseen { processes, shared, buffers, locked, huge_pages, between_looks };
+
+// The most that there can be of each.
+struct UnseenSizes : std::array<Bytes, 6> {
+  Bytes& of(Unseen kind) { return at(static_cast<std::size_t>(kind)); }
+  [[nodiscard]] Bytes of(Unseen kind) const { return at(static_cast<std::size_t>(kind)); }
+};
+
 struct Sample {
-  Bytes need;  // What the kernel could not reclaim now.
+  Bytes need;            // A lower bound on what the kernel could not reclaim now, swap included.
+  UnseenSizes unseen{};  // With these, it is an upper bound.
   Bytes shared;
+  Bytes swapped;
+  Bytes buffers;  // The part of a cgroup's need that is the kernel's, as for sockets and pipes.
   std::optional<Bytes> cache;
   std::optional<Bytes> peak;
   Bytes mapped;  // The cache that is mapped into processes.
@@ -54,6 +68,7 @@ struct Sample {
   std::int64_t hard_hits = 0;
   std::int64_t soft_hits = 0;
 
+  std::size_t processes_polled = 0;
   bool soft_limit_throttles = false;  // The kernel holds the job back at its soft limit, and tells us.
 };
 
@@ -71,6 +86,13 @@ struct Usage {
   Bytes machine = unlimited;
 };
 
+// A language runtime that collects garbage, and so holds more or less memory as it sees fit.
+struct Runtime {
+  enum class Kind { none, java, node, go };
+  Kind kind = Kind::none;
+  std::optional<double> heap_share;  // The part of the limit that it takes for its heap, if it goes by that.
+};
+
 struct Process {
   int pid = 0;
   FixedText<64> name;
@@ -78,6 +100,8 @@ struct Process {
   Bytes high_water;  // The highest resident size that it has had, mapped files included.
   Bytes files;
   bool is_main = false;
+  Bytes shared;  // The part of `bytes` that is tmpfs or shared memory.
+  Runtime runtime;
 };
 
 using Processes = std::vector<Process>;
@@ -96,7 +120,10 @@ struct Activity {
 // This comes early if nothing is left.
 struct Leftovers {
   bool any = false;
-  int running = 0;  // Not counted once the job is being killed.
+  // The rest is not read once the job is being killed.
+  Processes running;  // Only their PIDs and names.
+  Seconds cpu{};      // All that these have used.
+  bool any_runnable = false;
 };
 
 // The rest come without being asked for.
@@ -109,6 +136,9 @@ struct ChildEnded {
 };
 
 enum class LauncherKilled { front, supervisor };
+
+// A signal has asked the launcher to end, and the main process is no longer there to take it.
+struct Interrupted {};
 
 struct LimitsSet {
   std::optional<Bytes> hard;  // As the kernel read it back.
@@ -123,10 +153,10 @@ struct CannotKill {};
 
 struct Observation {
   Seconds at{};
-  std::variant<Counters, Usage, Processes, Activity, Leftovers, ChildEnded, LauncherKilled, LimitsSet,
-               JobWarned, CannotKill>
+  std::variant<Counters, Usage, Processes, Activity, Leftovers, ChildEnded, LauncherKilled, Interrupted,
+               LimitsSet, JobWarned, CannotKill>
       what;
-  Seconds cost{};  // The processor time that looking has taken since Look::At::counters.
+  Seconds own_cpu{};  // All that the launcher has used. It is 0 where no further look depends on it.
 };
 
 struct SetLimits {
@@ -143,7 +173,11 @@ struct KillProcess {
 
 struct KillJob {
   bool by_oom_killer = false;  // Where the kernel can be made to do it.
+  bool main_only = false;
 };
+
+// The `running` report may be the last.
+struct RewriteReport {};
 
 struct TimelinePoint {
   Seconds at{};
@@ -152,7 +186,7 @@ struct TimelinePoint {
   std::optional<Bytes> limit;
 };
 
-using Action = std::variant<SetLimits, WarnJob, KillProcess, KillJob, TimelinePoint>;
+using Action = std::variant<SetLimits, WarnJob, KillProcess, KillJob, RewriteReport, TimelinePoint>;
 using Actions = FixedList<Action, 8>;
 
 }  // namespace cgleash

@@ -24,6 +24,7 @@ struct Allocation {
   static constexpr double most_extra = 0.1;  // A site may have it grant this share more; never less.
   Bytes bytes;
   std::size_t levels = SIZE_MAX;  // How many of the nearest ancestors can be the scheduler's for this job.
+  std::optional<std::string> cgroup;  // Any limit on this or below it is the job's, even if it has changed.
 };
 
 struct Warning {
@@ -43,6 +44,7 @@ struct Plan {
   std::optional<Allocation> allocation;
   std::optional<Bytes> hard;
   std::optional<Bytes> soft;
+  bool soft_is_share = false;  // Of the hard limit.
   std::optional<Bytes> protect;
   std::optional<Bytes> swap;
 
@@ -50,6 +52,7 @@ struct Plan {
   std::optional<int> warn_signal;
   OnOom on_oom = OnOom::job;
   std::optional<Seconds> stall_timeout;
+  std::optional<Seconds> linger;
 
   Enforce enforce = Enforce::automatic;
   std::optional<std::string> cgroup;

@@ -36,6 +36,7 @@ struct JobFacts {
   std::optional<int> exit_code;
   std::optional<int> signal;
   std::optional<int> leftover_processes;
+  std::optional<int> killed_processes;
 };
 
 struct Limits {
@@ -57,6 +58,15 @@ struct ProcessSize {
   Bytes bytes;
 };
 
+// From the weakest claim about the true need to the strongest, for the same number of bytes.
+enum class NeedIs { exact, sampled, at_least, more_than };
+
+constexpr std::array<std::string_view, 4> need_is_names{"exact", "sampled", "at-least", "more-than"};
+constexpr std::string_view name(NeedIs is) { return need_is_names[static_cast<std::size_t>(is)]; }
+
+// Such a figure never lowers a request.
+constexpr bool is_lower_bound(NeedIs is) { return is >= NeedIs::at_least; }
+
 struct MemoryFacts {
   std::optional<Bytes> need;
   std::optional<Bytes> peak;
@@ -64,6 +74,8 @@ struct MemoryFacts {
   std::optional<bool> oom_killed;
   std::optional<Seconds> stalled;
   std::vector<ProcessSize> largest_processes;
+  std::optional<NeedIs> need_is;
+  std::optional<Bytes> mapped;
 };
 
 struct Event {

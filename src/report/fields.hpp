@@ -12,10 +12,13 @@ struct Field {
   const char* name;
   Value Record::*member;
   const char* meaning = "";
+  bool may_be_missing = false;
 };
 
-template <typename Record, typename Value, typename... Meaning>
-Field(const char*, Value Record::*, Meaning...) -> Field<Record, Value>;
+constexpr bool added_later = true;  // Than the format's first release, whose reports lack the field.
+
+template <typename Record, typename Value, typename... Rest>
+Field(const char*, Value Record::*, Rest...) -> Field<Record, Value>;
 
 template <typename Record>
 inline constexpr std::tuple<> fields;
@@ -54,7 +57,8 @@ inline constexpr std::tuple fields<JobFacts>{
     Field{"system_seconds", &JobFacts::system_cpu, "Processor time in the kernel."},
     Field{"exit_code", &JobFacts::exit_code, "Of the main process, if it exited."},
     Field{"signal", &JobFacts::signal, "The signal that ended the main process."},
-    Field{"leftover_processes", &JobFacts::leftover_processes, "Processes that outlived the main one."}};
+    Field{"leftover_processes", &JobFacts::leftover_processes, "Processes that outlived the main one."},
+    Field{"killed_processes", &JobFacts::killed_processes, "Those that were then killed.", added_later}};
 
 template <>
 inline constexpr std::tuple fields<Limits>{
@@ -77,6 +81,9 @@ inline constexpr std::tuple fields<OuterLimit>{Field{"cgroup", &OuterLimit::cgro
 template <>
 inline constexpr std::tuple fields<MemoryFacts>{
     Field{"need_bytes", &MemoryFacts::need, "The most memory seen that the kernel could not have reclaimed."},
+    Field{"need_is", &MemoryFacts::need_is, "Whether that is the whole need, or a lower bound.", added_later},
+    Field{"mapped_bytes", &MemoryFacts::mapped, "The most file pages that were mapped and resident.",
+          added_later},
     Field{"peak_bytes", &MemoryFacts::peak, "The kernel's high-water mark, cache included."},
     Field{"shared_bytes", &MemoryFacts::shared, "Shared memory and tmpfs files."},
     Field{"oom_killed", &MemoryFacts::oom_killed, "Whether any process of the job was killed for memory."},

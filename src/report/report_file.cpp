@@ -1,5 +1,6 @@
 #include "report/report_file.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -17,7 +18,8 @@ ReportFile::ReportFile(std::string path, Format format) : path_(std::move(path))
   } catch (const Failure& failure) {
     fail(failure.what());
   }
-  if (is_stream()) return;
+  if (place_.is_stream()) return;
+  absolute_ = absolute_path(path_).value_or(path_);
   if (unlinkat(place_.folder.get(), place_.name.c_str(), 0) != 0 && errno != ENOENT) fail(reason());
   // Jobs on other machines, or in other PID namespaces, may write to the same folder.
   temporary_ = fmt::format(".cgleash-{}-{:x}.tmp", getpid(), static_cast<std::int64_t>(now().count() * 1e9));
@@ -42,12 +44,38 @@ bool ReportFile::replace(std::string_view text) const {
   return false;
 }
 
-void ReportFile::write(const Report& report) const {
+void ReportFile::write_stream(std::string_view text) {
+  constexpr Seconds time_to_find_reader{10};
+  if (!retry_for(time_to_find_reader, [this] { return place_.open_stream(); }))
+    fail("nobody reads that pipe");
+  if (!write_all(place_.stream.get(), text)) fail(reason());
+}
+
+// The job may have removed or renamed the report's folder, and made a new one.
+void ReportFile::follow_path() {
+  struct stat named {};
+  struct stat ours {};
+  const std::string folder = absolute_.substr(0, absolute_.rfind('/') + 1);
+  if (stat(folder.c_str(), &named) != 0 || fstat(place_.folder.get(), &ours) != 0) return;
+  if (named.st_dev == ours.st_dev && named.st_ino == ours.st_ino) return;
+  try {
+    Place fresh = resolve_place(absolute_);
+    if (fresh.is_stream()) return;
+    unlinkat(place_.folder.get(), place_.name.c_str(), 0);
+    place_ = std::move(fresh);
+  } catch (const Failure&) {
+    // The path cannot be trusted now, and the old place may still do.
+  }
+}
+
+void ReportFile::write(const Report& report) {
+  const bool last = report.verdict != Verdict::running;
   // A pipe or a device cannot be rewritten, so it gets only the last report.
-  if (is_stream() && report.verdict == Verdict::running) return;
+  if (place_.is_stream() && !last) return;
   const std::string text = render(report, format_);
-  if (is_stream() ? write_all(place_.stream.get(), text) : replace(text)) return;
-  if (is_stream()) fail(reason());
+  if (place_.is_stream()) return write_stream(text);
+  if (last) follow_path();
+  if (replace(text)) return;
   // The report before this one is no longer true, and on a full disk its room may be enough.
   unlinkat(place_.folder.get(), place_.name.c_str(), 0);
   if (!replace(text)) fail(reason());

@@ -13,18 +13,20 @@ class ReportFile {
   ReportFile(std::string path, Format format);
 
   [[nodiscard]] bool exists() const {
-    return !is_stream() && cgleash::exists(place_.folder.get(), place_.name);
+    return !place_.is_stream() && cgleash::exists(place_.folder.get(), place_.name);
   }
 
   // Throws a Failure, and then leaves no report.
-  void write(const Report& report) const;
+  void write(const Report& report);
 
  private:
-  [[nodiscard]] bool is_stream() const { return static_cast<bool>(place_.stream); }
+  void write_stream(std::string_view text);
+  void follow_path();
   [[nodiscard]] bool replace(std::string_view text) const;
   [[noreturn]] void fail(std::string_view why) const;
 
   std::string path_;
+  std::string absolute_;
   Format format_;
   Place place_;
   std::string temporary_;  // One name for the run, so that whoever writes last also clears it away.

@@ -1,12 +1,12 @@
 #include "report/timeline_file.hpp"
 
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-#include <climits>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "sys/place.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash {
 namespace {
@@ -17,12 +17,8 @@ std::string row(const TimelinePoint& point) {
                      field(point.limit));
 }
 
-std::optional<std::string> absolute(const std::string& path) {
-  if (path.starts_with('/')) return path;
-  std::array<char, PATH_MAX> here;
-  if (getcwd(here.data(), here.size()) == nullptr) return std::nullopt;
-  return fmt::format("{}/{}", here[1] == '\0' ? "" : here.data(), path);
-}
+constexpr std::string_view header = "seconds,need_bytes,cache_bytes,limit_bytes\n";
+constexpr TimelinePoint no_more{.at = Seconds(-1)};
 
 }  // namespace
 
@@ -53,43 +49,90 @@ std::string Thinning::add(const TimelinePoint& point) {
   return {};
 }
 
-TimelineFile::TimelineFile(const std::string& path) {
+TimelineFile::TimelineFile(const std::string& path) : given_path_(path) {
   try {
-    Place place = resolve_place(path);
-    file_ = std::move(place.stream);
-    if (!file_) {
-      // Opening the old file would follow a hard link to somebody else's.
-      unlinkat(place.folder.get(), place.name.c_str(), 0);
-      file_ = open_at(place.folder.get(), place.name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0666);
-      if (!file_) throw Failure("{}", reason());
-      path_ = absolute(path);
-    }
-    append("seconds,need_bytes,cache_bytes,limit_bytes\n");
-    if (error_ != 0 && place.folder) unlinkat(place.folder.get(), place.name.c_str(), 0);
-    if (error_ != 0) throw Failure("{}", reason(error_));
+    place_ = resolve_place(path);
   } catch (const Failure& failure) {
-    throw Failure("cannot write the timeline {}: {}. Name a file in a writable folder that has room.",
-                  in_quotes(path), failure.what());
+    fail(failure.what());
   }
+  if (!place_.is_stream()) {
+    // Opening the old file would follow a hard link to somebody else's.
+    unlinkat(place_.folder.get(), place_.name.c_str(), 0);
+    place_.stream = open_at(place_.folder.get(), place_.name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0666);
+    if (!place_.stream) fail(reason());
+    path_ = absolute_path(path);
+  }
+  if (place_.awaits_reader) return;
+  append(header);
+  if (error_ != 0 && path_) unlinkat(place_.folder.get(), place_.name.c_str(), 0);
+  if (error_ != 0) fail(reason(error_));
+}
+
+void TimelineFile::fail(std::string_view why) const {
+  throw Failure("cannot write the timeline {}: {}. Name a file in a writable folder that has room.",
+                in_quotes(given_path_), why);
 }
 
 void TimelineFile::append(std::string_view rows) {
-  if (rows.empty()) return;
-  // A reader that has stopped must not keep us from watching the job.
-  if (!path_ && !is_writable_now(file_.get())) {
-    error_ = EAGAIN;
-  } else if (write_all(file_.get(), rows)) {
+  if (write_all(place_.stream.get(), rows)) {
     size_ += static_cast<off_t>(rows.size());
   } else {
     error_ = errno;
-    if (path_ && ftruncate(file_.get(), size_) != 0) file_ = Fd();
+    if (path_ && ftruncate(place_.stream.get(), size_) != 0) place_.stream = Fd();
   }
 }
 
+// The writer's whole life. Returns why rows are missing, if any are.
+std::string TimelineFile::write_rows() {
+  points_.writer = Fd();
+  if (place_.awaits_reader) {
+    pollfd launcher_gone{points_.reader.get(), 0, 0};
+    while (!place_.open_stream()) {
+      if (poll(&launcher_gone, 1, 100) != 0) return {};
+    }
+    append(header);
+  }
+  Thinning thinning;
+  for (TimelinePoint point;
+       read(points_.reader.get(), &point, sizeof point) == sizeof point && point.at != no_more.at;) {
+    append(thinning.add(point));
+  }
+  append(thinning.finish());
+  if (struct stat file{}; path_ && fstat(place_.stream.get(), &file) == 0 && file.st_nlink == 0)
+    return "the file was removed";
+  return error_ == 0 ? "" : reason(error_);
+}
+
+void TimelineFile::start_writer(const std::vector<int>& not_its_own) {
+  points_ = make_pipe();
+  const auto work = [&] {
+    setsid();  // To outlive a SIGKILL to the launcher's process group.
+    close(STDERR_FILENO);
+    for (const int fd : not_its_own) close(fd);
+    return write_rows();
+  };
+  if (!points_.writer || fcntl(points_.writer.get(), F_SETFL, O_NONBLOCK) != 0 ||
+      !writer_.start(Helper::As::child, work)) {
+    throw Failure("cannot start the timeline's writer: {}. Check \"ulimit -a\" and the cgroup's pids.max.",
+                  reason());
+  }
+  place_ = {};
+  points_.reader = Fd();
+}
+
+void TimelineFile::add(const TimelinePoint& point) {
+  if (write(points_.writer.get(), &point, sizeof point) != sizeof point) dropped_ = true;
+}
+
 std::optional<std::string> TimelineFile::finish() {
-  append(thinning_.finish());
-  if (error_ == 0) return std::nullopt;
-  return fmt::format("The timeline lacks rows that could not be written: {}.", reason(error_));
+  constexpr Seconds patience{3};
+  retry_for(patience,
+            [this] { return write(points_.writer.get(), &no_more, sizeof no_more) > 0 || errno != EAGAIN; });
+  auto why = writer_.wait(patience);
+  if (!why) writer_.kill();
+  if (!why || (why->empty() && dropped_)) why = "the file did not take them in time";
+  if (why->empty()) return std::nullopt;
+  return fmt::format("The timeline lacks rows that could not be written: {}.", *why);
 }
 
 }  // namespace cgleash

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "model/observation.hpp"
-#include "sys/files.hpp"
+#include "sys/helper.hpp"
+#include "sys/place.hpp"
 
 namespace cgleash {
 
@@ -23,6 +24,8 @@ class Thinning {
   Seconds ends_{};
 };
 
+// A process of its own writes the rows, so that a file system that hangs holds up nothing else. It serves
+// whichever of the launcher's processes lives.
 class TimelineFile {
  public:
   explicit TimelineFile(const std::string& path);  // Throws a Failure.
@@ -30,17 +33,24 @@ class TimelineFile {
   // Absolute. Nothing for a pipe or a device.
   [[nodiscard]] const std::optional<std::string>& path() const { return path_; }
 
-  void add(const TimelinePoint& point) { append(thinning_.add(point)); }
+  // The writer closes `not_its_own`. Throws a Failure.
+  void start_writer(const std::vector<int>& not_its_own);
+  void add(const TimelinePoint& point);
 
   // Returns a warning if rows were lost.
   std::optional<std::string> finish();
 
  private:
+  [[noreturn]] void fail(std::string_view why) const;
   void append(std::string_view rows);
+  std::string write_rows();
 
+  std::string given_path_;
   std::optional<std::string> path_;
-  Fd file_;
-  Thinning thinning_;
+  Place place_;
+  Pipe points_;
+  Helper writer_;
+  bool dropped_ = false;
   off_t size_ = 0;
   int error_ = 0;
 };

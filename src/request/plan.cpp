@@ -1,6 +1,7 @@
 #include "request/plan.hpp"
 
 #include <sys/auxv.h>
+#include <sys/resource.h>
 
 #include <limits>
 
@@ -92,6 +93,29 @@ Verbosity verbosity(const Settings& settings) {
   return verbose ? Verbosity::verbose : Verbosity::normal;
 }
 
+void warn_of_surprises(Plan& plan) {
+  if (plan.report == "-" || plan.timeline == "-") {
+    plan.warnings.push_back(
+        {"\"-\" is taken as a file's name, because standard output is the job's. Give /dev/stdout to write "
+         "there all the same."});
+  }
+  if (rlimit cpu{}; getrlimit(RLIMIT_CPU, &cpu) == 0 && cpu.rlim_max != RLIM_INFINITY) {
+    constexpr rlim_t used_in_a_day = 864;  // Watching takes 1% of a core at most.
+    plan.warnings.push_back(
+        {fmt::format(
+             "The hard limit of {} s on processor time binds cgleash too, and may end a job that runs "
+             "100 times as long. A soft one, as from \"ulimit -S -t\", binds only the job.",
+             cpu.rlim_max),
+         cpu.rlim_max < used_in_a_day});
+  }
+  if (getauxval(AT_SECURE) != 0) {
+    plan.warnings.push_back(
+        {"cgleash has file capabilities, so the job gets no LD_LIBRARY_PATH or TMPDIR, and a stack limit of "
+         "8 MiB at most.",
+         false});
+  }
+}
+
 }  // namespace
 
 Plan reporting_plan(const Settings& settings, std::vector<std::string> command) {
@@ -110,6 +134,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan_hard_limit(settings, job, plan);
   plan.soft = part_of_hard_limit(settings, "soft", plan);
   if (plan.soft >= unlimited) plan.soft.reset();
+  plan.soft_is_share = parse_setting(settings, "soft", parse_amount).value_or(Amount{}).percent.has_value();
   plan.protect = part_of_hard_limit(settings, "protect", plan);
   plan.swap = parse_setting(settings, "swap", parse_size);
   if (!plan.swap && (plan.hard || plan.soft)) plan.swap = Bytes{};
@@ -118,6 +143,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.warn_signal = parse_setting(settings, "warn-signal", parse_signal);
   plan.on_oom = choice_setting<OnOom>(settings, "on-oom", {"job", "process"});
   plan.stall_timeout = parse_setting(settings, "stall-timeout", parse_duration);
+  plan.linger = parse_setting(settings, "linger", parse_duration_or_zero);
   for (const std::string_view key : {"on-soft", "warn-signal"}) {
     if (is_typed(settings, key) && !plan.soft) {
       plan.warnings.push_back({fmt::format("--{} does nothing without --soft.", key)});
@@ -130,12 +156,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.no_new_privs = switch_setting(settings, "no-new-privs");
   plan.timeline = path_setting(settings, "timeline");
   plan.verbosity = verbosity(settings);
-  if (getauxval(AT_SECURE) != 0) {
-    plan.warnings.push_back(
-        {"cgleash has file capabilities, so the job gets no LD_LIBRARY_PATH or TMPDIR, and a stack limit of "
-         "8 MiB at most.",
-         false});
-  }
+  warn_of_surprises(plan);
   return plan;
 }
 

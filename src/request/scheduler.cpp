@@ -39,14 +39,47 @@ struct Figure {
   std::string source;
 };
 
-// The tightest limit on our Slurm job or step. The cgroups above those hold all of a node's or a user's jobs.
-std::optional<Bytes> slurm_limit(Ancestors ancestors) {
-  std::erase_if(ancestors.all, [](const Ancestor& ancestor) {
-    const std::string name = ancestor.limit.cgroup.value_or("");
-    const auto slurm = name.find("slurm");
-    return std::min(name.find("/job_", slurm), name.find("/step_", slurm)) == std::string::npos;
-  });
-  return ancestors.tightest() != nullptr ? ancestors.tightest()->limit.bytes : std::nullopt;
+// The cgroup of the Slurm job that this one is in. Those above it hold all of a node's or a user's jobs.
+std::optional<std::string> slurm_job_cgroup(const std::string& name) {
+  // From Slurm 26.05 on it is named by a code, and not "job_ID". The daemons wait beside it, in "system".
+  constexpr std::string_view scope = "slurmstepd.scope/";
+  const auto in_scope = name.find(scope);
+  const auto start =
+      in_scope != std::string::npos ? in_scope + scope.size() - 1 : name.find("/job_", name.find("slurm"));
+  if (start == std::string::npos) return std::nullopt;
+  std::string job = name.substr(0, name.find('/', start + 1));
+  return job.ends_with("/system") ? std::nullopt : std::optional(job);
+}
+
+// The tightest limit on our Slurm job or step, with the job's cgroup.
+OuterLimit slurm_limit(Ancestors ancestors) {
+  const auto job_of = [](const Ancestor& one) { return slurm_job_cgroup(one.limit.cgroup.value_or("")); };
+  std::erase_if(ancestors.all, [&](const Ancestor& one) { return !job_of(one); });
+  const Ancestor* tightest = ancestors.tightest();
+  return tightest != nullptr ? OuterLimit{job_of(*tightest), tightest->limit.bytes} : OuterLimit{};
+}
+
+Figure lsf_request(Ancestors (*own_ancestors)()) {
+  const auto for_host = scaled("LSB_CG_MEMLIMIT", Bytes{lsf_tasks_here()}, 16);
+  const auto for_one = scaled("LSB_CG_MEMLIMIT", Bytes{1}, 16);
+  // Under "bsub -hl" the limit of one task is that of the whole host, and only the cgroup shows it.
+  const auto is_for_one = [&](const Ancestor& one) {
+    return one.limit.bytes <= for_one && one.limit.bytes > for_one.value_or(Bytes{}) - page_size();
+  };
+  const bool per_host = for_host != for_one && std::ranges::any_of(own_ancestors().all, is_for_one);
+  return {per_host ? for_one : for_host, "LSB_CG_MEMLIMIT"};
+}
+
+// A task of an array is named as its scheduler's commands take it. Slurm and PBS give each an id of its own.
+std::optional<std::string> job_id() {
+  const auto task = [](const char* name) { return to_integer(variable(name).value_or("")).value_or(0); };
+  if (auto id = variable("SLURM_JOB_ID")) return id;
+  if (auto id = variable("LSB_JOBID")) {
+    return task("LSB_JOBINDEX") > 0 ? fmt::format("{}[{}]", *id, task("LSB_JOBINDEX")) : id;
+  }
+  if (auto id = variable("PBS_JOBID")) return id;
+  const auto id = variable("SGE_ROOT") ? variable("JOB_ID") : std::nullopt;
+  return id && task("SGE_TASK_ID") > 0 ? fmt::format("{}.{}", *id, task("SGE_TASK_ID")) : id;
 }
 
 Figure slurm_request(std::optional<Bytes> limit) {
@@ -71,16 +104,16 @@ Figure slurm_request(std::optional<Bytes> limit) {
 }  // namespace
 
 SchedulerJob scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)()) {
-  SchedulerJob job;
-  for (const char* name : {"SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID"}) {
-    if (!job.id) job.id = variable(name);
-  }
-  if (!job.id && variable("SGE_ROOT")) job.id = variable("JOB_ID");
+  SchedulerJob job{.id = job_id()};
   job.in_batch = job.id || variable("_CONDOR_JOB_AD") || variable("_CONDOR_SCRATCH_DIR");
   try {
-    Figure figure = slurm_request(variable("SLURM_JOB_ID") ? slurm_limit(own_ancestors()) : std::nullopt);
-    if (!figure.bytes) figure = {scaled("LSB_CG_MEMLIMIT", Bytes{lsf_tasks_here()}, 16), "LSB_CG_MEMLIMIT"};
-    if (figure.bytes) job = {job.in_batch, job.id, figure.bytes, figure.source, Allocation{*figure.bytes}};
+    const OuterLimit slurm = variable("SLURM_JOB_ID") ? slurm_limit(own_ancestors()) : OuterLimit{};
+    Figure figure = slurm_request(slurm.bytes);
+    if (!figure.bytes) figure = lsf_request(own_ancestors);
+    if (figure.bytes) {
+      job = {job.in_batch, job.id, figure.bytes, figure.source,
+             Allocation{.bytes = *figure.bytes, .cgroup = slurm.cgroup}};
+    }
   } catch (const Failure&) {
     if (!request_is_given) throw;
   }

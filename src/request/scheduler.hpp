@@ -13,7 +13,8 @@ struct SchedulerJob {
   std::optional<Allocation> allocation;
 };
 
-// A damaged figure is a Failure, unless the request is given another way. Only Slurm needs the ancestors.
+// A damaged figure is a Failure, unless the request is given another way. The ancestors are read only where
+// needed.
 SchedulerJob scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)());
 
 }  // namespace cgleash

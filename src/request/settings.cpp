@@ -21,6 +21,7 @@ constexpr auto keys = std::to_array<Key>({
     {"swap", 0, "SIZE", "Swap allowed (default 0)"},
     {"on-oom", 0, "job|process", "A kill ends the whole job, or only its victim"},
     {"stall-timeout", 0, "DURATION", "End a job that has thrashed this long, as in 90s or 5m"},
+    {"linger", 0, "DURATION", "How long processes that outlast the main one may go on"},
     {"cgroup", 0, "PATH", "The delegated parent cgroup"},
     {"enforce", 0, "auto|kernel|poll|off", "How to apply the limit; off only measures"},
     {"user", 0, "USER|UID:GID", "For root: run the job as this user"},

@@ -100,7 +100,7 @@ Amount parse_amount(std::string_view text) {
   return {.percent = static_cast<double>(*millionths) / 1e6};
 }
 
-Seconds parse_duration(std::string_view text) {
+Seconds parse_duration_or_zero(std::string_view text) {
   constexpr std::string_view examples = "90s, 5m or 2h";
   constexpr auto units =
       std::to_array<std::pair<std::string_view, std::int64_t>>({{"ms", 1},
@@ -109,12 +109,19 @@ Seconds parse_duration(std::string_view text) {
                                                                 {"h hr hour hours", 3'600'000},
                                                                 {"d day days", 86'400'000}});
   const auto time = parse_quantity(text, "duration", examples);
+  if (time.unit.empty() && time.times(1000) == 0) return {};
   for (const auto& [names, scale] : units) {
     const auto milliseconds = has_word(names, time.unit) ? time.times(scale) : std::nullopt;
-    if (milliseconds > 0) return Seconds(static_cast<double>(*milliseconds) / 1000);
+    if (milliseconds) return Seconds(static_cast<double>(*milliseconds) / 1000);
   }
-  throw Failure("{} is not a duration: it needs a number above 0 and a unit. Write it as {}.",
-                in_quotes(text), examples);
+  throw Failure("{} is not a duration: it needs a number and a unit. Write it as {}.", in_quotes(text),
+                examples);
+}
+
+Seconds parse_duration(std::string_view text) {
+  const Seconds duration = parse_duration_or_zero(text);
+  if (duration > Seconds{}) return duration;
+  throw Failure("{} is not a duration above 0. Write it as 90s, 5m or 2h.", in_quotes(text));
 }
 
 int parse_signal(std::string_view text) {

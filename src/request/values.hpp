@@ -21,6 +21,7 @@ struct Amount {
 
 Amount parse_amount(std::string_view text);
 Seconds parse_duration(std::string_view text);
+Seconds parse_duration_or_zero(std::string_view text);
 int parse_signal(std::string_view text);
 bool parse_switch(std::string_view text);
 

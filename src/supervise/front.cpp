@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "supervise/terminal.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash {
 namespace {
@@ -32,12 +33,13 @@ class Front {
   void take(const siginfo_t& signal) {
     if (signal.si_pid == supervisor_) return;
     const Relay relay = to_relay(signal);
+    if (asks_to_end(relay.number)) asked_to_end_ = {relay.number, now()};
     const bool to_group = witness_.saw(signal);
     const auto group = own_group();
     if (group && relay.number == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group)) return;
     // Started directly, the job would have led our group, so a signal to our group is meant for all of its.
     if (group && to_group && getpgrp() == getpid() && killpg(*group, relay.number) == 0) return;
-    const bool reached_job = to_group && !group;
+    const bool reached_job = to_group && !group && !shared_.job_reaped;
     // A SIGCONT wipes a stop from the witness's queue, and we may then have relayed that stop late.
     if (reached_job && !(relay.number == SIGCONT && std::exchange(relayed_stop_, false))) return;
     if (stops_for_job_control(relay.number)) relayed_stop_ = true;
@@ -52,6 +54,18 @@ class Front {
     const auto group = wants_terminal ? own_group() : std::nullopt;
     if (group && terminal_.lend_to(*group)) return;
     if (stop_signal != 0) stop(stop_signal);
+  }
+
+  // How long to wait for the next signal. Soon after one that asks us to end, a file that hangs ends us.
+  std::optional<Seconds> check_files() {
+    constexpr Seconds soon{60};
+    constexpr Seconds time_to_write{3};
+    if (!asked_to_end_ || now() > asked_to_end_->second + soon) return std::nullopt;
+    const auto [signal, asked_at] = *asked_to_end_;
+    const Seconds since = shared_.writing_since;
+    if (since == Seconds{} || now() < std::max(since, asked_at) + time_to_write) return time_to_write / 6;
+    kill(supervisor_, SIGKILL);
+    end_process(shared_.fallback_ending.value_or(Ending{true, signal}));
   }
 
  private:
@@ -77,6 +91,7 @@ class Front {
   Terminal& terminal_;
   Witness witness_;
   bool relayed_stop_ = false;
+  std::optional<std::pair<int, Seconds>> asked_to_end_;  // By which signal, and when.
 };
 
 }  // namespace
@@ -87,7 +102,7 @@ void stand_for_job(const Run& run, pid_t supervisor, int to_supervisor) {
   Front front(run, supervisor, to_supervisor, terminal);
   run.shared.front_ready = true;
   while (true) {
-    for (auto signal = next_signal(true); signal; signal = next_signal(false)) {
+    for (auto signal = next_signal(front.check_files()); signal; signal = next_signal(Seconds{})) {
       if (signal->si_signo != SIGCHLD) {
         front.take(*signal);
       } else if (front.supervisor_ended()) {

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "sys/machine.hpp"
-#include "sys/proc.hpp"
 
 namespace cgleash {
 namespace {
@@ -52,10 +51,8 @@ void Kernel::sleep(const Look& look) {
   must_reap_ = true;
   alarmed_ = std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
   // Such a signal came before the job existed, or from somebody who signals all of cgleash by name.
-  const auto signal = waits[0].revents != 0 ? next_signal(false) : std::nullopt;
-  if (signal && signal->si_signo != SIGCHLD && main_lives() && !in_front_) {
-    deliver(to_relay(*signal), shared_.job);
-  }
+  const auto signal = waits[0].revents != 0 ? next_signal(Seconds{}) : std::nullopt;
+  if (signal && signal->si_signo != SIGCHLD && !in_front_) pass_on(to_relay(*signal));
   if (waits[1].revents != 0) take_relay();
   // The front lends the terminal to a job that has made a process group of its own.
   if (run_.leads_shells_job && !job_leads_group_ && main_lives() && getpgid(shared_.job) == shared_.job) {
@@ -64,10 +61,15 @@ void Kernel::sleep(const Look& look) {
   }
 }
 
+void Kernel::pass_on(const Relay& relay) {
+  if (main_lives()) deliver(relay, shared_.job);
+  if (!main_lives() && asks_to_end(relay.number)) news_.push_back({now_, Interrupted{}});
+}
+
 void Kernel::take_relay() {
   Relay relay;
   const auto got = ::read(from_front_.get(), &relay, sizeof relay);
-  if (got == sizeof relay && main_lives()) deliver(relay, shared_.job);
+  if (got == sizeof relay) pass_on(relay);
   if (got != 0) return;
   from_front_ = Fd();
   news_.push_back({now_, LauncherKilled::front});
@@ -83,7 +85,8 @@ std::optional<Observation> Kernel::reap() {
     if (child.si_code == CLD_KILLED && child.si_status == SIGKILL) {
       // Its name goes when it is reaped. If it reaped children, its high-water mark may be one of theirs.
       const auto stat = proc_is_ours() ? read_stat(child.si_pid) : std::nullopt;
-      if (stat && stat->children_faults == 0) ended.process.name = stat->name;
+      const bool still_ours = stat && ended.process.is_main && stat->never_execed;
+      if (stat && stat->children_faults == 0 && !still_ours) ended.process.name = stat->name;
       // After a SIGKILL to the process group, the job may be dead before the front is.
       if (ended.process.is_main && from_front_ && (getppid() != run_.front || is_being_killed(run_.front))) {
         news_.push_back({now_, LauncherKilled::front});
@@ -98,6 +101,10 @@ std::optional<Observation> Kernel::reap() {
     if (WIFEXITED(status)) ended.exit_code = WEXITSTATUS(status);
     if (WIFSIGNALED(status)) ended.signal = WTERMSIG(status);
     ended.process.high_water = kibibytes(usage.ru_maxrss);
+    // The mark may be from before the exec, and then only the faults tell how large the job was.
+    if (ended.process.is_main && ended.process.high_water <= shared_.size_before_exec + charge_batch) {
+      ended.process.high_water = std::min(ended.process.high_water, page_size() * usage.ru_minflt);
+    }
     ended.user_cpu = to_seconds(usage.ru_utime);
     ended.system_cpu = to_seconds(usage.ru_stime);
     return Observation{now_, ended};
@@ -119,8 +126,6 @@ void Kernel::signal_front(int signal) const {
 }
 
 Observation Kernel::read(const Look& look) {
-  const bool timed = main_lives() && kills_ == 0;
-  if (timed && look.what == Look::At::counters && !look.with_main) cpu_before_look_ = own_cpu_time();
   if (look.what == Look::At::counters) {
     const bool dying = look.with_main && is_being_killed(shared_.job);
     // If the front could not open the job's cgroup, the counts that it can read are not the job's.
@@ -146,32 +151,60 @@ Observation Kernel::read(const Look& look) {
         activity.ancestors.may_throttle() && std::ranges::any_of(enclosure_.processes(), is_blocked);
     seen.what = std::move(activity);
   } else {
-    const auto runs = [](int pid) { return read_stat(pid).value_or(ProcessStat{}).state != 'Z'; };
-    // The front may have children that are not the job's.
-    Leftovers leftovers{!childless_ && (!in_front_ || main_lives() || !enclosure_.processes().empty())};
-    if (leftovers.any && kills_ == 0) {
-      leftovers.running = static_cast<int>(std::ranges::count_if(enclosure_.processes(), runs));
-    }
-    seen.what = leftovers;
+    seen.what = list_leftovers();
   }
   seen.at = now_;
-  if (timed) seen.cost = own_cpu_time() - cpu_before_look_;
+  if (!childless_ && kills_ == 0 && look.what != Look::At::leftovers) seen.own_cpu = own_cpu_time();
   return seen;
+}
+
+Leftovers Kernel::list_leftovers() {
+  // The front may have children that are not the job's.
+  Leftovers leftovers{!childless_ && (!in_front_ || main_lives() || !enclosure_.processes().empty())};
+  if (!leftovers.any || kills_ > 0 || !proc_is_ours()) return leftovers;
+  for (const int pid : enclosure_.processes()) {
+    const ProcessStat stat = read_stat(pid).value_or(ProcessStat{.name = "?"});
+    const auto cpu = process_cpu_time(pid);
+    if ((stat.state == 'Z' && stat.threads == 1) || (stat.state == '?' && !cpu)) continue;
+    leftovers.running.push_back({pid, FixedText<64>(stat.name)});
+    leftovers.cpu += cpu.value_or(Seconds{});
+    leftovers.any_runnable = leftovers.any_runnable || stat.state == 'R' || stat.state == 'D';
+  }
+  return leftovers;
+}
+
+Runtime Kernel::runtime_of(int pid, const ProcessStatus& status) {
+  constexpr std::int64_t fewest_threads = 3;
+  constexpr int caught_by_go = 50;  // Its runtime handles nearly every signal, which no other program does.
+  if (status.threads < fewest_threads) return {};
+  if (status.signals_caught >= caught_by_go) return {Runtime::Kind::go};
+  auto& [runtime, threads] = runtimes_[pid];
+  if (runtime.kind != Runtime::Kind::none || status.threads < threads * 2) return runtime;
+  threads = status.threads;
+  const auto text = [pid](const char* file) { return read_of_process(pid, file).value_or(""); };
+  return runtime = identify_runtime(status.name, text("maps"), text("environ") + text("cmdline"));
 }
 
 Processes Kernel::list_processes() {
   Processes processes;
-  for (const int pid : enclosure_.processes()) {
-    const auto status = proc_is_ours() ? read_status(pid) : std::nullopt;
+  const auto pids = proc_is_ours() ? enclosure_.processes() : std::vector<int>{};
+  std::erase_if(runtimes_, [&](const auto& known) { return std::ranges::count(pids, known.first) == 0; });
+  for (const int pid : pids) {
+    // Until its exec, the main process is a copy of ours.
+    if (pid == shared_.job && !main_has_execed_)
+      main_has_execed_ = !read_stat(pid).value_or(ProcessStat{}).never_execed;
+    const auto status = pid != shared_.job || main_has_execed_ ? read_status(pid) : std::nullopt;
     if (!status || status->high_water == Bytes{}) continue;  // It has given its memory back.
     processes.push_back({pid, FixedText<64>(status->name), status->anonymous + status->shared,
-                         status->high_water, status->file, pid == shared_.job});
+                         status->high_water, status->file, pid == shared_.job, status->shared,
+                         runtime_of(pid, *status)});
   }
   return processes;
 }
 
 void Kernel::perform(const Action& action) {
   if (const auto* point = std::get_if<TimelinePoint>(&action)) outputs_.add(*point);
+  if (std::holds_alternative<RewriteReport>(action)) outputs_.rewrite_running();
   if (const auto* how = std::get_if<KillJob>(&action)) kill_job(*how);
   if (const auto* set = std::get_if<SetLimits>(&action)) {
     news_.push_back({now_, LimitsSet{enclosure_.change_limits(set->changed)}});
@@ -187,10 +220,11 @@ void Kernel::perform(const Action& action) {
 
 void Kernel::kill_job(KillJob how) {
   constexpr int tries_in_enclosure = 3;
-  enclosure_.kill_all(how);
+  if (!how.main_only) enclosure_.kill_all(how);
   // The job may have moved itself out of its cgroup.
   if (main_lives()) kill(shared_.job, SIGKILL);
-  if (++kills_ > tries_in_enclosure && !in_front_) kill_processes([] { return descendants(getpid()); });
+  if (++kills_ > tries_in_enclosure && !in_front_ && !how.main_only)
+    kill_processes([] { return descendants(getpid()); });
 }
 
 }  // namespace cgleash

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervise/outputs.hpp"
+#include "sys/proc.hpp"
 
 namespace cgleash {
 
@@ -22,7 +23,10 @@ class Kernel {
   void signal_front(int signal) const;
   [[nodiscard]] bool main_lives() const { return shared_.job != 0 && !shared_.job_reaped; }
   Observation read(const Look& look);
+  void pass_on(const Relay& relay);
   Processes list_processes();
+  Leftovers list_leftovers();
+  Runtime runtime_of(int pid, const ProcessStatus& status);
   void kill_job(KillJob how);
 
   const Run& run_;
@@ -33,7 +37,9 @@ class Kernel {
   const bool in_front_;
   std::vector<Observation> news_;  // To be told before the next look.
   Seconds now_{};
-  Seconds cpu_before_look_{};
+  // The runtime of each process that has threads, and how many it had when that was looked up.
+  std::map<int, std::pair<Runtime, std::int64_t>> runtimes_;
+  bool main_has_execed_ = false;
   bool alarmed_ = false;
   bool must_reap_ = false;
   bool childless_ = false;

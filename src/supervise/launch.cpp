@@ -32,7 +32,7 @@ std::vector<int> inherited_descriptors() {
 
 Run prepare(const Plan& plan) {
   reserve_standard_error();
-  const InheritedSignals signals = block_signals();
+  const InheritedSignals signals = block_signals(true);  // Opening a file can hang.
   void* memory =
       mmap(nullptr, sizeof(SharedState), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw Failure("cannot allocate memory: {}. Check \"ulimit -v\".", reason());
@@ -42,6 +42,8 @@ Run prepare(const Plan& plan) {
 // This process becomes the front.
 [[noreturn]] void start_supervisor(Run& run, Outputs& outputs) {
   outputs.open_timeline();
+  block_all_signals();
+  outputs.start_timeline(run.inherited_fds);
   run.signal_queue = open_signal_queue();
   run.leads_shells_job = leads_a_shells_job(run.front);
   auto [from_front, to_supervisor] = make_pipe();
@@ -74,6 +76,7 @@ void launch(const Plan& plan, Listener& listener, std::optional<std::string> ref
     if (refusal) say(failure.what());
     refusal = refusal.value_or(failure.what());
   }
+  block_all_signals();
   end_process(outputs.finish_not_started({refusal.value_or("")}));
 }
 

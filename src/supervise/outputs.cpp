@@ -43,23 +43,54 @@ void Outputs::open_timeline() {
   });
 }
 
+void Outputs::start_timeline(const std::vector<int>& jobs_descriptors) {
+  attempt(timeline_, [&] {
+    if (timeline_) timeline_->start_writer(jobs_descriptors);
+  });
+}
+
 void Outputs::write_running() {
+  shared_.writing_since = now();
   const Report running = completed(judge(plan_, shared_.evidence));
   attempt(report_, [&] {
     if (report_) report_->write(running);
   });
+  shared_.writing_since = Seconds{};
   listener_.starting(running);
-  say_warnings(false);
+  if (shared_.warnings_said == shared_.evidence.warnings.size() || !is_writable_now(STDERR_FILENO)) return;
+  shared_.writing_since = now();
+  for (const auto& text : take_warnings()) say(text);
+  shared_.writing_since = Seconds{};
 }
 
-void Outputs::say_warnings(bool patiently) {
+// Those that are still to be said aloud.
+std::vector<std::string> Outputs::take_warnings() {
+  std::vector<std::string> texts;
   const auto& warnings = shared_.evidence.warnings;
   for (std::size_t& said = shared_.warnings_said; said < warnings.size(); ++said) {
     const auto& [text, aloud] = warnings.begin()[said];
-    if (plan_.verbosity == Verbosity::quiet || (plan_.verbosity == Verbosity::normal && !aloud)) continue;
-    if (!patiently && !is_writable_now(STDERR_FILENO)) return;
-    say(text.str());
+    if (plan_.verbosity == Verbosity::verbose || (plan_.verbosity == Verbosity::normal && aloud))
+      texts.push_back(text.str());
   }
+  return texts;
+}
+
+// Standard error may be a file on a dead server too, so a helper does the writing.
+void Outputs::catch_up() {
+  const Evidence& evidence = shared_.evidence;
+  const std::size_t said = shared_.warnings_said;
+  const bool nothing_new = said == evidence.warnings.size() && !report_is_stale_;
+  if (nothing_new || evidence.cause || evidence.main_ended() || !errand_.wait({})) return;
+  const auto warnings = take_warnings();
+  if (warnings.empty() && !report_is_stale_) return;
+  const auto running = report_is_stale_ ? std::optional(completed(judge(plan_, evidence))) : std::nullopt;
+  const bool started = errand_.start(Helper::As::sibling, [&] {
+    if (running && running->verdict == Verdict::running) report_->write(*running);
+    for (const auto& text : warnings) say(text);
+    return std::string();
+  });
+  if (started) report_is_stale_ = false;
+  if (!started) shared_.warnings_said = said;
 }
 
 Report Outputs::completed(Report report) const {
@@ -77,18 +108,23 @@ Ending Outputs::finish() {
 }
 
 Ending Outputs::finish_not_started(StartFailure failure) {
+  if (timeline_) timeline_->finish();
   return deliver(completed(judge_not_started(plan_, shared_.evidence, std::move(failure.text))),
                  {false, failure.status});
 }
 
 Ending Outputs::deliver(const Report& report, Ending ending) {
+  shared_.fallback_ending = ending;
+  shared_.writing_since = now();
+  constexpr Seconds time_for_errand{1};
+  if (!errand_.wait(time_for_errand)) errand_.kill();
   std::optional<std::string> unwritten;
   try {
     if (report_) report_->write(report);
   } catch (const Failure& failure) {
     unwritten = failure.what();
   }
-  say_warnings(true);
+  for (const auto& text : take_warnings()) say(text);
   if (unwritten) say(*unwritten);
 
   const bool wanted =
@@ -99,6 +135,7 @@ Ending Outputs::deliver(const Report& report, Ending ending) {
     say(fmt::format("{}: {}{}", name(report.verdict), report.summary,
                     report.advice ? " " + report.advice->text : ""));
   }
+  shared_.writing_since = Seconds{};
   return listener_.finished(report, ending);
 }
 

@@ -32,14 +32,15 @@ class Outputs {
   // Before the job starts. A file that cannot be written is a Failure, or under a forgiving plan a warning.
   void open_report();
   void open_timeline();
+  void start_timeline(const std::vector<int>& jobs_descriptors);
   void write_running();
 
+  // While the job runs. None of these waits for a file.
   void add(const TimelinePoint& point) {
     if (timeline_) timeline_->add(point);
   }
-
-  // Unless `patiently`, it leaves for later what would have to wait for a reader.
-  void say_warnings(bool patiently);
+  void rewrite_running() { report_is_stale_ = report_.has_value(); }
+  void catch_up();
 
   // These write the last report, and return how the launcher is to end.
   Ending finish();
@@ -48,6 +49,7 @@ class Outputs {
  private:
   template <typename File, typename Use>
   void attempt(std::optional<File>& file, Use use);
+  std::vector<std::string> take_warnings();
   [[nodiscard]] Report completed(Report report) const;
   Ending deliver(const Report& report, Ending ending);
 
@@ -57,6 +59,8 @@ class Outputs {
   JobFacts origin_;  // The user, the host and the date.
   std::optional<ReportFile> report_;
   std::optional<TimelineFile> timeline_;
+  bool report_is_stale_ = false;
+  Helper errand_;
 };
 
 }  // namespace cgleash

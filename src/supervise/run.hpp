@@ -22,7 +22,11 @@ struct SharedState {
   // The errno, written by the job's process if it fails before it becomes the job.
   int privileges_error = 0;
   int exec_error = 0;
+  Bytes size_before_exec;  // The job's process, while it was still a copy of ours.
   std::size_t warnings_said = 0;
+  // Since when the supervisor has been writing a file, or 0. If that hangs, the front ends with the fallback.
+  std::atomic<Seconds> writing_since{};
+  std::optional<Ending> fallback_ending;
   std::optional<Ending> ending;  // Set last, when nothing is left to do.
 
   Evidence evidence;

@@ -25,10 +25,18 @@ sigset_t only(int signal) {
   return set;
 }
 
-InheritedSignals block_signals() {
-  InheritedSignals inherited;
+void block_all_signals() {
   const sigset_t all = all_signals();
-  if (sigprocmask(SIG_SETMASK, &all, &inherited.mask) != 0) {
+  if (sigprocmask(SIG_SETMASK, &all, nullptr) != 0) throw Failure("cannot block signals: {}.", reason());
+}
+
+InheritedSignals block_signals(bool interruptible) {
+  InheritedSignals inherited;
+  sigset_t blocked = all_signals();
+  for (int signal = 1; interruptible && signal <= SIGTERM; ++signal) {
+    if (asks_to_end(signal)) sigdelset(&blocked, signal);
+  }
+  if (sigprocmask(SIG_BLOCK, &blocked, &inherited.mask) != 0) {
     throw Failure("cannot block signals: {}.", reason());
   }
   // While SIGCHLD is ignored, the kernel throws children's statuses away.
@@ -48,11 +56,13 @@ Fd open_signal_queue() {
   return queue;
 }
 
-std::optional<siginfo_t> next_signal(bool wait) {
+std::optional<siginfo_t> next_signal(std::optional<Seconds> patience) {
   const sigset_t all = all_signals();
-  const timespec at_once{};
+  const auto nanoseconds = static_cast<long>(patience.value_or(Seconds{}).count() * 1e9);
+  const timespec longest{nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
   siginfo_t signal{};
-  if (sigtimedwait(&all, &signal, wait ? nullptr : &at_once) < 0) return std::nullopt;
+  if (sigtimedwait(&all, &signal, patience ? &longest : nullptr) < 0) return std::nullopt;
+  if (signal.si_signo == SIGXCPU && signal.si_code == SI_KERNEL) return std::nullopt;
   return signal.si_signo == SIGCHLD || signal.si_pid != getpid() ? std::optional(signal) : std::nullopt;
 }
 

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "base/units.hpp"
 #include "model/verdict.hpp"
 #include "sys/files.hpp"
 
@@ -18,14 +19,16 @@ struct InheritedSignals {
   bool ignores_children = false;
 };
 
-InheritedSignals block_signals();
+// With `interruptible`, the signals that ask a program to end stay as they were, until the second call.
+InheritedSignals block_signals(bool interruptible = false);
+void block_all_signals();
 void restore_signals(const InheritedSignals& inherited);
 
 // A descriptor that is readable while the process that polls it has a signal waiting. Throws a Failure.
 Fd open_signal_queue();
 
-// Nothing if there is none, or if it is one that our own writes raised.
-std::optional<siginfo_t> next_signal(bool wait);
+// Nothing if none comes in this time, or if our own writes or processor time raised it.
+std::optional<siginfo_t> next_signal(std::optional<Seconds> patience);
 
 // A signal on its way to the job.
 struct Relay {
@@ -36,6 +39,10 @@ struct Relay {
 
 Relay to_relay(const siginfo_t& signal);
 void deliver(const Relay& relay, pid_t job);
+
+constexpr bool asks_to_end(int signal) {
+  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+}
 
 constexpr bool stops_for_job_control(int signal) {
   return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;

@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <linux/securebits.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -59,6 +60,7 @@ bool drop_privileges(const Plan& plan) {
   // Wait until we are in the enclosure, and the supervisor has left the group. Before that, one signal could
   // kill the launcher and miss the job's daemon.
   while (shared.job == 0) shared.job.wait_while(0);
+  if (rusage own{}; getrusage(RUSAGE_SELF, &own) == 0) shared.size_before_exec = kibibytes(own.ru_maxrss);
   restore_signals(run.signals);
   execvp(argv[0], argv);
   shared.exec_error = errno;

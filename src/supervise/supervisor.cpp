@@ -50,7 +50,7 @@ std::unique_ptr<Enclosure> start_job(const Run& run, Outputs& outputs) {
 void follow(Watch& watch, Kernel kernel, Outputs& outputs) {
   while (!watch.done()) {
     for (const Action& action : watch.step(kernel.wait(watch.next_look()))) kernel.perform(action);
-    outputs.say_warnings(false);
+    outputs.catch_up();
   }
 }
 

@@ -94,21 +94,29 @@ bool caller_may(int dir, const std::string& path, int right) {
 }
 
 // opendir() cannot start from a descriptor, and fdopendir() makes three more system calls than this.
+std::optional<std::vector<std::string>> read_entries(int folder, Entries which) {
+  alignas(dirent64) std::array<char, 4096> buffer;
+  errno = 0;
+  const long got = syscall(SYS_getdents64, folder, &buffer, buffer.size());
+  if (got <= 0) return std::nullopt;
+  std::vector<std::string> names;
+  for (const char* next = buffer.data(); next < buffer.data() + got;) {
+    const auto* entry = reinterpret_cast<const dirent64*>(next);
+    const std::string_view name = next + offsetof(dirent64, d_name);
+    const bool wanted = which == Entries::all || entry->d_type == DT_DIR;
+    if (wanted && name != "." && name != "..") names.emplace_back(name);
+    next += entry->d_reclen;
+  }
+  return names;
+}
+
 std::vector<std::string> list_directory(int dir, const std::string& path, Entries which) {
   std::vector<std::string> names;
   const Fd folder = open_directory(dir, path);
-  alignas(dirent64) std::array<char, 4096> buffer;
-  errno = folder ? 0 : errno;
-  for (long got = 0; folder && (got = syscall(SYS_getdents64, folder.get(), &buffer, buffer.size())) != 0;) {
-    if (got < 0) return {};
-    for (const char* next = buffer.data(); next < buffer.data() + got;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(next);
-      const std::string_view name = next + offsetof(dirent64, d_name);
-      const bool wanted = which == Entries::all || entry->d_type == DT_DIR;
-      if (wanted && name != "." && name != "..") names.emplace_back(name);
-      next += entry->d_reclen;
-    }
+  while (const auto more = folder ? read_entries(folder.get(), which) : std::nullopt) {
+    names.insert(names.end(), more->begin(), more->end());
   }
+  if (errno != 0) names.clear();
   return names;
 }
 

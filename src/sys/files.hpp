@@ -67,6 +67,9 @@ bool caller_may(int dir, const std::string& path, int right);
 enum class Entries { all, directories };
 std::vector<std::string> list_directory(int dir, const std::string& path, Entries which = Entries::all);
 
+// The next few dozen entries of an open folder. Nothing at its end or on failure, and errno tells which.
+std::optional<std::vector<std::string>> read_entries(int folder, Entries which);
+
 // To standard output. Throws a Failure.
 void print(std::string_view text);
 

@@ -73,7 +73,11 @@ class Walk {
         enter(link_target(folder_.get(), name));
       } else {
         require_callers_right(folder_.get(), name, W_OK);
-        return {{}, {}, checked(open_at(folder_.get(), name, O_WRONLY | O_APPEND | O_NOFOLLOW))};
+        Place place{std::move(folder_), std::move(name)};
+        if (place.open_stream()) return place;
+        if (errno != ENXIO || !S_ISFIFO(entry.st_mode)) throw Failure("{}", reason());
+        place.awaits_reader = true;
+        return place;
       }
     }
   }
@@ -119,6 +123,19 @@ class Walk {
 };
 
 }  // namespace
+
+bool Place::open_stream() {
+  if (stream) return true;
+  stream = open_at(folder.get(), name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW);
+  return stream && fcntl(stream.get(), F_SETFL, O_APPEND) == 0;
+}
+
+std::optional<std::string> absolute_path(const std::string& path) {
+  if (path.starts_with('/')) return path;
+  std::array<char, PATH_MAX> here;
+  if (getcwd(here.data(), here.size()) == nullptr) return std::nullopt;
+  return fmt::format("{}/{}", here[1] == '\0' ? "" : here.data(), path);
+}
 
 Place resolve_place(const std::string& path) {
   if (const auto fd = named_descriptor(path)) return {{}, {}, checked(Fd(fcntl(*fd, F_DUPFD_CLOEXEC, 3)))};

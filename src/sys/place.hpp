@@ -11,7 +11,16 @@ struct Place {
   Fd folder;
   std::string name;
   Fd stream;  // Set instead for a device, a pipe or one of our descriptors: these cannot be replaced.
+  bool awaits_reader = false;  // It is a named pipe that cannot be opened yet.
+
+  [[nodiscard]] bool is_stream() const { return stream || awaits_reader; }
+
+  // Never waits. False, with errno set, if there is no stream yet.
+  bool open_stream();
 };
+
+// Nothing if the current folder has no name any more.
+std::optional<std::string> absolute_path(const std::string& path);
 
 // Throws a Failure that gives only the reason. An untrusted link in the last place is not followed, so
 // that replacing the file removes it; one among the folders is refused.

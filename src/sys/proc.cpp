@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <csignal>
 #include <map>
 #include <set>
@@ -70,6 +71,7 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
                      .never_execed = (field(9) & forked_without_exec) != 0,
                      .faults = field(10) + field(12),
                      .children_faults = field(11) + field(13),
+                     .major_faults = field(12) + field(13),
                      .user_ticks = field(14) + field(16),
                      .threads = field(20),
                      .start_tick = field(22),
@@ -78,6 +80,10 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
 }
 
 ProcessStatus parse_status(std::string_view text) {
+  int caught = 0;
+  for (const char& digit : keyed_text(text, "SigCgt").value_or("")) {
+    caught += std::popcount(static_cast<unsigned>(to_integer({&digit, 1}, 16).value_or(0)));
+  }
   // SigPnd is no guide: the kernel puts SIGKILL there for each thread of any process that exits.
   const auto pending = keyed_text(text, "ShdPnd").value_or("");
   const auto low_bits =
@@ -87,6 +93,11 @@ ProcessStatus parse_status(std::string_view text) {
           .shared = kib_field(text, "RssShmem"),
           .file = kib_field(text, "RssFile"),
           .high_water = kib_field(text, "VmHWM"),
+          .locked = kib_field(text, "VmLck"),
+          .huge_pages = kib_field(text, "HugetlbPages"),
+          .threads = counter(text, "Threads"),
+          .descriptor_slots = counter(text, "FDSize"),
+          .signals_caught = caught,
           .being_killed = (low_bits & (1 << (SIGKILL - 1))) != 0};
 }
 
@@ -100,8 +111,27 @@ ProcessShare parse_share(std::string_view smaps, const ProcessStatus& status) {
     shared = std::min(rest, status.shared);
     anonymous = rest - shared;
   }
+  const Bytes file = std::max(kib_field(smaps, "Pss") - anonymous - shared, Bytes{});
+  const Bytes whole = kib_field(smaps, "Anonymous");
+  // Forks each show in full the freed pages that they share, so taking those off can leave too little.
+  // Freed pages are clean, so the dirty ones give two more lower bounds.
   const Bytes freed = kib_field(smaps, "LazyFree");
-  return {std::max(anonymous - freed, Bytes{}) + swapped, shared, freed};
+  const Bytes in_use = std::max({anonymous - freed, whole - freed - kib_field(smaps, "Shared_Dirty"),
+                                 kib_field(smaps, "Pss_Dirty") - file - shared, Bytes{}});
+  return {std::min(in_use, anonymous) + swapped, shared, file, whole + kib_field(smaps, "Swap"), freed};
+}
+
+std::optional<std::string> read_of_process(int pid, std::string_view file) {
+  return read_file(AT_FDCWD, proc_path(pid, file));
+}
+
+std::optional<Seconds> process_cpu_time(int pid) {
+  // The number that clock_getcpuclockid() gives. That would make a system call of its own.
+  constexpr unsigned scheduler_clock = 2;
+  const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | scheduler_clock);
+  timespec time{};
+  if (clock_gettime(clock, &time) != 0) return std::nullopt;
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 std::optional<ProcessStat> read_stat(int pid) {
@@ -151,9 +181,24 @@ bool proc_is_ours() {
   return ours;
 }
 
+bool lists_children() {
+  static bool listed = false;
+  listed = listed || exists(AT_FDCWD, "/proc/thread-self/children");
+  return listed;
+}
+
+std::vector<int> children_of(int pid, bool has_threads) {
+  std::string text;
+  for (const auto& thread :
+       has_threads ? list_directory(AT_FDCWD, proc_path(pid, "task")) : std::vector{std::to_string(pid)}) {
+    text += read_of_process(pid, "task/" + thread + "/children").value_or("");
+  }
+  return parse_pids(text);
+}
+
 std::vector<int> descendants(int root) {
   if (!proc_is_ours()) return {};
-  const bool listed = exists(AT_FDCWD, proc_path(root, fmt::format("task/{}/children", root)));
+  const bool listed = lists_children();
   const auto all = listed ? std::multimap<int, int>{} : children_by_parent();
   std::set<int> seen;
   for (std::vector<int> open{root}; !open.empty();) {
@@ -162,18 +207,16 @@ std::vector<int> descendants(int root) {
     if (!seen.insert(pid).second) continue;
     for (auto [child, end] = all.equal_range(pid); child != end; ++child) open.push_back(child->second);
     if (!listed) continue;
-    for (const auto& thread : list_directory(AT_FDCWD, proc_path(pid, "task"))) {
-      const auto children = read_file(AT_FDCWD, proc_path(pid, "task/" + thread + "/children"));
-      for (const int child : parse_pids(children.value_or(""))) open.push_back(child);
-    }
+    for (const int child : children_of(pid)) open.push_back(child);
   }
   seen.erase(root);
   return {seen.begin(), seen.end()};
 }
 
-void kill_processes(const std::function<std::vector<int>()>& list) {
+void kill_processes(const std::function<std::vector<int>()>& list, const std::vector<int>& known) {
   // A stopped process can neither fork nor see its children die, so all are stopped first.
-  std::set<int> stopped;
+  std::set<int> stopped(known.begin(), known.end());
+  for (const int pid : known) kill(pid, SIGSTOP);
   constexpr int most_rounds = 100;
   for (int round = 0; round < most_rounds; ++round) {
     const auto before = stopped.size();

@@ -17,7 +17,8 @@ struct ProcessStat {
   bool never_execed = false;
   std::int64_t faults = 0;
   std::int64_t children_faults = 0;
-  std::int64_t user_ticks = 0;  // Its reaped children's included.
+  std::int64_t major_faults = 0;  // Its reaped children's included.
+  std::int64_t user_ticks = 0;    // Its reaped children's included.
   std::int64_t threads = 0;
   std::int64_t start_tick = 0;
   Bytes address_space;
@@ -30,6 +31,11 @@ struct ProcessStatus {
   Bytes shared;     // Mapped tmpfs and shared memory.
   Bytes file;
   Bytes high_water;
+  Bytes locked;
+  Bytes huge_pages;  // From hugetlbfs. They are in no other size.
+  std::int64_t threads = 0;
+  std::int64_t descriptor_slots = 0;
+  int signals_caught = 0;  // How many.
   bool being_killed = false;
 };
 
@@ -37,7 +43,9 @@ struct ProcessStatus {
 struct ProcessShare {
   Bytes anonymous;
   Bytes shared;
-  Bytes freed;  // Given back with MADV_FREE. Still resident, but not part of `anonymous`.
+  Bytes file;
+  Bytes whole_anonymous;  // These two are not divided.
+  Bytes freed;            // Given back with MADV_FREE. Still resident, but not part of `anonymous`.
 };
 
 // A process of another PID namespace shows as 0, and is left out.
@@ -49,6 +57,11 @@ ProcessShare parse_share(std::string_view smaps, const ProcessStatus& status);
 std::optional<ProcessStat> read_stat(int pid);
 std::optional<ProcessStatus> read_status(int pid);
 std::optional<ProcessShare> read_share(int pid, const ProcessStatus& status);
+
+std::optional<std::string> read_of_process(int pid, std::string_view file);
+
+// Of all its threads. This needs no file and no permission.
+std::optional<Seconds> process_cpu_time(int pid);
 
 // As fork(), but throws a Failure.
 int fork_or_fail();
@@ -63,9 +76,13 @@ bool is_blocked(int pid);
 // False when /proc is missing, or shows another PID namespace, whose numbers we must not signal.
 bool proc_is_ours();
 
+// Whether this kernel lists each thread's children. Without that, only descendants() works.
+bool lists_children();
+std::vector<int> children_of(int pid, bool has_threads = true);
 std::vector<int> descendants(int root);
 
-// Kills all that `list` names, even processes that fork meanwhile.
-void kill_processes(const std::function<std::vector<int>()>& list);
+// Kills all that `list` names, even processes that fork meanwhile. The `known` are stopped before it is
+// asked.
+void kill_processes(const std::function<std::vector<int>()>& list, const std::vector<int>& known = {});
 
 }  // namespace cgleash

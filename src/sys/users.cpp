@@ -32,8 +32,12 @@ std::string user_name(uid_t uid) {
     const auto rest = line.substr(line.find(':', line.find(':') + 1) + 1);
     if (rest.starts_with(fmt::format("{}:", uid))) return std::string(line.substr(0, line.find(':')));
   }
-  const char* name = uid == own_uid() ? getenv("USER") : nullptr;
-  return name != nullptr ? name : std::to_string(uid);
+  for (const char* variable : {"USER", "LOGNAME"}) {
+    const char* name = uid == own_uid() ? getenv(variable) : nullptr;
+    if (name != nullptr && *name != '\0') return name;
+  }
+  const auto asked = run_tool({"id", "-nu", "--", std::to_string(uid)}, {});
+  return asked.succeeded && !asked.output.empty() ? asked.output : std::to_string(uid);
 }
 
 uid_t own_uid() { return static_cast<uid_t>(getauxval(AT_UID)); }

@@ -8,7 +8,7 @@ namespace cgleash {
 // Asks id(1), which sees LDAP and the like.
 std::optional<Identity> look_up_user(const std::string& name);
 
-// From /etc/passwd; else, for ourselves, $USER; else the number.
+// From /etc/passwd; else, for ourselves, $USER or $LOGNAME; else from id(1); else the number.
 std::string user_name(uid_t uid);
 
 // The user who started us.

@@ -202,3 +202,14 @@ class ReportFile(ReportCase):
     def test_a_descriptor_gets_the_last_report_alone(self):
         run = self.cgleash("-m 64M --report /dev/stdout", "workload exit 3", report=False)
         self.assertEqual((run.status, json.loads(run.stdout)["verdict"]), (3, "exited"))
+
+
+class Names(Case):
+    def test_each_task_of_an_array_has_an_id_of_its_own(self):
+        for variables, expected in (
+            ({"LSB_JOBID": "7", "LSB_JOBINDEX": "2"}, "7[2]"),
+            ({"LSB_JOBID": "7", "LSB_JOBINDEX": "0"}, "7"),
+            ({"SGE_ROOT": "/sge", "JOB_ID": "7", "SGE_TASK_ID": "2"}, "7.2"),
+            ({"SGE_ROOT": "/sge", "JOB_ID": "7", "SGE_TASK_ID": "undefined"}, "7"),
+        ):
+            self.assertEqual(self.cgleash("-m 64M", "workload exit 0", env=variables).report.job.id, expected)

@@ -39,7 +39,7 @@ class Launcher(Case):
 
     def test_a_job_that_fits(self):
         data, shown, group = self.launch("exited", "-m", "512M", "--", *hog(20, 1))
-        self.assertEqual(group["highest_need"], {"bytes": data["memory"]["need_bytes"], "is": "exact"})
+        self.assertEqual(group["highest_need"], {"bytes": data["memory"]["need_bytes"], "is": "sampled"})
         self.assertEqual(group["request_bytes"], data["advice"]["request_bytes"])
         self.assertIn("Need over time", shown)
 

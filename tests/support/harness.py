@@ -247,10 +247,18 @@ class Case(unittest.TestCase):
             self.fail(f"{report.verdict}, not {verdict} with status {status}, from {run}")
         too_little = verdict in ("memory-limit", "soft-limit", "stalled")
         self.assertEqual(report.hold is not None, too_little, run)
-        if too_little:
+        if too_little and "--soft" not in report.advice.text:
             self.assertGreater(report.advice.request_bytes, report.limits.requested_bytes or 0, run)
-        elif verdict not in ("exited", "signaled"):
+        elif not too_little and verdict not in ("exited", "signaled"):
             self.assertIsNone(report.advice, run)
+        return report
+
+    def assert_only_a_bound(self, run, reason):
+        """The job succeeded, but the report owns up to what it could not see, and lowers nothing."""
+        report = self.assert_verdict(run, "exited", 0)
+        self.assertEqual(report.memory.need_is, "at-least", run)
+        self.assertGreaterEqual(report.advice.request_bytes, report.limits.requested_bytes, run)
+        self.assertIn(reason, " ".join(report.warnings), run)
         return report
 
     def assert_mentions(self, text, *facts):

@@ -1,9 +1,12 @@
 // A job for the tests: it runs the steps given as its arguments, in order. Without any, it lists them.
 #include <fcntl.h>
 #include <grp.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +20,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <new>
 #include <span>
 #include <string_view>
 
@@ -33,6 +37,8 @@ std::size_t regions_held = 0;
 std::array<char, 65536> buffer;
 std::array<std::atomic<int>, NSIG> arrived;
 std::array<int, NSIG> awaited;
+
+std::atomic<int>* meetings;  // Shared with all forks.
 
 void run(Words words);
 
@@ -216,6 +222,41 @@ void thrash(Words words) {
   unmap(region);
 }
 
+void attach(Words words) {
+  const Region region = File(words[0]).mapped();
+  for (std::size_t at = 0; at < region.size(); at += page) read_page(region, at);
+  hold(region);
+}
+
+void take_huge_pages(Words words) { hold(allocate(mebibytes(words[0]), MAP_PRIVATE | MAP_HUGETLB)); }
+
+// Opens pairs of descriptors, and writes to each until it is full.
+void fill_buffers(const char* amount, bool sockets) {
+  for (auto left = static_cast<ssize_t>(mebibytes(amount)); left > 0;) {
+    std::array<int, 2> ends{};
+    const int flags = O_NONBLOCK | O_CLOEXEC;
+    check(
+        (sockets ? socketpair(AF_UNIX, SOCK_STREAM | flags, 0, ends.data()) : pipe2(ends.data(), flags)) == 0,
+        "descriptors");
+    if (!sockets) fcntl(ends[1], F_SETPIPE_SZ, 1 << 20);
+    for (ssize_t put = 0; (put = write(ends[1], buffer.data(), buffer.size())) > 0;) left -= put;
+  }
+}
+
+// Threads, or processes that share this one's memory. They only sleep.
+void start_sleepers(const char* count, int flags) {
+  constexpr std::size_t stack_size = 4 * page;
+  const auto nap = [](void* /*unused*/) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (true) syscall(SYS_ppoll, nullptr, 0, nullptr, nullptr, 0);
+    return 0;
+  };
+  for (int i = 0; i < integer(count); ++i) {
+    const Region stack = map(stack_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    check(clone(nap, stack.data() + stack_size, CLONE_VM | flags, nullptr) > 0, "clone");
+  }
+}
+
 void read_at_random(Words words) {
   const File file(words[0]);
   const std::size_t pages = file.size() / page;
@@ -250,6 +291,10 @@ void wait_for_look(Words words) {
   }
 }
 
+void meet(Words words) {
+  for (++*meetings; *meetings < integer(words[0]);) sleep_for(0.005);
+}
+
 void wait_for_file(Words words) {
   while (access(words[0], F_OK) != 0) sleep_for(0.02);
 }
@@ -273,9 +318,24 @@ bool fork_child() {
 }
 
 void fork_copies(Words words) {
+  meetings = new (allocate(page, MAP_SHARED).data()) std::atomic<int>;
   for (int copy = 0; copy < integer(words[0]); ++copy) {
     if (fork_child()) return;
   }
+}
+
+// One after the other, each worker writes a part and exits.
+void fill_by_workers(Words words) {
+  const Region region = map(mebibytes(words[0]), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+  constexpr std::size_t part = 4 << 20;
+  for (std::size_t at = 0; at < region.size(); at += part) {
+    if (fork_child()) {
+      write_pages(region.subspan(at, std::min(part, region.size() - at)));
+      _exit(0);
+    }
+    wait(nullptr);
+  }
+  hold(region);
 }
 
 [[noreturn]] void finish() {
@@ -324,6 +384,10 @@ struct Step {
 constexpr auto steps = std::to_array<Step>({
     {"hog MIB", "touch this much and hold it", [](Words w) { hold(allocate(mebibytes(w[0]))); }},
     {"share MIB", "the same, in shared memory", [](Words w) { hold(allocate(mebibytes(w[0]), MAP_SHARED)); }},
+    {"share-by-workers MIB", "the same, but only short-lived children touch it", fill_by_workers},
+    {"huge MIB", "the same, in pages from hugetlbfs", take_huge_pages},
+    {"pipes MIB", "the same, in pipes", [](Words w) { fill_buffers(w[0], false); }},
+    {"sockets MIB", "the same, in sockets", [](Words w) { fill_buffers(w[0], true); }},
     {"grow MIB MS", "the same, pausing after each MiB", grow},
     {"spike MIB MS", "touch this much, hold it this long, free it", spike},
     {"dirty", "write to all that is held, which copies a fork's pages",
@@ -340,6 +404,7 @@ constexpr auto steps = std::to_array<Step>({
     {"read FILE", "stream from a file", read_file},
     {"evict FILE", "drop a file from the page cache", evict},
     {"map FILE", "make one pass over a mapped file", pass_over_mapping},
+    {"attach FILE", "the same, and keep it mapped", attach},
     {"lock FILE", "map a file and lock it in memory", lock_mapping},
     {"thrash FILE SECONDS", "touch a mapped file at random", thrash},
     {"random FILE SECONDS", "read pages of a file at random", read_at_random},
@@ -350,6 +415,7 @@ constexpr auto steps = std::to_array<Step>({
     {"pid FILE", "append the process's id to a file", write_pid},
     {"name TEXT", "rename the process", [](Words w) { prctl(PR_SET_NAME, w[0]); }},
     {"oom-score N", "set oom_score_adj", set_oom_score},
+    {"meet N", "wait until the forks have reached such a step N times in all", meet},
     {"wait-file FILE", "wait until it exists", wait_for_file},
     {"wait-look CSV", "wait until the launcher that writes this timeline has looked at us", wait_for_look},
     {"count SIG", "print \"signal NN\" each time that it arrives",
@@ -359,6 +425,10 @@ constexpr auto steps = std::to_array<Step>({
     {"block SIG", "block it", block},
     {"raise SIG", "send it to this process", [](Words w) { raise(signal_number(w[0])); }},
     {"fork N", "N children run the remaining steps too; exit 1 if one fails", fork_copies},
+    {"threads N", "start threads that sleep",
+     [](Words w) { start_sleepers(w[0], CLONE_THREAD | CLONE_SIGHAND); }},
+    {"clones N", "start sleeping processes that share our memory", [](Words w) { start_sleepers(w[0], 0); }},
+    {"hide", "make the memory map unreadable", [](Words) { prctl(PR_SET_DUMPABLE, 0); }},
     {"daemon", "exit 0, and run the remaining steps in a session of their own", daemonise},
     {"repeat SECONDS", "run the remaining steps again and again", repeat},
     {"user ID", "take this user and group", become},

@@ -84,6 +84,7 @@ TEST_CASE("only a job that asked too little is held or told to ask for more") {
   CHECK(report.hold.has_value() == held);
   CHECK(report.advice.has_value() == held);
   CHECK((report.advice.value_or(Advice{}).request > 256_MiB) == held);
+  CHECK(report.memory.need_is == (held ? NeedIs::more_than : NeedIs::at_least));
 }
 
 TEST_CASE("a summary names the limit that bound, and where its figure came from") {
@@ -94,10 +95,17 @@ TEST_CASE("a summary names the limit that bound, and where its figure came from"
 
 TEST_CASE("only a limit of the allocation's size is taken for the job's own") {
   const Plan plan{.allocation = Allocation{1000_MiB, 1}};
-  CHECK(is_allocation(plan, 0, 1000_MiB));
-  CHECK_FALSE(is_allocation(plan, 0, 900_MiB));
-  CHECK_FALSE(is_allocation(plan, 0, 2000_MiB));
-  CHECK_FALSE(is_allocation(plan, 1, 1000_MiB));
+  CHECK(is_allocation(plan, 0, {.bytes = 1000_MiB}));
+  CHECK_FALSE(is_allocation(plan, 0, {.bytes = 900_MiB}));
+  CHECK_FALSE(is_allocation(plan, 0, {.bytes = 2000_MiB}));
+  CHECK_FALSE(is_allocation(plan, 1, {.bytes = 1000_MiB}));
+}
+
+TEST_CASE("a limit on the scheduler's cgroup for this job stays the job's own when it is lowered") {
+  const Plan plan{.allocation = Allocation{.bytes = 1000_MiB, .cgroup = "/slurm/job_7"}};
+  CHECK(is_allocation(plan, 2, {"/slurm/job_7", 300_MiB}));
+  CHECK(is_allocation(plan, 1, {"/slurm/job_7/step_0", 300_MiB}));
+  CHECK_FALSE(is_allocation(plan, 3, {"/slurm", 300_MiB}));
 }
 
 TEST_CASE("a limit stays below one whose kill would take the launcher along") {

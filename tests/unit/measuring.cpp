@@ -102,12 +102,18 @@ TEST_CASE("a stall is named once, after three seconds, and a short one is not co
 TEST_CASE("a flat job on a cgroup is looked at less than once a second") {
   Pace pace(true);
   Seconds wait{};
-  for (int look = 0; look < 10; ++look) wait = pace.next({.at = Seconds(look), .need = 16_MiB});
+  for (int look = 0; look < 10; ++look)
+    wait = pace.next({.at = Seconds(look), .need = 16_MiB, .kernel_keeps_peak = true});
   CHECK(wait > Seconds(1));
 }
 
 TEST_CASE("one dear look does not leave a polled job alone for long") {
-  CHECK(Pace(false).next({.at = Seconds(9), .cost = Seconds(0.3), .guard = 1024_MiB}) <= Seconds(5));
+  const auto wait_beside = [](std::size_t processes) {
+    return Pace(false).next(
+        {.at = Seconds(9), .own_cpu = Seconds(0.3), .processes_polled = processes, .guard = 1024_MiB});
+  };
+  CHECK(wait_beside(1000) < Seconds(5.001));
+  CHECK(wait_beside(10) < Seconds(0.25));
 }
 
 TEST_CASE("polling is faster nearer the limit") {

@@ -11,35 +11,44 @@ struct Tree {
   struct Memory {
     Bytes resident;
     std::optional<Bytes> share;  // Nothing if the process hides it.
+    int forked_from = 0;
+    bool borrows = false;
   };
   std::map<int, Memory> processes;
   int exact_reads = 0;
-  ProcessTable table{
-      {[this](int pid) { return std::optional(ProcessStat{.resident = processes.at(pid).resident}); },
-       [this](int pid) { return std::optional(ProcessStatus{.anonymous = processes.at(pid).resident}); },
-       [this](int pid, const ProcessStatus& /*status*/) {
-         ++exact_reads;
-         const auto share = processes.at(pid).share;
-         return share ? std::optional(ProcessShare{*share}) : std::nullopt;
-       }}};
+  ProcessTable table{{[this](int pid) {
+                        const Bytes size = processes.at(pid).resident;
+                        return std::optional(ProcessStatus{.anonymous = size, .high_water = size});
+                      },
+                      [this](int pid, const ProcessStatus& /*status*/) -> std::optional<ProcessShare> {
+                        ++exact_reads;
+                        const Memory& memory = processes.at(pid);
+                        if (!memory.share) return std::nullopt;
+                        return ProcessShare{.anonymous = *memory.share, .whole_anonymous = memory.resident};
+                      },
+                      [this](int pid, int /*other*/) { return processes.at(pid).borrows; }}};
 
-  Bytes need() {
-    std::vector<int> pids;
-    pids.reserve(processes.size());
-    for (const auto& [pid, memory] : processes) pids.push_back(pid);
-    return table.measure(pids, 100_MiB).need;
+  Sample measure() {
+    Members members;
+    for (const auto& [pid, memory] : processes) {
+      const ProcessStat stat{
+          .parent = memory.forked_from, .never_execed = memory.forked_from != 0, .resident = memory.resident};
+      members[pid] = {.stat = stat, .readings = static_cast<int>(whole_mebibytes(memory.resident))};
+    }
+    return table.measure(members, 100_MiB);
   }
+  Bytes need() { return measure().need; }
 };
 
 }  // namespace
 
 TEST_CASE_METHOD(Tree, "pages that three processes share count once") {
-  processes = {{1, {60_MiB, 20_MiB}}, {2, {60_MiB, 20_MiB}}, {3, {60_MiB, 20_MiB}}};
+  processes = {{1, {60_MiB, 20_MiB}}, {2, {60_MiB, 20_MiB, 1}}, {3, {60_MiB, 20_MiB, 1}}};
   CHECK(need() == 60_MiB);
 }
 
 TEST_CASE_METHOD(Tree, "a tree that has not changed is not walked page by page again") {
-  processes = {{1, {60_MiB, 30_MiB}}, {2, {60_MiB, 30_MiB}}};
+  processes = {{1, {60_MiB, 30_MiB}}, {2, {60_MiB, 30_MiB, 1}}};
   need();
   exact_reads = 0;
   CHECK(need() == 60_MiB);
@@ -47,13 +56,46 @@ TEST_CASE_METHOD(Tree, "a tree that has not changed is not walked page by page a
 }
 
 TEST_CASE_METHOD(Tree, "growth that may pass the limit is measured exactly at once") {
-  processes = {{1, {60_MiB, 30_MiB}}, {2, {60_MiB, 30_MiB}}};
+  processes = {{1, {60_MiB, 30_MiB}}, {2, {60_MiB, 30_MiB, 1}}};
   need();
-  processes[2] = {110_MiB, 80_MiB};
+  processes[2] = {110_MiB, 80_MiB, 1};
   CHECK(need() == 110_MiB);
 }
 
-TEST_CASE_METHOD(Tree, "a process that hides its share counts with its resident size") {
+TEST_CASE_METHOD(Tree, "a program that hides its share counts with its resident size") {
   processes = {{1, {10_MiB, 10_MiB}}, {2, {40_MiB, std::nullopt}}};
   CHECK(need() == 50_MiB);
+}
+
+TEST_CASE_METHOD(Tree, "forks that hide their shares count only with what they cannot have inherited") {
+  processes = {{1, {60_MiB, std::nullopt}}, {2, {60_MiB, std::nullopt, 1}}, {3, {70_MiB, std::nullopt, 1}}};
+  Sample sample = measure();
+  CHECK(sample.need == 70_MiB);
+  CHECK(sample.unseen.of(Unseen::processes) == 120_MiB);
+  processes[2].resident = 100_MiB;
+  CHECK(need() == 110_MiB);
+}
+
+// The same happens to every process on a kernel that has no smaps_rollup.
+TEST_CASE_METHOD(Tree, "eight idle forks whose shares cannot be read stay under the limit") {
+  processes = {{1, {90_MiB, std::nullopt}}};
+  for (int pid = 2; pid < 10; ++pid) processes[pid] = {90_MiB, std::nullopt, 1};
+  CHECK(need() == 90_MiB);
+}
+
+TEST_CASE_METHOD(Tree, "a visible fork of a hidden process does not add its parent's pages again") {
+  processes = {{1, {80_MiB, std::nullopt}}, {2, {80_MiB, 40_MiB, 1}}};
+  CHECK(need() == 80_MiB);
+}
+
+TEST_CASE_METHOD(Tree, "processes with one address space count once") {
+  processes = {{1, {60_MiB, 60_MiB}}, {2, {60_MiB, 60_MiB, 1, true}}, {3, {60_MiB, 60_MiB, 1, true}}};
+  CHECK(need() == 60_MiB);
+}
+
+TEST_CASE("freed pages that forks share are not taken off what each has of its own") {
+  const auto share = parse_share(
+      "Pss: 119467 kB\nPss_Anon: 119467 kB\nShared_Dirty: 0 kB\nAnonymous: 256000 kB\nLazyFree: 153600 kB\n",
+      {});
+  CHECK(share.anonymous == 100_MiB);
 }

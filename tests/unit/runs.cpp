@@ -3,39 +3,10 @@
 
 #include "checks.hpp"
 #include "judge/judge.hpp"
-#include "simulation.hpp"
+#include "report/render.hpp"
+#include "simulated_job.hpp"
 
 using namespace cgleash;
-
-namespace {
-
-constexpr auto main_process = Simulation::main_process;
-constexpr auto worker = Simulation::worker;
-
-// A job that asks for 256 MiB and holds 60, in a slot of 512 MiB, under 4 GiB for all jobs.
-struct Job : Simulation {
-  explicit Job(unsigned seed = 0) : Simulation(seed) {
-    plan.requested = plan.hard = 256_MiB;
-    ancestors.all = {{0, {"/batch/slot", 512_MiB}}, {1, {"/batch", 4096_MiB}}};
-    at(0, [this] {
-      hold(main_process, 10_MiB);
-      hold(worker, 50_MiB);
-    });
-  }
-
-  // It exits by itself if nothing else has ended it.
-  Report after(const std::function<void()>& happening) {
-    at(5, happening);
-    at(100, [this] { exit(0); });
-    return run();
-  }
-};
-
-bool has_event(const Report& report, std::string_view name) {
-  return std::ranges::count(report.events, name, &Event::name) == 1;
-}
-
-}  // namespace
 
 TEST_CASE_METHOD(Job, "exited: status 137 alone proves nothing") {
   const Report report = after([this] { exit(137); });
@@ -184,6 +155,37 @@ TEST_CASE_METHOD(
   CHECK(after([this] { hold(worker, 300_MiB); }).verdict == Verdict::lost);
 }
 
+TEST_CASE_METHOD(Job, "on cgroup v1, a parent that the job filled is named though the supervisor died") {
+  enforcement = Enforcement::cgroup_v1;
+  plan.hard = 2048_MiB;
+  const Report report = after([this] {
+    hold(worker, 495_MiB);
+    kill_supervisor_at(0);
+  });
+  CHECK(report.verdict == Verdict::outer_limit);
+  CHECK(report.limits.outer.value_or(OuterLimit{}).cgroup == "/batch/slot");
+}
+
+TEST_CASE_METHOD(Job, "on cgroup v1, a kill with no notification is not put down to the machine") {
+  enforcement = Enforcement::cgroup_v1;
+  notifies = false;
+  SECTION("at its own limit") {
+    CHECK(after([this] { hold(worker, 300_MiB); }).verdict == Verdict::memory_limit);
+  }
+  SECTION("at a shared one") {
+    CHECK(after([this] { run_out_above(0, worker); }).verdict == Verdict::outside_memory);
+  }
+}
+
+TEST_CASE_METHOD(Job, "under polling, the running report tells of a limit that would kill the launcher too") {
+  enforcement = Enforcement::poll;
+  plan.hard = 2048_MiB;
+  ancestors.all.at(0).kills_launcher = true;
+  CHECK(after([this] { hold(worker, 480_MiB); }).verdict == Verdict::exited);
+  CHECK(mentions(last_running_report.value_or(Report{}).summary,
+                 "490 MiB, close to the limit of 512 MiB on /batch/slot"));
+}
+
 TEST_CASE_METHOD(Job, "on cgroup v1, a kill is known even if its count went with an inner cgroup") {
   enforcement = Enforcement::cgroup_v1;
   kills_are_counted = false;
@@ -268,10 +270,12 @@ class RandomJob : public Job {
 
 // Whether this verdict says no more than can be known of such a run.
 bool admits_it_cannot_tell(const Job& job, Verdict verdict) {
-  const bool counts_were_lost = job.launcher_was_killed() && job.enforcement == Enforcement::cgroup_v1;
+  // Cgroup v1 may fail to tell of any ancestor that has ever been full.
+  const bool counts_may_lack = job.enforcement == Enforcement::cgroup_v1 &&
+                               std::ranges::any_of(job.ancestors.all, &Ancestor::was_full);
   if (verdict == Verdict::lost) return job.launcher_was_killed();
   return verdict == Verdict::outside_memory && killed_from_outside(job.truth()) &&
-         (job.ancestors.hidden || counts_were_lost);
+         (job.ancestors.hidden || counts_may_lack);
 }
 
 }  // namespace
@@ -289,6 +293,7 @@ TEST_CASE("in any order of events, the verdict is the true cause or admits that 
     if (report.memory.need > job.true_need()) fault = "the need is overstated";
     if (job.any_process_left()) fault = "a process was left behind";
     if (fault.empty()) continue;
+    UNSCOPED_INFO(render(report, Format::text));
     FAIL_CHECK(fmt::format("seed {}, {}: {}. It was {}, and the report says {}.", seed, name(job.enforcement),
                            fault, name(job.truth()), name(report.verdict)));
   }

@@ -31,16 +31,16 @@ Bytes Simulation::need() const {
 }
 
 void Simulation::hold(Pid pid, Bytes bytes) {
-  if (truth_) return;
+  if (truth_ && (truth_ != Verdict::exited || !processes_.contains(pid) || now_ > works_until)) return;
   Running& process = processes_[pid];
   const Bytes limit = by_kernel(enforcement) ? limits_.hard.value_or(unlimited) : unlimited;
-  const Bytes room = limit - (need() - process.bytes);
+  const Bytes room = limit - dirty_cache_ - (need() - process.bytes);
   faulted_ += std::max(std::min(bytes, room) - process.bytes, Bytes{});
   process.bytes = std::min(bytes, room);
   process.high_water = std::max(process.high_water, process.bytes);
   peak_ = std::max(peak_, need());
   if (bytes > room) {
-    ++counts_.own;
+    if (notifies) ++counts_.own;
     raise_alarm();
     oom_kill(pid, Verdict::memory_limit);
   }
@@ -53,6 +53,10 @@ void Simulation::exit(int code) {
   settle(Verdict::exited);
   end(main_process, code, std::nullopt);
 }
+
+void Simulation::end_worker() { end(worker, 0, std::nullopt); }
+
+void Simulation::interrupt() { news_.push_back({now_, Interrupted{}}); }
 
 void Simulation::crash(int signal) {
   if (truth_) return;
@@ -95,7 +99,8 @@ void Simulation::raise_alarm() {
 }
 
 void Simulation::count_running_out_at(std::size_t level) {
-  ++counts_.outer.at(level);
+  ancestors.all.at(level).was_full = true;
+  if (notifies) ++counts_.outer.at(level);
   if (enforcement == Enforcement::cgroup_v1) raise_alarm();
 }
 
@@ -151,8 +156,8 @@ Sample Simulation::sample() const {
   if (!by_kernel(enforcement)) return sample;
   // A thrashing job reads a MiB back in, with a major fault, every hundredth of a second.
   const auto faults = static_cast<std::int64_t>((now_ - thrashing_since_.value_or(now_)).count() * 100);
-  sample.cache = Bytes{};
-  sample.peak = peak_;
+  sample.cache = dirty_cache_;
+  sample.peak = peak_ + dirty_cache_;
   sample.evicted = mebibytes(faults);
   sample.refaulted = sample.evicted;
   sample.major_faults = sample.hard_hits = faults;
@@ -185,9 +190,9 @@ Observation Simulation::read(const Look& look) {
   if (look.what == Look::At::counters) {
     OomCounts counts = counts_;
     // Cgroup v1 tells of running out only through a descriptor, which goes with the process that had it.
-    counts.kept_by_reader = enforcement == Enforcement::cgroup_v1;
+    counts.by_notification = enforcement == Enforcement::cgroup_v1;
     counts.kills_can_vanish = enforcement == Enforcement::cgroup_v1;
-    if (counts.kept_by_reader && in_front_) {
+    if (counts.by_notification && in_front_) {
       counts.own = 0;
       counts.outer = {};
     }
@@ -203,7 +208,9 @@ Observation Simulation::read(const Look& look) {
   }
   if (look.what == Look::At::activity) return {now_, Activity{.ancestors = ancestors}};
   if (look.what == Look::At::leftovers) {
-    return {now_, Leftovers{!processes_.empty(), static_cast<int>(processes_.size())}};
+    return {now_,
+            Leftovers{!processes_.empty(), Processes(processes_.size(), {worker, FixedText<64>("worker")}),
+                      std::min(now_, works_until)}};
   }
   Processes list;
   for (const auto& [pid, process] : processes_) {
@@ -227,20 +234,22 @@ void Simulation::perform(const Action& action) {
     if (victim->pid == main_process) settle(Verdict::memory_limit);
     end(victim->pid, std::nullopt, SIGKILL);
   }
-  if (std::holds_alternative<KillJob>(action)) {
+  if (std::holds_alternative<RewriteReport>(action)) last_running_report = judge(plan, *evidence_);
+  if (const auto* how = std::get_if<KillJob>(&action)) {
     if (thrashing_since_ && plan.stall_timeout <= now_ - *thrashing_since_ + Seconds(2)) {
       settle(Verdict::stalled);
     }
     // If nothing had doomed the job, it was healthy, and no verdict can be right.
     settle(Verdict::running);
-    for (const int pid : {main_process, worker}) end(pid, std::nullopt, SIGKILL);
+    end(main_process, std::nullopt, SIGKILL);
+    if (!how->main_only) end(worker, std::nullopt, SIGKILL);
   }
 }
 
 Report Simulation::run() {
   constexpr Seconds for_ever = std::chrono::hours(1);
-  const auto evidence = std::unique_ptr<Evidence>(new Evidence);  // Its unused room is left untouched.
-  Watch watch(plan, *evidence);
+  for (Ancestor& ancestor : ancestors.all) ancestor.was_full = enforcement != Enforcement::cgroup_v1;
+  Watch watch(plan, *evidence_);
   limits_ = choose_limits(plan, enforcement, ancestors).limits;
   watch.enclose(enforcement, by_kernel(enforcement) ? "/batch/slot/job" : "", ancestors, limits_);
   watch.start(counts_);
@@ -248,7 +257,7 @@ Report Simulation::run() {
     if (now_ > for_ever) throw std::runtime_error("the watch never ended");
     for (const Action& action : watch.step(wait(watch.next_look()))) perform(action);
   }
-  return judge(plan, *evidence);
+  return judge(plan, *evidence_);
 }
 
 }  // namespace cgleash

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <random>
 
 #include "judge/watch.hpp"
@@ -24,6 +25,8 @@ class Simulation {
   Seconds kill_delay{0.001};    // From running out to the kill.
   Seconds exit_delay{0.01};     // From SIGKILL to the death.
   Seconds slowest_read{0.001};  // The job goes on while a file is read.
+  Seconds works_until{};        // The worker uses the processor until then.
+  bool notifies = true;         // Cgroup v1 does not while another limit is running out.
   bool counters_readable = true;
   bool kills_are_counted = true;  // Otherwise the victim's cgroup is removed before its count is read.
 
@@ -34,8 +37,10 @@ class Simulation {
 
   // What the job does.
   void hold(Pid pid, Bytes bytes);  // Going over a limit of the kernel's has the process killed.
+  void hold_dirty_cache(Bytes bytes) { dirty_cache_ = bytes; }  // It cannot be reclaimed, yet is no need.
   void thrash() { thrashing_since_ = now_; }
   void exit(int code);
+  void end_worker();
   void crash(int signal);
 
   // What is done to it. Each of the first three kills a process.
@@ -43,11 +48,13 @@ class Simulation {
   void run_out_above(std::size_t level, Pid victim);
   void run_out_of_machine(Pid victim);
   void kill_neighbour_at(std::size_t level);
+  void interrupt();
   void kill_front();
   void kill_supervisor();
   void kill_supervisor_at(std::size_t level);
 
   Report run();
+  std::optional<Report> last_running_report;
 
   // What really happened.
   [[nodiscard]] Verdict truth() const { return truth_.value_or(Verdict::running); }
@@ -76,6 +83,7 @@ class Simulation {
   Observation read(const Look& look);
   void perform(const Action& action);
 
+  std::unique_ptr<Evidence> evidence_{new Evidence};  // Its unused room is left untouched.
   std::mt19937 dice_;
   Seconds now_{};
   std::multimap<Seconds, std::function<void()>> future_;
@@ -90,6 +98,7 @@ class Simulation {
   std::optional<Verdict> truth_;
   Bytes peak_;
   Bytes faulted_;
+  Bytes dirty_cache_;
   int signals_sent_ = 0;
 };
 

@@ -19,10 +19,18 @@ bool is_interpreter(std::string_view program) {
 // A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
 bool tells_of_need(Verdict verdict) { return ended_itself(verdict) || asked_too_little(verdict); }
 
-// For a job that asked too little, the same as the launcher advises.
+// The launcher's own advice knows more than the figures, but in older reports it may be unsafe.
 Bytes request_for(const Report& report, Need need) {
-  const auto advice = asked_too_little(report.verdict) ? advise(report) : std::nullopt;
-  return advice ? advice->request : request_for_need(need.bytes);
+  const auto advice = report.memory.need_is ? report.advice : advise(report);
+  const Bytes fitting = request_for_need(need.bytes, report.memory.mapped.value_or(Bytes{}));
+  if (!advice) return std::max(fitting, report.limits.requested.value_or(Bytes{}));
+  return need.is == Need::Is::more_than ? advice->request : std::max(advice->request, fitting);
+}
+
+// It failed for some other reason, and may have got no further than its first line.
+bool failed_early(const Report& report, Bytes request) {
+  return !is_news(report) && report.job.exit_code != 0 &&
+         request <= report.limits.requested.value_or(unlimited);
 }
 
 std::optional<double> unused_gib_hours(const Report& report, Need need) {
@@ -80,9 +88,9 @@ std::optional<Need> percentile(std::vector<Need> needs, std::size_t percent) {
   std::nth_element(needs.begin(), ranked, needs.end(),
                    [](Need a, Need b) { return std::tie(a.bytes, a.is) < std::tie(b.bytes, b.is); });
   const Need found = *ranked;
-  if (found.is != Need::Is::exact) return found;
+  if (is_lower_bound(found.is)) return found;
   const auto surely_within = std::count_if(needs.begin(), needs.end(), [&](Need need) {
-    return need.is == Need::Is::exact && need.bytes <= found.bytes;
+    return !is_lower_bound(need.is) && need.bytes <= found.bytes;
   });
   return static_cast<std::size_t>(surely_within) >= rank ? found : Need{found.bytes, Need::Is::at_least};
 }
@@ -107,8 +115,12 @@ void Tally::add(const Report& report) {
 
   const auto need = need_of(report);
   if (!need || !tells_of_need(report.verdict)) return;
-  open.needs.push_back(*need);
-  group.request = std::max(group.request.value_or(Bytes{}), request_for(report, *need));
+  const Bytes request = request_for(report, *need);
+  if (failed_early(report, request)) {
+    open.failed.emplace_back(*need, request);
+    return;
+  }
+  open.add(*need, request);
   if (const auto unused = unused_gib_hours(report, *need)) {
     group.unused_gib_hours = group.unused_gib_hours.value_or(0) + *unused;
   }
@@ -121,6 +133,11 @@ Summary Tally::finish() && {
 
   summary.groups.reserve(groups_.size());
   for (auto& [name, open] : groups_) {
+    // A failed run says something only if it needed more than all those that got further.
+    const auto highest = percentile(open.needs, 100);
+    for (const auto& [need, request] : open.failed) {
+      if (!highest || need.bytes > highest->bytes) open.add(need, request);
+    }
     Group& group = summary.groups.emplace_back(std::move(open.group));
     group.name = name;
     group.median = percentile(open.needs, 50);

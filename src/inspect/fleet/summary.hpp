@@ -57,7 +57,13 @@ class Tally {
   struct OpenGroup {
     Group group;
     std::vector<Need> needs;
+    std::vector<std::pair<Need, Bytes>> failed;  // With the request for each.
     std::set<std::string> killed_on;
+
+    void add(Need need, Bytes request) {
+      needs.push_back(need);
+      group.request = std::max(group.request.value_or(Bytes{}), request);
+    }
   };
 
   GroupBy by_;

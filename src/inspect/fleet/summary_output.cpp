@@ -13,13 +13,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string_view relation(Need need) {
-  constexpr std::array<std::string_view, 3> names{"exact", "at-least", "more-than"};
-  return names.at(static_cast<std::size_t>(need.is));
-}
-
 std::string need_cell(const std::optional<Need>& need) {
-  constexpr std::array<const char*, 3> signs{"", ">= ", "> "};
+  constexpr std::array<const char*, 4> signs{"", "", ">= ", "> "};
   return need ? signs.at(static_cast<std::size_t>(need->is)) + human(need->bytes) : "-";
 }
 
@@ -31,7 +26,7 @@ std::string verdicts_cell(const Group& group) {
   return fmt::format("{}", fmt::join(counts, ", "));
 }
 
-bool has_lower_bound(const Group& group) { return group.highest && group.highest->is != Need::Is::exact; }
+bool has_lower_bound(const Group& group) { return group.highest && is_lower_bound(group.highest->is); }
 
 std::string hosts_table(const std::vector<HostRecord>& hosts) {
   std::vector<Row> rows;
@@ -54,7 +49,7 @@ std::string csv_text(std::string_view text) {
 }
 
 Json json_need(const std::optional<Need>& need) {
-  return need ? Json{{"bytes", need->bytes.count}, {"is", std::string(relation(*need))}} : Json();
+  return need ? Json{{"bytes", need->bytes.count}, {"is", std::string(name(need->is))}} : Json();
 }
 
 Json json_group(const Group& group) {
@@ -107,7 +102,7 @@ std::string summary_table(const Summary& summary, Palette palette) {
   if (std::any_of(summary.groups.begin(), summary.groups.end(), has_lower_bound)) {
     text += '\n';
     text += paragraph(
-        "> and >= mark lower bounds: some jobs were stopped or held back by a limit, "
+        "> and >= mark lower bounds: some jobs failed, met a limit or held memory that could not be seen, "
         "so what they need is unknown, and the request for them is only the next one to try.");
   }
   if (!summary.killing_hosts.empty()) {
@@ -123,7 +118,7 @@ std::string summary_csv(const Summary& summary) {
       "highest_need_bytes,highest_need_is,unused_gib_hours,request_bytes,{},killing_hosts\n",
       name(summary.by), fmt::join(verdict_names, ","));
   const auto need = [](const std::optional<Need>& known) {
-    return known ? fmt::format("{},{}", known->bytes.count, relation(*known)) : ",";
+    return known ? fmt::format("{},{}", known->bytes.count, name(known->is)) : ",";
   };
   for (const Group& group : summary.groups) {
     const std::string hosts = fmt::format("{}", fmt::join(group.killing_hosts, " "));

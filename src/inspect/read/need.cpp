@@ -5,16 +5,18 @@
 namespace cgleash::inspect {
 
 std::optional<Need> need_of(const Report& report) {
-  if (const auto limit = limit_reached(report)) {
-    return Need{*limit, Need::Is::more_than};
-  }
-  if (!report.memory.need) return std::nullopt;
-  const bool whole = showed_its_need(report);
-  return Need{*report.memory.need, whole ? Need::Is::exact : Need::Is::at_least};
+  const MemoryFacts& memory = report.memory;
+  if (memory.need && memory.need_is == NeedIs::at_least) return Need{*memory.need, NeedIs::at_least};
+  if (const auto limit = limit_reached(report)) return Need{*limit, NeedIs::more_than};
+  if (!memory.need) return std::nullopt;
+  // Older reports do not say.
+  const NeedIs by_default = by_kernel(report.limits.enforcement) ? NeedIs::exact : NeedIs::sampled;
+  return Need{*memory.need, classify_need(report, memory.need_is.value_or(by_default))};
 }
 
 std::string in_words(Need need) {
   if (need.is == Need::Is::exact) return human(need.bytes);
+  if (need.is == Need::Is::sampled) return human(need.bytes) + ", sampled";
   return (need.is == Need::Is::at_least ? "at least " : "more than ") + human(need.bytes);
 }
 

@@ -9,8 +9,7 @@
 namespace cgleash::inspect {
 
 struct Need {
-  // From the weakest claim to the strongest, for the same number of bytes.
-  enum class Is { exact, at_least, more_than };
+  using Is = NeedIs;
 
   Bytes bytes;
   Is is = Is::exact;
@@ -22,7 +21,7 @@ struct Need {
 // One that was cut short, or still runs, needs at least what was seen.
 std::optional<Need> need_of(const Report& report);
 
-// "40 MiB", "at least 40 MiB", "more than 64 MiB".
+// "40 MiB", "40 MiB, sampled", "at least 40 MiB", "more than 64 MiB".
 std::string in_words(Need need);
 
 }  // namespace cgleash::inspect

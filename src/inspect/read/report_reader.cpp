@@ -67,6 +67,7 @@ void store_name(Choice& field, const JsonValue& value, const Names& names) {
 
 void store(Enforcement& field, const JsonValue& value) { store_name(field, value, enforcement_names); }
 void store(Verdict& field, const JsonValue& value) { store_name(field, value, verdict_names); }
+void store(NeedIs& field, const JsonValue& value) { store_name(field, value, need_is_names); }
 
 // What its object cannot do without has this value until it is read.
 constexpr int absent = -1;

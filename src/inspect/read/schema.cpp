@@ -19,6 +19,7 @@ Json schema_of(Seconds) {
 }
 Json schema_of(Verdict) { return {{"enum", verdict_names}}; }
 Json schema_of(Enforcement) { return {{"enum", enforcement_names}}; }
+Json schema_of(NeedIs) { return {{"enum", need_is_names}}; }
 
 template <HasFields Record>
 Json schema_of(const Record& record);
@@ -31,7 +32,8 @@ Json schema_of(const std::vector<Item>&) {
 template <typename Value>
 Json schema_of(const std::optional<Value>&) {
   Json schema = schema_of(Value{});
-  schema["type"] = Json::array({schema["type"], "null"});
+  if (schema.contains("enum")) schema["enum"].push_back(nullptr);
+  if (schema.contains("type")) schema["type"] = Json::array({schema["type"], "null"});
   return schema;
 }
 
@@ -42,7 +44,7 @@ Json schema_of(const Record& record) {
     Json property;
     if (*field.meaning != '\0') property["description"] = field.meaning;
     property.update(schema_of(record.*field.member));
-    schema["required"].push_back(field.name);
+    if (!field.may_be_missing) schema["required"].push_back(field.name);
     schema["properties"][field.name] = property;
   });
   return schema;

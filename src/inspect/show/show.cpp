@@ -43,6 +43,8 @@ std::string bars(const Report& report) {
   const auto add = [&](const char* label, std::optional<Bytes> size, std::string_view note = "") {
     if (size) all.push_back({label, size, human(*size).append(note)});
   };
+  // Every program maps a few MiB of its own code.
+  if (report.memory.mapped > mebibytes(16)) add("mapped", report.memory.mapped, " of files");
   add("peak", report.memory.peak, " with cache");
   add("request", limits.requested);
   add("soft limit", limits.soft);

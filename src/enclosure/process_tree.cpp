@@ -1,0 +1,95 @@
+#include "enclosure/process_tree.hpp"
+
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "sys/files.hpp"
+#include "sys/machine.hpp"
+
+namespace cgleash {
+
+std::vector<int> ProcessTree::walk() const {
+  auto pids = descendants(getpid());
+  for (const int other : other_processes_) {
+    std::erase(pids, other);
+    for (const int pid : descendants(other)) std::erase(pids, pid);
+  }
+  return pids;
+}
+
+std::vector<int> ProcessTree::pids() const {
+  std::vector<int> pids;
+  pids.reserve(members_.size());
+  for (const auto& [pid, member] : members_) pids.push_back(pid);
+  return pids;
+}
+
+// False if it is gone, or its PID is another's now.
+bool ProcessTree::read(int pid, Member& member) {
+  auto stat = read_stat(pid);
+  if (stat ? member.stat && member.stat->start_tick != stat->start_tick : !process_cpu_time(pid))
+    return false;
+  member.stat = std::move(stat);
+  member.readings = ++readings_;
+  have_run_.push_back(pid);
+  return true;
+}
+
+void ProcessTree::add(int pid) {
+  if (members_.contains(pid) || std::ranges::count(other_processes_, pid) > 0) return;
+  if (Member member{.cpu = process_cpu_time(pid)}; read(pid, member))
+    members_.emplace(pid, std::move(member));
+}
+
+// Each thread lists its own children. Where there are many, it is quicker to try each PID that the kernel has
+// given out. False if that is more than `most`, or cannot be told.
+bool ProcessTree::add_from_new_pids(std::int64_t most) {
+  const std::string load = read_record(AT_FDCWD, "/proc/loadavg").value_or("");
+  const auto last = to_integer(load.substr(load.rfind(' ') + 1)).value_or(0);
+  // A fork may have had its PID before it could be seen, so each is tried twice.
+  const auto first = std::exchange(last_pids_[0], std::exchange(last_pids_[1], last));
+  if (first == 0 || last < first || last - first > most) return false;
+  for (auto pid = static_cast<int>(first + 1); pid <= last; ++pid) {
+    // A thread has no clock of this kind.
+    const auto stat = !members_.contains(pid) && process_cpu_time(pid) ? read_stat(pid) : std::nullopt;
+    if (stat && members_.contains(stat->parent)) add(pid);
+  }
+  return true;
+}
+
+void ProcessTree::update() {
+  constexpr std::int64_t many_threads = 16;
+  constexpr std::int64_t pids_per_thread = 10;  // Trying this many costs as much as one list of children.
+  // A process can be missed while it is handed to a new parent, and the kernel can change an idle one's size.
+  constexpr double share_for_walks = 0.0002;
+  const bool thorough = now() >= next_walk_;
+  const Seconds cpu_before = thorough ? own_cpu_time() : Seconds{};
+
+  have_run_.clear();
+  bool any_gone = false;
+  for (auto next = members_.begin(); next != members_.end();) {
+    auto& [pid, member] = *next;
+    const auto cpu = process_cpu_time(pid);
+    const bool has_run = std::exchange(member.cpu, cpu) != cpu || !cpu || thorough;
+    const bool gone = has_run && !read(pid, member);
+    any_gone = any_gone || gone;
+    next = gone ? members_.erase(next) : std::next(next);
+  }
+  if (have_run_.empty() && !any_gone && !members_.empty()) return;
+
+  const bool by_walk = thorough || !lists_children();
+  for (const int pid : by_walk ? walk() : children_of(getpid(), false)) add(pid);
+  bool tried_new_pids = false;
+  // The list grows as children are found.
+  for (std::size_t i = 0; i < have_run_.size() && !by_walk; ++i) {
+    const int pid = have_run_[i];
+    const std::int64_t threads = members_.at(pid).stat.value_or(ProcessStat{}).threads;
+    if (threads > many_threads &&
+        (tried_new_pids || (tried_new_pids = add_from_new_pids(threads * pids_per_thread))))
+      continue;
+    for (const int child : children_of(pid, threads != 1)) add(child);
+  }
+  if (thorough) next_walk_ = now() + (own_cpu_time() - cpu_before) / share_for_walks;
+}
+
+}  // namespace cgleash

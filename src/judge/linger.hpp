@@ -1,0 +1,39 @@
+// The processes that outlast the main one. The end of a pipeline may still be writing, while a forgotten
+// daemon would never end.
+#pragma once
+
+#include "model/evidence.hpp"
+
+namespace cgleash {
+
+class Linger {
+ public:
+  Linger(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {}
+
+  void begin(Seconds at);  // The main process has ended.
+  void add(const Leftovers& leftovers, Seconds at);
+  void cut_short() { cut_short_ = true; }
+
+  // Whether there were leftovers at the last look, and they may go on.
+  [[nodiscard]] bool goes_on() const { return goes_on_; }
+  [[nodiscard]] bool must_kill() const { return must_kill_; }
+  [[nodiscard]] Seconds longest_wait(Seconds at) const;
+
+ private:
+  [[nodiscard]] Seconds deadline() const;
+  void give_up(const Processes& processes, bool working, Seconds at);
+
+  const Plan& plan_;
+  Evidence& evidence_;
+  Seconds began_{};
+  Seconds worked_at_{};
+  std::optional<Seconds> cpu_then_;
+  std::size_t at_first_ = 0;
+  bool multiplying_ = false;
+  bool counted_ = false;
+  bool cut_short_ = false;
+  bool goes_on_ = false;
+  bool must_kill_ = false;
+};
+
+}  // namespace cgleash
