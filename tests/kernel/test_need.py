@@ -14,15 +14,15 @@ class Need(Concurrent):
         self.shm = Path("/dev/shm", self.base.name)
         self.addCleanup(self.shm.unlink, missing_ok=True)
 
-    def assert_needs(self, mebibytes, steps, limit="128M"):
+    def assert_needs(self, mebibytes, steps, limit="128M", mapped=0):
         run = self.cgleash(f"-m {limit}", f"workload {steps}")
         report = self.assert_verdict(run, "exited", 0)
         self.assert_near(report.memory.need_bytes, mebibytes, run)
         self.assertLessEqual(report.memory.need_bytes, report.memory.peak_bytes)
-        self.assertEqual((report.events, run.stderr), ([], ""))
+        self.assertEqual((report.events, run.stderr, report.memory.need_is), ([], "", "exact"), run)
 
         advised = report.advice.request_bytes
-        self.assertLessEqual(advised, (mebibytes * 1.5 + 32) * MIB)
+        self.assertLessEqual(advised, ((mebibytes + mapped) * 1.5 + 32) * MIB)
         self.assertEqual(advised % (8 * MIB), 0)
         self.shm.unlink(missing_ok=True)
         self.assert_verdict(self.cgleash(f"-m {advised}B", f"workload {steps}"), "exited", 0)
@@ -53,7 +53,7 @@ class Need(Concurrent):
 
     def test_one_pass_over_a_mapped_file(self):
         uncached_file(self, "data", 32)
-        self.assert_needs(8, "hog 8 map data evict data")
+        self.assert_needs(8, "hog 8 map data evict data", mapped=32)
 
     def test_a_locked_file(self):
         uncached_file(self, "data", 7)

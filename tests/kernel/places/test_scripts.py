@@ -127,7 +127,7 @@ class Scripts(Place):
 
 
 class OtherSchedulers(Place):
-    """Neither LSF nor PBS runs here: these are their variables, in a cgroup that is limited as theirs are."""
+    """No scheduler runs here: these are their variables, in a cgroup that is limited as theirs are."""
 
     together = 3
 
@@ -146,6 +146,28 @@ class OtherSchedulers(Place):
         variables = {"LSB_CG_MEMLIMIT": "0x2000000", "LSB_MCPU_HOSTS": "guest 3 other 5 "}
         run = self.job("workload hog 64 sleep 1", 96, LSB_JOBID="77", **variables)
         self.assertEqual(self.assert_verdict(run, "exited", 0).limits.requested_bytes, 96 * MIB)
+
+    def test_under_bsub_hl_the_limit_of_one_task_is_that_of_the_host(self):
+        variables = {"LSB_CG_MEMLIMIT": "0x4000000", "LSB_MCPU_HOSTS": "guest 3 "}
+        run = self.job(HOG, 64, LSB_JOBID="77", **variables)
+        self.assertEqual(self.assert_verdict(run, "memory-limit", KILLED).limits.requested_bytes, 64 * MIB)
+
+    def slurm_job(self, name):
+        """Starts a job that asked for 256 MiB in the cgroups that Slurm makes, and lowers its limit."""
+        job = self.make_cgroup(self.make_cgroup(self.outer, "slurmstepd.scope"), name)
+        job.limit(256)
+        variables = {"SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "256"}
+        step = self.make_cgroup(job, "step_batch")
+        run = self.start("", "workload say ready wait-file go hog 200", cgroup=step, env=variables).expect("ready")
+        job.limit(64)
+        self.write("go", "")
+        return self.assert_verdict(run.wait(), "memory-limit", KILLED)
+
+    def test_a_limit_that_slurm_lowered_is_still_the_jobs_own(self):
+        self.assertIn("limit of 64 MiB", self.slurm_job("job_7").summary)
+
+    def test_so_it_is_under_the_names_of_slurm_26_05(self):
+        self.assertIn("limit of 64 MiB", self.slurm_job("s5K1KKYAYG5D00").summary)
 
     def test_a_kill_at_a_pbs_limit_that_equals_the_request_is_the_jobs_own(self):
         # Polling does not see files in tmpfs, so only the kernel can end this job.

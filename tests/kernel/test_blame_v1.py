@@ -1,0 +1,63 @@
+"""Cgroup v1 tells unreliably which limit ran out."""
+
+import collections
+import os
+import re
+import subprocess
+
+from harness import KILLED, Case
+from processes import process
+
+
+def kernel_log():
+    """For each killed job's cgroup, the cgroup whose limit did it."""
+    log = subprocess.run(["dmesg", "-c"], capture_output=True, text=True, check=True).stdout
+    kills = re.findall(r"oom_memcg=([^,]+),task_memcg=([^,]+),", log)
+    return {job: limit for limit, job in reversed(kills)}
+
+
+class Blame(Case):
+    def test_a_parent_that_holds_the_launcher_too_is_always_named(self):
+        self.outer.limit(96)
+        for _ in range(24):
+            run = self.cgleash("-m 512M", "workload hog 200")
+            self.assertEqual(self.assert_verdict(run, "outer-limit", KILLED).limits.outer.cgroup, self.outer.name)
+            self.assert_nothing_left()
+
+    def test_it_is_named_when_the_supervisor_is_its_victim(self):
+        self.outer.limit(96)
+        run = self.start("-m 512M", "workload pid job wait-file go hog 200")
+        with open(f"/proc/{process(self.read_pid('job')).parent}/oom_score_adj", "w") as score:
+            score.write("1000")
+        with open(f"/proc/{self.read_pid('job')}/oom_score_adj", "w") as score:
+            score.write("-900")
+        self.write("go", "")
+        self.assertEqual(self.assert_verdict(run.wait(), "outer-limit", KILLED).limits.outer.cgroup, self.outer.name)
+
+    def test_no_job_in_a_crowd_gets_a_wrong_verdict(self):
+        self.outer.limit(160)
+        verdicts = collections.Counter()
+        for _ in range(8):
+            kernel_log()
+            runs = [self.start(f"-m {limit}M", "workload hog 60 sleep 0.5") for limit in (32, 128) * 6]
+            for run in runs:
+                run.wait()
+            self.assert_nothing_left()
+            killers = kernel_log()
+            for run in (run for run in runs if run.report_path.exists()):
+                cgroup, verdict = run.report.limits.cgroup, run.report.verdict
+                verdicts[verdict] += 1
+                # The kernel logs only so many kills a second.
+                if cgroup in killers:
+                    own = killers[cgroup] == cgroup or run.report.memory.peak_bytes == run.report.limits.hard_bytes
+                    self.assertIn(verdict, ["memory-limit"] if own else ["outer-limit", "outside-memory"], run)
+                self.assertNotIn(verdict, ("host-memory", "signaled", "inner-limit"), run)
+        self.assertGreater(min(verdicts["memory-limit"], verdicts["outer-limit"]), 3, verdicts)
+
+    def test_a_user_who_may_not_listen_to_the_parents_still_gets_true_verdicts(self):
+        for cgroup in self.outer, self.cgroup:
+            os.chmod(cgroup.path / "cgroup.event_control", 0o200)
+        self.outer.limit(96)
+        self.assert_verdict(self.cgleash("-m 32M", "workload hog 200"), "memory-limit", KILLED)
+        self.assert_verdict(self.cgleash("-m 512M", "workload hog 200"), "outer-limit", KILLED)
+        self.assert_verdict(self.cgleash("-m 32M", "workload hog 200"), "memory-limit", KILLED)
