@@ -1,7 +1,9 @@
 """The cost and the accuracy of cgleash on a cgroup. It runs as root in a guest under systemd."""
 
+import fcntl
 import json
 import os
+import resource
 import signal
 import statistics
 import subprocess
@@ -12,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from measure import MIB, REPORT, Command, in_guest, in_turn, medians, missed, program, running, show, workload
+from real_jobs import JOBS
 
 PARENT = Path("/sys/fs/cgroup/bench")
 
@@ -81,6 +84,52 @@ def launch() -> None:
         lead = min(median[name] for name in others) / median["cgleash"]
         show("the best peer / cgleash", f"{lead:.1f}")
     show("cgleash's system calls", str(calls["cgleash"]), calls["cgleash"] <= 200, "at most 200")
+
+
+def siblings() -> None:
+    print("Launch to exit beside 2,000 other cgroups, against none: median of 30")
+    job = workload("exit 0")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+    for what, name, inside in (
+        ("live runs", "cgleash-{}", False),
+        ("other cgroups, from a shell in their parent", "other-{}", True),
+    ):
+        commands, locks = {}, []
+        for count in 0, 2000:
+            parent = PARENT / f"crowd-{count}-{inside}"
+            parent.mkdir()
+            for number in range(count):
+                (parent / name.format(900_000 + number)).mkdir()
+                locks.append(os.open(parent / name.format(900_000 + number), os.O_RDONLY))
+                fcntl.flock(locks[-1], fcntl.LOCK_EX)
+            enter = workload(f"pid {parent}/callers/cgroup.procs exec")
+            if inside:
+                # The launcher moves the shell to a child of its own while the parent is split.
+                enter = [program("sh"), "-c", f'cd {parent}; cd cgleash.callers 2>&-; echo 0 >cgroup.procs; exec "$@"', "sh"]
+            else:
+                (parent / "callers").mkdir()
+            commands[str(count)] = [*enter, *cgleash(f"-m 64M --cgroup {parent}", job)]
+        median = medians(in_turn(commands, 30))
+        ratio = median["2000"] / median["0"]
+        show(what, f"{median['2000'] * 1000:.0f} ms, {ratio:.2f} times", ratio <= 2, "at most 2")
+        for lock in locks:
+            os.close(lock)
+
+
+def advice() -> None:
+    print("Five rounds of following the advice from 2 GiB: MiB asked, and the slowest round against the first")
+    for name, (prepare, job, _) in JOBS.items():
+        subprocess.run(["sh", "-c", prepare], check=True)
+        subprocess.run(["sh", "-c", job], check=True, capture_output=True)  # The first must not be slow from a cold start.
+        requests, times = [2048 * MIB], []
+        for _ in range(5):
+            command = cgleash(f"-m {requests[-1]}B", [program("sh"), "-c", job])
+            subprocess.run(command, check=True, capture_output=True)
+            report = json.loads(REPORT.read_text())
+            requests.append(report["advice"]["request_bytes"])
+            times.append(report["job"]["wall_seconds"])
+        ratio = max(times[1:]) / times[0]
+        show(f"{name}: {' '.join(str(size // MIB) for size in requests[:5])}", f"{ratio:.2f}", ratio < 1.5, "under 1.5")
 
 
 def beside() -> None:
@@ -180,7 +229,8 @@ def main() -> int:
     (PARENT / "caller").mkdir(parents=True)
     (PARENT / "cgroup.subtree_control").write_text("+memory")
     (PARENT / "caller/cgroup.procs").write_text("0")
-    parts = {part.__name__: part for part in (launch, beside, slowdown, kill_to_report, soft_limits, thrashing, need)}
+    every = launch, beside, slowdown, kill_to_report, soft_limits, thrashing, need, advice, siblings
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()
     return bool(missed)
