@@ -59,9 +59,18 @@ class CgroupV2 final : public Cgroup {
   std::optional<Sample> sample() override {
     // The peak comes first, so that all the faults that made it are in the statistics.
     const auto peak = read_size("memory.peak");
+    const auto total = counts_kernel_memory_ ? std::nullopt : read_size("memory.current");
     const auto stat = read("memory.stat");
     if (!stat) return std::nullopt;
     Sample sample = parse_sample_v2(*stat);
+    counts_kernel_memory_ = keyed_text(*stat, "kernel").has_value();
+    if (!counts_kernel_memory_) {
+      // Then pipes and local sockets are only in the total. That is read twice, as the job may be changing.
+      const auto steady = std::min(total.value_or(unlimited), read_size("memory.current").value_or(Bytes{}));
+      const Bytes rest = std::max(steady - sample.need - sample.cache.value_or(Bytes{}), Bytes{});
+      sample.unseen.of(Unseen::buffers) = rest;
+      sample.buffers += rest;
+    }
     sample.peak = peak;
     also_in_swap_ = counted_size(*stat, "swapcached");
     sample.hard_hits = hard_hits_;
@@ -96,6 +105,7 @@ class CgroupV2 final : public Cgroup {
   static std::string spell(Bytes size) { return size >= unlimited ? "max" : std::to_string(size.count); }
 
   bool local_events_;
+  bool counts_kernel_memory_ = true;  // In memory.stat. The first reading tells.
   std::optional<std::string> counted_events_;  // The text that counts_ was made from.
   OomCounts counts_;
   Bytes also_in_swap_;

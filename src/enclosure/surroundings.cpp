@@ -95,7 +95,7 @@ void Surroundings::add_to(Sample& sample, const ProcessTable& table) {
   std::int64_t readings = 0;
   for (const auto& [pid, row] : table.rows()) readings += row.readings;
   // The last look, with no process left, still finds the files that they made.
-  if (readings != readings_ && (now() >= next_read_ || table.rows().empty())) {
+  if (table.rows().empty() || (readings != readings_ && now() >= next_read_)) {
     constexpr double share_of_core = 0.001;
     constexpr Seconds most_saved{0.005};
     const Seconds cpu_before = own_cpu_time();

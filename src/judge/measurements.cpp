@@ -53,11 +53,11 @@ bool Measurements::worth_listing_processes(bool throttled) const {
   }
   // Only the processes show a mapped file that was in the cache already, or a runtime.
   const bool has_changed = last().faulted > faulted_at_listing_ && sampled_at_ - listed_at_ >= Seconds(0.5);
-  return has_grown() || may_hide_peak() || has_changed;
+  return has_grown() || may_hide_peak() || has_changed || evidence_.largest.size() == 0;
 }
 
 void Measurements::add(const Processes& processes) {
-  const bool grown = has_grown();
+  const bool grown = has_grown() || evidence_.largest.size() == 0;
   // After a kill the old ranking stays, because the largest process may be the one that is gone.
   if (grown && !processes.empty() && evidence_.oom_killed != true) {
     need_at_ranking_ = last().need;
@@ -65,12 +65,17 @@ void Measurements::add(const Processes& processes) {
   }
   listed_at_ = sampled_at_;
   faulted_at_listing_ = last().faulted;
+  if (!processes.empty()) {
+    runtime_ = {};
+    need_at_listing_ = last().need;
+  }
   for (Process process : processes) {
     // Shared memory that was there before the job is no need, but a file like any other.
     const Bytes not_its_own = std::max(process.shared - last().shared, Bytes{});
     process.bytes = process.bytes - not_its_own;
     process.files += not_its_own;
     note_runtime(process, evidence_);
+    if (process.runtime.kind != Runtime::Kind::none && is_larger(process, runtime_)) runtime_ = process;
     most_files_ = std::max(most_files_, process.files);
     estimate_.add_high_water(process.high_water, process.files);
     if (grown) rank(evidence_.largest, process);
@@ -89,9 +94,19 @@ void Measurements::add_kill(Bytes limit) {
   evidence_.clues.filled_by_cache = cache > limit / 2 && estimate_.need() < limit / 2;
 }
 
+// Some kernels pass a cgroup's faults on in batches of 32, and so many huge pages are 64 MiB.
+void Measurements::allow_for_uncounted_faults(Bytes high_water) {
+  const Bytes charged = last().peak ? *last().peak - last().cache.value_or(Bytes{}) : unlimited;
+  Bytes& most = with_unseen_.of(Unseen::between_looks);
+  most = std::max(most, std::min(high_water, charged));
+}
+
 void Measurements::publish(Seconds at, Actions& actions) {
   if (!std::exchange(fresh_, false)) return;
-  for (const Process& dead : dead_) estimate_.add_high_water(dead.high_water, most_files_);
+  for (const Process& dead : dead_) {
+    estimate_.add_high_water(dead.high_water, most_files_);
+    if (by_kernel(evidence_.enforcement)) allow_for_uncounted_faults(dead.high_water - most_files_);
+  }
   const Bytes need = estimate_.need().value_or(Bytes{});
   // A large process can live and be killed between two looks.
   for (Process dead : dead_) {
@@ -106,6 +121,12 @@ void Measurements::publish(Seconds at, Actions& actions) {
   // A peak that fell between two samples gets a point of its own, with no figure for the cache.
   if (need > evidence_.need && need > sample.need) actions.add(TimelinePoint{at, need, std::nullopt, hard});
   actions.add(TimelinePoint{at, sample.need, sample.cache, hard});
+  if (need > evidence_.need) {
+    // Growth that no list of processes showed may be the runtime's, and its heap must have room for that.
+    Process grown = runtime_;
+    grown.bytes += need - need_at_listing_;
+    note_runtime(grown, evidence_);
+  }
   evidence_.need = need;
   evidence_.peak = kernel_keeps_peak() ? std::max(sample.peak, evidence_.need) : sample.peak;
   evidence_.shared = estimate_.shared();

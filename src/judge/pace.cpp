@@ -35,7 +35,8 @@ Seconds Pace::affordable_wait(Seconds cost, Seconds span) {
 
 Seconds Pace::next(const LastLook& look) {
   const LastLook before = std::exchange(before_, look);
-  const Seconds cost = look.own_cpu - before.own_cpu;
+  // What was used before the first look went to starting the job.
+  const Seconds cost = before.at > Seconds{} ? look.own_cpu - before.own_cpu : Seconds{};
   const Seconds steady_cost = std::min(cost, std::exchange(cost_, cost));
   const Seconds flat = look.kernel_keeps_peak ? while_flat_with_peak : while_flat;
   const bool few = look.processes_polled <= few_processes;

@@ -58,7 +58,7 @@ class Kernel(Both, Kinds):
         self.assert_counted_or_a_bound(80, "sleep 3 fork 3 hog 20 sleep 0.3", "between two samples")
 
     def test_a_short_spike_of_one(self):
-        self.assert_near(self.cgleash("-m 512M", "workload sleep 3 spike 60 0 sleep 1").report.memory.need_bytes, 60)
+        self.assert_counted_or_a_bound(60, "sleep 3 spike 60 0 sleep 1", "between two samples")
 
     def test_a_job_that_crawls_over_a_mapped_file_is_told_to_ask_for_more(self):
         uncached_file(self, "data", 200)

@@ -103,3 +103,31 @@ TEST_CASE_METHOD(Job, "a kill at a limit that cache had filled does not claim a 
   CHECK(report.memory.need_is == NeedIs::at_least);
   CHECK(mentions(report.advice.value_or(Advice{}).text, "file cache"));
 }
+
+TEST_CASE("a runtime's last growth counts toward its heap, though no list of processes showed it") {
+  const Plan plan;
+  const auto evidence = std::make_unique<Evidence>();
+  Measurements measured(plan, *evidence);
+  Actions actions;
+  measured.add(Sample{.need = 70_MiB}, Seconds(1));
+  measured.add(Processes{{.pid = 1, .bytes = 60_MiB, .runtime = default_java}});
+  measured.publish(Seconds(1), actions);
+  measured.add(Sample{.need = 150_MiB}, Seconds(2));
+  measured.publish(Seconds(2), actions);
+  CHECK(evidence->clues.runtime_size == 140_MiB);
+}
+
+TEST_CASE("a high-water mark that a cgroup's faults do not explain makes the need a bound") {
+  const Plan plan;
+  const auto evidence = std::make_unique<Evidence>();
+  evidence->enforcement = Enforcement::cgroup_v2;
+  const auto peak = GENERATE(std::optional<Bytes>(), std::optional(60_MiB), std::optional(1_MiB));
+  Measurements measured(plan, *evidence);
+  Actions actions;
+  measured.add_death({.pid = 1, .high_water = 60_MiB});
+  measured.add(Sample{.need = 1_MiB, .cache = 0_MiB, .peak = peak}, Seconds(0.1));
+  measured.publish(Seconds(0.1), actions);
+  measured.review(Seconds(0.1));
+  // With a low peak, it was a file that somebody else had in the cache.
+  CHECK(evidence->need_is_partial == (peak != 1_MiB));
+}
