@@ -105,7 +105,7 @@ class CgroupV2 final : public Cgroup {
   static std::string spell(Bytes size) { return size >= unlimited ? "max" : std::to_string(size.count); }
 
   bool local_events_;
-  bool counts_kernel_memory_ = true;  // In memory.stat. The first reading tells.
+  bool counts_kernel_memory_ = true;           // In memory.stat. The first reading tells.
   std::optional<std::string> counted_events_;  // The text that counts_ was made from.
   OomCounts counts_;
   Bytes also_in_swap_;

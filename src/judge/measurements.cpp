@@ -94,18 +94,14 @@ void Measurements::add_kill(Bytes limit) {
   evidence_.clues.filled_by_cache = cache > limit / 2 && estimate_.need() < limit / 2;
 }
 
-// Some kernels pass a cgroup's faults on in batches of 32, and so many huge pages are 64 MiB.
-void Measurements::allow_for_uncounted_faults(Bytes high_water) {
-  const Bytes charged = last().peak ? *last().peak - last().cache.value_or(Bytes{}) : unlimited;
-  Bytes& most = with_unseen_.of(Unseen::between_looks);
-  most = std::max(most, std::min(high_water, charged));
-}
-
 void Measurements::publish(Seconds at, Actions& actions) {
   if (!std::exchange(fresh_, false)) return;
   for (const Process& dead : dead_) {
     estimate_.add_high_water(dead.high_water, most_files_);
-    if (by_kernel(evidence_.enforcement)) allow_for_uncounted_faults(dead.high_water - most_files_);
+    // The kernels that keep no peak count a cgroup's faults in batches of 32. So many huge pages are 64 MiB.
+    Bytes& most = with_unseen_.of(Unseen::between_looks);
+    if (by_kernel(evidence_.enforcement) && !last().peak)
+      most = std::max(most, dead.high_water - most_files_);
   }
   const Bytes need = estimate_.need().value_or(Bytes{});
   // A large process can live and be killed between two looks.

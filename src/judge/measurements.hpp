@@ -33,7 +33,6 @@ class Measurements {
 
  private:
   [[nodiscard]] bool has_grown() const;
-  void allow_for_uncounted_faults(Bytes high_water);
   void note_growth(Seconds at);
 
   const Plan& plan_;
@@ -45,7 +44,7 @@ class Measurements {
   Seconds listed_at_{};
   Bytes faulted_at_listing_;
   Bytes need_at_listing_;
-  Process runtime_;  // The largest in that list.
+  Process runtime_;     // The largest in that list.
   Seconds roomy_at_{};  // When the job was last well below its limit.
   Bytes mapped_;
   bool fresh_ = false;

@@ -121,7 +121,7 @@ TEST_CASE("a high-water mark that a cgroup's faults do not explain makes the nee
   const Plan plan;
   const auto evidence = std::make_unique<Evidence>();
   evidence->enforcement = Enforcement::cgroup_v2;
-  const auto peak = GENERATE(std::optional<Bytes>(), std::optional(60_MiB), std::optional(1_MiB));
+  const auto peak = GENERATE(std::optional<Bytes>(), std::optional(1_MiB));
   Measurements measured(plan, *evidence);
   Actions actions;
   measured.add_death({.pid = 1, .high_water = 60_MiB});
@@ -129,5 +129,5 @@ TEST_CASE("a high-water mark that a cgroup's faults do not explain makes the nee
   measured.publish(Seconds(0.1), actions);
   measured.review(Seconds(0.1));
   // With a low peak, it was a file that somebody else had in the cache.
-  CHECK(evidence->need_is_partial == (peak != 1_MiB));
+  CHECK(evidence->need_is_partial == !peak);
 }

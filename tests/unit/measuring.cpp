@@ -109,11 +109,18 @@ TEST_CASE("a flat job on a cgroup is looked at less than once a second") {
 
 TEST_CASE("one dear look does not leave a polled job alone for long") {
   const auto wait_beside = [](std::size_t processes) {
-    return Pace(false).next(
+    Pace pace(false);
+    pace.next({.at = Seconds(8)});
+    return pace.next(
         {.at = Seconds(9), .own_cpu = Seconds(0.3), .processes_polled = processes, .guard = 1024_MiB});
   };
   CHECK(wait_beside(1000) < Seconds(5.001));
   CHECK(wait_beside(10) < Seconds(0.25));
+}
+
+TEST_CASE("a slow start does not delay the second look") {
+  CHECK(Pace(true).next({.at = Seconds(0.02), .own_cpu = Seconds(2), .kernel_keeps_peak = true}) <
+        Seconds(0.1));
 }
 
 TEST_CASE("polling is faster nearer the limit") {
