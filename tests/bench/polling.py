@@ -53,9 +53,9 @@ def peaks() -> None:
 
 
 def by_peer(tool: str, job: Command) -> float | None:
-    """In MiB. Of prmon's figures, this is the one that divides shared pages."""
+    """In MiB, at its shortest interval. Of prmon's figures, this is the one that divides shared pages."""
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--json-summary", "r.json", "-i", "1"] if tool == "prmon" else ["-O", "r"]
+        options = ["--json-summary", "r.json", "-i", "1"] if tool == "prmon" else ["-O", "r", "-i", "1"]
         try:
             subprocess.run([program(tool), *options, "--", *job], cwd=folder, capture_output=True, check=True, timeout=60)
         except subprocess.TimeoutExpired:
@@ -86,16 +86,16 @@ def shapes() -> None:
 
 
 def overshoot() -> None:
-    print("Polling: overshoot of a 256 MiB limit, median and worst of 20")
+    print("Polling: overshoot of a 256 MiB limit, median and worst of 40")
     median = {}
     for what, steps in (
         ("one process at full speed", "hog 1024"),
         ("the same, after 2 s of quiet just below it", "hog 240 sleep 2 hog 784"),
         ("four processes at full speed", "fork 3 hog 256"),
-        ("4 threads", "threads 4 sleep 1 hog 1024"),
-        ("1,000 threads", "threads 1000 sleep 1 hog 1024"),
+        ("4 threads", "threads 4 sleep 0.4 hog 1024"),
+        ("1,000 threads", "threads 1000 sleep 0.4 hog 1024"),
     ):
-        overs = [need_of("256M", workload(f"{steps} sleep 5")) - 256 for _ in range(20)]
+        overs = [need_of("256M", workload(f"{steps} sleep 5")) - 256 for _ in range(40)]
         median[what] = statistics.median(overs)
         show(what, f"{median[what]:.0f} MiB, {max(overs):.0f} MiB")
     more = (median["1,000 threads"] - median["4 threads"]) / 256 * 100
