@@ -15,7 +15,9 @@ class SoftLimit {
   void record(JobWarned warned, Seconds at);
 
   [[nodiscard]] bool stops_job() const { return reached_at_ && plan_.on_soft == OnSoft::stop; }
-  [[nodiscard]] bool throttles(const Sample& sample) const { return sample.soft_limit_throttles && !lifted_; }
+  [[nodiscard]] bool throttles(const Sample& sample) const {
+    return evidence_.limits.soft && sample.soft_limit_throttles && !lifted_;
+  }
 
   // The limit, while it is still to be reached and the kernel will not wake us for it.
   [[nodiscard]] std::optional<Bytes> polled(const Sample& sample) const {

@@ -117,18 +117,18 @@ def siblings() -> None:
 
 
 def advice() -> None:
-    print("Five rounds of following the advice from 2 GiB: MiB asked, and the slowest round against the first")
+    print("Five rounds of following the advice from 2 GiB: MiB asked, and the slowest against the first (median of 3)")
     for name, (prepare, job, _) in JOBS.items():
         subprocess.run(["sh", "-c", prepare], check=True)
-        subprocess.run(["sh", "-c", job], check=True, capture_output=True)  # The first must not be slow from a cold start.
-        requests, times = [2048 * MIB], []
+        requests, commands = [2048 * MIB], {}
         for _ in range(5):
-            command = cgleash(f"-m {requests[-1]}B", [program("sh"), "-c", job])
-            subprocess.run(command, check=True, capture_output=True)
-            report = json.loads(REPORT.read_text())
-            requests.append(report["advice"]["request_bytes"])
-            times.append(report["job"]["wall_seconds"])
-        ratio = max(times[1:]) / times[0]
+            command = cgleash(f"-m {requests[-1]}B", [program("sh"), "-c", f"exec >/dev/null; {job}"])
+            commands[str(requests[-1])] = command
+            subprocess.run(command, check=True)
+            requests.append(json.loads(REPORT.read_text())["advice"]["request_bytes"])
+        # One run's time is too noisy, so each request is timed again.
+        first, *later = medians(in_turn(commands, 3)).values()
+        ratio = max(later) / first
         show(f"{name}: {' '.join(str(size // MIB) for size in requests[:5])}", f"{ratio:.2f}", ratio < 1.5, "under 1.5")
 
 
