@@ -41,7 +41,12 @@ Bytes request_for_runtime(Runtime runtime, Bytes size) {
   constexpr Bytes outside_heap = mebibytes(16);
   if (runtime.kind == Kind::none) return {};
   if (!runtime.heap_share) return size * garbage;
-  return std::max(size * garbage, share_of(size - outside_heap, 1 / (*runtime.heap_share * old_share)));
+  const Bytes request =
+      std::max(size * garbage, share_of(size - outside_heap, 1 / (*runtime.heap_share * old_share)));
+  // Under a limit of 512 MiB or less, Node.js collects four times as often as just above it.
+  constexpr Bytes roomy_for_node = mebibytes(640);
+  constexpr Bytes little_to_collect = mebibytes(64);
+  return runtime.kind == Kind::node && size > little_to_collect ? std::max(request, roomy_for_node) : request;
 }
 
 std::string describe(Runtime runtime) {

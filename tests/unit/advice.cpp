@@ -50,6 +50,7 @@ TEST_CASE("a crawl is never told to keep its request") {
 TEST_CASE("a heap that is a share of the limit still holds what it held") {
   CHECK(advised(roomy(), {.runtime = default_java, .runtime_size = 100_MiB}) == 512_MiB);
   CHECK(advised(roomy(), {.runtime = default_java, .runtime_size = 600_MiB}) == 2048_MiB);
+  CHECK(advised(roomy(), {.runtime = {Runtime::Kind::node, 0.5}, .runtime_size = 100_MiB}) == 640_MiB);
   CHECK(advised(roomy(), {.runtime = {Runtime::Kind::go}, .runtime_size = 100_MiB}) == 224_MiB);
   CHECK(advised(roomy(1), {.runtime = default_java, .runtime_size = 100_MiB, .heap_may_be_full = true}) ==
         4096_MiB);
