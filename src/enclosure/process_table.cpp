@@ -128,6 +128,10 @@ void ProcessTable::read_shares(bool keep_lower) {
     if (keep_lower) {
       share->anonymous = std::min(share->anonymous, not_negative(share->whole_anonymous - row.not_its_own));
       share->shared = std::min(share->shared, row.share.shared);
+      // A page that it has mapped meanwhile may also be in the shares of those that were read before.
+      const auto status = share->shared > Bytes{} ? read_.status(pid) : std::nullopt;
+      if (status)
+        share->shared = not_negative(share->shared - not_negative(status->shared - row.status.shared));
     }
     row.share = *share;
     row.status.anonymous = share->whole_anonymous;

@@ -99,3 +99,21 @@ TEST_CASE("freed pages that forks share are not taken off what each has of its o
       {});
   CHECK(share.anonymous == 100_MiB);
 }
+
+TEST_CASE("shared pages that a process maps during a pass do not count twice") {
+  // Of 90 MiB, the second maps a third when the first is read, and all when it is read itself.
+  constexpr int first = 1 << 23;  // No real process has such a PID.
+  Bytes of_second;
+  ProcessTable table{{[&](int pid) {
+                        return std::optional(
+                            ProcessStatus{.shared = pid == first ? 90_MiB : 30_MiB + of_second});
+                      },
+                      [&](int pid, const ProcessStatus& /*status*/) {
+                        if (pid != first) of_second = 60_MiB;
+                        return std::optional(ProcessShare{.shared = pid == first ? 75_MiB : 45_MiB});
+                      },
+                      [](int /*pid*/, int /*other*/) { return false; }}};
+  const Members members{{first, {.stat = ProcessStat{}, .readings = 1}},
+                        {first + 1, {.stat = ProcessStat{}, .readings = 1}}};
+  CHECK(table.measure(members, 100_MiB).need <= 90_MiB);
+}
