@@ -57,8 +57,9 @@ bool ProcessTable::refresh(const Members& members) {
                         row.stat.never_execed != stat.never_execed;
     if (is_new) row = {};
     const Bytes known_growth = growth_;
-    if (is_new || stat.state == 'Z' || stat.faults != row.stat.faults || stat.resident != row.stat.resident)
+    if (is_new || stat.state == 'Z' || stat.faults != row.stat.faults || stat.resident != row.stat.resident) {
       reread(pid, row);
+    }
     // Copying a shared page adds to the need but not to the resident size; a huge page is only one fault.
     growth_ = std::max(growth_, known_growth + page_size() * (stat.faults - row.stat.faults));
     row.stat = stat;
@@ -84,8 +85,9 @@ void ProcessTable::place_forks(const std::vector<int>& forks) {
     for (const int other : {row.stat.parent, sibling}) {
       const auto found = rows_.find(other);
       if (row.lender != 0 || found == rows_.end() || found->second.lender == pid ||
-          !read_.same_memory(pid, other))
+          !read_.same_memory(pid, other)) {
         continue;
+      }
       row.lender = found->second.lender != 0 ? found->second.lender : other;
       // The lender grows without running.
       if (rows_.contains(row.lender)) reread(row.lender, rows_.at(row.lender));
@@ -94,8 +96,9 @@ void ProcessTable::place_forks(const std::vector<int>& forks) {
     const auto parent = rows_.find(row.stat.parent);
     if (is_new && parent != rows_.end() && parent->second.stat.name == row.stat.name) {
       const auto fresh = read_.status(parent->first);
-      if (fresh && fresh->high_water > Bytes{})
+      if (fresh && fresh->high_water > Bytes{}) {
         row.inherited = row.not_its_own = std::min(row.inherited, fresh->high_water);
+      }
     }
   }
 }
@@ -130,8 +133,9 @@ void ProcessTable::read_shares(bool keep_lower) {
       share->shared = std::min(share->shared, row.share.shared);
       // A page that it has mapped meanwhile may also be in the shares of those that were read before.
       const auto status = share->shared > Bytes{} ? read_.status(pid) : std::nullopt;
-      if (status)
+      if (status) {
         share->shared = not_negative(share->shared - not_negative(status->shared - row.status.shared));
+      }
     }
     row.share = *share;
     row.status.anonymous = share->whole_anonymous;
@@ -158,8 +162,9 @@ void ProcessTable::add_up(const Members& members) {
     sum.shared += std::min(row.share.shared, status.shared);
     sum.freed = std::max(sum.freed, row.share.freed);
     // A new fork may have pages that its parent had freed.
-    if (row.hidden || row.share.whole_anonymous > Bytes{})
+    if (row.hidden || row.share.whole_anonymous > Bytes{}) {
       largest = std::max(largest, status.anonymous - row.share.freed);
+    }
     resident_ += status.anonymous + status.shared;
     files_ += status.file;
     shares_of_files += row.share.file;

@@ -27,8 +27,9 @@ std::vector<int> ProcessTree::pids() const {
 // False if it is gone, or its PID is another's now.
 bool ProcessTree::read(int pid, Member& member) {
   auto stat = read_stat(pid);
-  if (stat ? member.stat && member.stat->start_tick != stat->start_tick : !process_cpu_time(pid))
+  if (stat ? member.stat && member.stat->start_tick != stat->start_tick : !process_cpu_time(pid)) {
     return false;
+  }
   member.stat = std::move(stat);
   member.readings = ++readings_;
   have_run_.push_back(pid);
@@ -37,8 +38,9 @@ bool ProcessTree::read(int pid, Member& member) {
 
 void ProcessTree::add(int pid) {
   if (members_.contains(pid) || std::ranges::count(other_processes_, pid) > 0) return;
-  if (Member member{.cpu = process_cpu_time(pid)}; read(pid, member))
+  if (Member member{.cpu = process_cpu_time(pid)}; read(pid, member)) {
     members_.emplace(pid, std::move(member));
+  }
 }
 
 // Each thread lists its own children. Where there are many, it is quicker to try each PID that the kernel has
@@ -85,8 +87,9 @@ void ProcessTree::update() {
     const int pid = have_run_[i];
     const std::int64_t threads = members_.at(pid).stat.value_or(ProcessStat{}).threads;
     if (threads > many_threads &&
-        (tried_new_pids || (tried_new_pids = add_from_new_pids(threads * pids_per_thread))))
+        (tried_new_pids || (tried_new_pids = add_from_new_pids(threads * pids_per_thread)))) {
       continue;
+    }
     for (const int child : children_of(pid, threads != 1)) add(child);
   }
   if (thorough) next_walk_ = now() + (own_cpu_time() - cpu_before) / share_for_walks;

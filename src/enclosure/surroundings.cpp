@@ -34,8 +34,9 @@ Bytes in_buffers(const ProcessTable& table, Bytes growth) {
     const Fd folder = open_directory(AT_FDCWD, fmt::format("/proc/{}/fd", pid));
     for (const auto& name : list_directory(folder.get(), ".")) {
       std::array<char, 32> target{};
-      if (readlinkat(folder.get(), name.c_str(), target.data(), target.size() - 1) > 0)
+      if (readlinkat(folder.get(), name.c_str(), target.data(), target.size() - 1) > 0) {
         open.insert(target.data());
+      }
     }
   }
   const auto count = [&](std::string_view kind) {

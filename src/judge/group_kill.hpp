@@ -21,10 +21,13 @@ class GroupKill {
   [[nodiscard]] std::optional<Bytes> room() const { return room_; }
 
   // Whether the report is out of date. It is rewritten at each tenth of the room, from a half on.
-  bool draws_nearer(Bytes need) {
+  bool draws_nearer(Bytes need, Seconds at) {
     if (!room_) return false;
     const Bytes tenth = *room_ / 10;
-    const bool backed_off = evidence_.near_group_kill && need < tenth * 4;
+    // The kill can free the job's memory a moment before it reaches us, so a fall counts once it has lasted.
+    constexpr Seconds lasting{2};
+    if (need >= tenth * 4) high_at_ = at;
+    const bool backed_off = evidence_.near_group_kill && at - high_at_ >= lasting;
     if (!backed_off && (need < tenth * 5 || need < reported_ + tenth)) return false;
     evidence_.near_group_kill = !backed_off;
     reported_ = backed_off ? Bytes{} : need;
@@ -35,6 +38,7 @@ class GroupKill {
   Evidence& evidence_;
   std::optional<Bytes> room_;
   Bytes reported_;
+  Seconds high_at_{};
 };
 
 }  // namespace cgleash

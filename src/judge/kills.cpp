@@ -57,8 +57,9 @@ Culprit Kills::confirm(const Kill& kill, const Situation& situation) const {
   const auto may_be_its_own = [&](const Ancestor& one) {
     return was_full(one) && is_allocation(situation.plan, one.level, one.limit);
   };
-  if (missed_counts_ && (reached_own || std::ranges::any_of(ancestors, may_be_its_own)))
+  if (missed_counts_ && (reached_own || std::ranges::any_of(ancestors, may_be_its_own))) {
     return {Cause::launcher_killed};
+  }
   return {any_full ? Cause::hidden_limit_or_machine : Cause::machine};
 }
 

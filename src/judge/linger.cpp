@@ -62,9 +62,10 @@ void Linger::give_up(const Processes& processes, bool working, Seconds at) {
   must_kill_ = plan_.enforce != Enforce::off;
   if (processes.empty()) return;
   evidence_.need_is_partial = evidence_.need_is_partial || working;
-  if (!must_kill_)
+  if (!must_kill_) {
     return evidence_.warn(
         {fmt::format("Left running, and no longer measured: {}.", names_of(processes)), false});
+  }
   evidence_.killed_processes = static_cast<int>(processes.size());
   evidence_.warn(
       {fmt::format("Killed what was {} {:.1f} s after the main process ended: {}. To let it finish, "

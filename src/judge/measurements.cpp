@@ -32,8 +32,9 @@ void Measurements::add(const Sample& sample, Seconds at) {
   UnseenSizes unseen = sample.unseen;
   // Polling promises only the peaks that last. A cgroup promises all, and is looked at often once it is busy.
   const Seconds long_gap{by_kernel(evidence_.enforcement) ? 0.15 : 1};
-  if (!kernel_keeps_peak() && span > long_gap)
+  if (!kernel_keeps_peak() && span > long_gap) {
     unseen.of(Unseen::between_looks) = estimate_.reachable() - sample.need;
+  }
   for (std::size_t kind = 0; kind < unseen.size(); ++kind) {
     with_unseen_.at(kind) = std::max(with_unseen_.at(kind), sample.need + unseen.at(kind));
   }
@@ -100,8 +101,9 @@ void Measurements::publish(Seconds at, Actions& actions) {
     estimate_.add_high_water(dead.high_water, most_files_);
     // The kernels that keep no peak count a cgroup's faults in batches of 32. So many huge pages are 64 MiB.
     Bytes& most = with_unseen_.of(Unseen::between_looks);
-    if (by_kernel(evidence_.enforcement) && !last().peak)
+    if (by_kernel(evidence_.enforcement) && !last().peak) {
       most = std::max(most, dead.high_water - most_files_);
+    }
   }
   const Bytes need = estimate_.need().value_or(Bytes{});
   // A large process can live and be killed between two looks.

@@ -151,7 +151,7 @@ void Watch::finish_look() {
   measured_.publish(now_, actions_);
   if (launcher_killed_) conclude({Cause::launcher_killed});
   if (!evidence_.cause && !evidence_.main_ended()) {
-    if (group_kill_.draws_nearer(measured_.last().need)) actions_.add(RewriteReport{});
+    if (group_kill_.draws_nearer(measured_.last().need, now_)) actions_.add(RewriteReport{});
     // A job that streams files at its limit would raise an alarm a hundred times a second.
     const bool or_on_alarm = !alarmed_;
     look_ = {.when = now_ + choose_wait(), .or_on_alarm = or_on_alarm};

@@ -46,8 +46,9 @@ bool ReportFile::replace(std::string_view text) const {
 
 void ReportFile::write_stream(std::string_view text) {
   constexpr Seconds time_to_find_reader{10};
-  if (!retry_for(time_to_find_reader, [this] { return place_.open_stream(); }))
+  if (!retry_for(time_to_find_reader, [this] { return place_.open_stream(); })) {
     fail("nobody reads that pipe");
+  }
   if (!write_all(place_.stream.get(), text)) fail(reason());
 }
 

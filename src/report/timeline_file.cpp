@@ -98,8 +98,9 @@ std::string TimelineFile::write_rows() {
     append(thinning.add(point));
   }
   append(thinning.finish());
-  if (struct stat file{}; path_ && fstat(place_.stream.get(), &file) == 0 && file.st_nlink == 0)
+  if (struct stat file{}; path_ && fstat(place_.stream.get(), &file) == 0 && file.st_nlink == 0) {
     return "the file was removed";
+  }
   return error_ == 0 ? "" : reason(error_);
 }
 

@@ -191,8 +191,9 @@ Processes Kernel::list_processes() {
   std::erase_if(runtimes_, [&](const auto& known) { return std::ranges::count(pids, known.first) == 0; });
   for (const int pid : pids) {
     // Until its exec, the main process is a copy of ours.
-    if (pid == shared_.job && !main_has_execed_)
+    if (pid == shared_.job && !main_has_execed_) {
       main_has_execed_ = !read_stat(pid).value_or(ProcessStat{}).never_execed;
+    }
     const auto status = pid != shared_.job || main_has_execed_ ? read_status(pid) : std::nullopt;
     if (!status || status->high_water == Bytes{}) continue;  // It has given its memory back.
     processes.push_back({pid, FixedText<64>(status->name), status->anonymous + status->shared,
@@ -223,8 +224,9 @@ void Kernel::kill_job(KillJob how) {
   if (!how.main_only) enclosure_.kill_all(how);
   // The job may have moved itself out of its cgroup.
   if (main_lives()) kill(shared_.job, SIGKILL);
-  if (++kills_ > tries_in_enclosure && !in_front_ && !how.main_only)
+  if (++kills_ > tries_in_enclosure && !in_front_ && !how.main_only) {
     kill_processes([] { return descendants(getpid()); });
+  }
 }
 
 }  // namespace cgleash

@@ -69,8 +69,9 @@ std::vector<std::string> Outputs::take_warnings() {
   const auto& warnings = shared_.evidence.warnings;
   for (std::size_t& said = shared_.warnings_said; said < warnings.size(); ++said) {
     const auto& [text, aloud] = warnings.begin()[said];
-    if (plan_.verbosity == Verbosity::verbose || (plan_.verbosity == Verbosity::normal && aloud))
+    if (plan_.verbosity == Verbosity::verbose || (plan_.verbosity == Verbosity::normal && aloud)) {
       texts.push_back(text.str());
+    }
   }
   return texts;
 }

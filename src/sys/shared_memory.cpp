@@ -54,8 +54,9 @@ bool OlderSharedMemory::is_older(int pid, std::string_view mapping) {
 Bytes OlderSharedMemory::mapped_by(int pid) {
   const std::string mounts = devices_.empty() ? read_file(AT_FDCWD, "/proc/self/mountinfo").value_or("") : "";
   for (const auto line : split(mounts, "\n")) {
-    if (line.find(" - tmpfs ") != std::string_view::npos)
+    if (line.find(" - tmpfs ") != std::string_view::npos) {
       devices_.insert(parse_device(split(line).at(2), 10));
+    }
   }
   // The sizes are dear, so they are read only if there is such a mapping.
   const std::string maps = read_of_process(pid, "maps").value_or("");

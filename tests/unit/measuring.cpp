@@ -102,8 +102,9 @@ TEST_CASE("a stall is named once, after three seconds, and a short one is not co
 TEST_CASE("a flat job on a cgroup is looked at less than once a second") {
   Pace pace(true);
   Seconds wait{};
-  for (int look = 0; look < 10; ++look)
+  for (int look = 0; look < 10; ++look) {
     wait = pace.next({.at = Seconds(look), .need = 16_MiB, .kernel_keeps_peak = true});
+  }
   CHECK(wait > Seconds(1));
 }
 

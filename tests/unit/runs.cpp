@@ -186,6 +186,16 @@ TEST_CASE_METHOD(Job, "under polling, the running report tells of a limit that w
                  "490 MiB, close to the limit of 512 MiB on /batch/slot"));
 }
 
+TEST_CASE_METHOD(Job, "it stops telling of that limit only once the job has stayed far below it") {
+  enforcement = Enforcement::poll;
+  plan.hard = 2048_MiB;
+  ancestors.all.at(0).kills_launcher = true;
+  const double fall = GENERATE(50.0, 99.0);
+  at(fall, [this] { hold(worker, 1_MiB); });
+  after([this] { hold(worker, 480_MiB); });
+  CHECK(mentions(last_running_report.value_or(Report{}).summary, "close to") == (fall > 98));
+}
+
 TEST_CASE_METHOD(Job, "on cgroup v1, a kill is known even if its count went with an inner cgroup") {
   enforcement = Enforcement::cgroup_v1;
   kills_are_counted = false;
