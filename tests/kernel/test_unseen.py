@@ -102,10 +102,10 @@ class Polled(Both, Kinds):
         self.assert_only_a_bound(self.cgleash("-m 512M", "workload huge 100 sleep 1"), "huge pages")
 
     def test_a_neighbours_shared_memory_is_not_put_down_to_the_job(self):
-        run = self.start("-m 800M", "workload hog 100 say ready wait-file go").expect("ready")
+        run = self.start("-m 160M", "workload hog 100 say ready wait-file go").expect("ready")
         self.spawn(f"workload write {self.shm} 100").wait()
         self.write("go", "")
-        self.assertEqual(run.wait().report.memory.need_is, "sampled", run)
+        self.assert_near(self.assert_verdict(run.wait(), "exited", 0).memory.need_bytes, 100, run)
 
     def test_a_job_of_another_user_is_not_killed_for_what_its_forks_share(self):
         without_ptrace = ["setpriv", "--bounding-set", "-sys_ptrace"]

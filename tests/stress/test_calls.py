@@ -44,6 +44,7 @@ class Call(NamedTuple):
 class Sabotage(Day):
     options = f"-m {LIMIT}M --timeline timeline.csv"
     home = None  # The cgroup to start in, if not the usual one.
+    supervisor, main = "0.2", "0.2.1"  # The front's first child writes the timeline.
 
     def sabotage(self, steps, *fault):
         """Returns the run, the launcher's status, and the lines of the saboteur's log."""
@@ -61,7 +62,7 @@ class Sabotage(Day):
         _, _, lines = self.sabotage(steps)
         counts = Counter((line[1], int(line[2])) for line in lines if line[0] == "call")
         calls = [Call(*kind, nth + 1) for kind, count in sorted(counts.items()) for nth in range(count)]
-        self.assertLessEqual({"0", "0.1", "0.1.1"}, {call.process for call in calls})
+        self.assertLessEqual({"0", self.supervisor, self.main}, {call.process for call in calls})
         return calls
 
     def share_of(self, calls):
@@ -128,7 +129,7 @@ class FailingClock(Sabotage):
 
     def test_the_wall_time_stays_true(self):
         for call in self.calls(JOBS["fits"]):
-            if call.name == "clock_gettime" and call.process == "0.1" and call.nth <= 8:
+            if call.name == "clock_gettime" and call.process == self.supervisor and call.nth <= 8:
                 self.trial(str(call), self.fail_one, "fits", call, errno.EIO)
         self.conclude()
         self.assertTrue(self.tally["correct"], self.tally)
@@ -136,6 +137,7 @@ class FailingClock(Sabotage):
 
 class FailingSiteConfig(Sabotage):
     options = ""
+    supervisor, main = "0.1", "0.1.1"
 
     def test_a_limit_in_the_sites_config_is_never_skipped(self):
         require_guest()
@@ -164,7 +166,7 @@ class FailingBesideANeighbour(Sabotage):
         limit = Cgroup(neighbour.report.limits.cgroup).path / LIMIT_FILE
         self.home = Cgroup(f"{self.cgroup.name}/cgleash.callers")
         calls = [
-            call for call in self.calls("exit 7") if call.process == "0.1" and call.name not in INFALLIBLE
+            call for call in self.calls("exit 7") if call.process == self.supervisor and call.name not in INFALLIBLE
         ]
         # The last files that it opens are those by which it decides whether to put the parent back.
         opens = [call for call in calls if call.name == "openat"][-6:]
@@ -225,7 +227,7 @@ class KilledAtCalls(Sabotage):
 
     def kill_at_each(self, job):
         # The job's own process is not the launcher.
-        for call in self.share_of([call for call in self.calls(JOBS[job]) if call.process != "0.1.1"]):
+        for call in self.share_of([call for call in self.calls(JOBS[job]) if call.process != self.main]):
             self.trial(f"killed at {call}", self.kill_one, job, call, "kill")
         self.conclude()
         self.assertTrue(self.tally["lost"], self.tally)
@@ -241,7 +243,7 @@ class KilledAtBirth(Sabotage):
     """Some kernels kill a child that is cloned into a cgroup, before it has done anything."""
 
     def test_the_job_is_started_another_way(self):
-        first = next(call for call in self.calls("exit 7") if (call.process, call.name) == ("0.1.1", "write"))
+        first = next(call for call in self.calls("exit 7") if (call.process, call.name) == (self.main, "write"))
         run, status, lines = self.sabotage("exit 7", *first, "kill")
         self.assertIn(["spoiled"], lines)
         self.assertEqual((status, run.report.verdict, run.stdout), (7, "exited", "started\n"), run)

@@ -100,7 +100,8 @@ class Unkillable(Concurrent):
         job = sh("workload daemon hog 200 pid daemon sleep 600; workload wait-file daemon")
         run = self.cgleash("-m 256M", job, through=f"strace -f --seccomp-bpf -qq -o trace {delay}")
         self.assertIn("DELAYED", (self.folder / "trace").read_text())
-        self.assertEqual(self.assert_verdict(run, "exited", 0).warnings, [])
+        (warning,) = self.assert_verdict(run, "exited", 0).warnings
+        self.assertIn("Killed what was idle", warning)
 
 
 class FullDisk(Concurrent):
