@@ -16,7 +16,8 @@ class Site(PoolCase):
         set_site("enforce = off\nbase = request\n")
         job = Job("hog 80", memory=40)
         ad = self.assert_completed(job, ChirpCgleashLimitMB=None)
-        self.assertIn(ad.ChirpCgleashNeedMB, range(80, 90))
+        # It exits at its peak, so polling has only a lower bound, from the high-water mark.
+        self.assertIn(ad.ChirpCgleashNeedMB, range(78, 90))
         self.assertGreater(ad.ChirpCgleashAdviceMB, ad.ChirpCgleashNeedMB)
         self.assertEqual(job.read("err"), "")
 
