@@ -78,6 +78,11 @@ Survey take_survey(Plan plan) {
   } catch (const Obstacle& obstacle) {
     survey = try_polling(plan, obstacle);
   }
+  describe_swap(survey);
+  return survey;
+}
+
+void describe_swap(Survey& survey) {
   if (survey.swap_off) {
     survey.swap = "Swap can be turned off for a job.";
   } else if (machine_swap() == Bytes{}) {
@@ -89,7 +94,6 @@ Survey take_survey(Plan plan) {
   } else {
     survey.swap = "Swap cannot be turned off without a cgroup; swapped pages count toward the limit.";
   }
-  return survey;
 }
 
 }  // namespace cgleash

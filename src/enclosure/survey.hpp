@@ -9,4 +9,7 @@ namespace cgleash {
 // Call it with signals blocked, or one could leave the trial cgroup behind.
 Survey take_survey(Plan plan);
 
+// Given whether a job's cgroup can limit swap, in `swap_off`, fills in what that means on this machine.
+void describe_swap(Survey& survey);
+
 }  // namespace cgleash

@@ -1,11 +1,13 @@
 add_library(cgleash_htcondor STATIC
-            ad_files.cpp chirp.cpp history.cpp job.cpp outcome.cpp records.cpp sandbox.cpp site.cpp starter.cpp
-            wrapper.cpp)
+            ad_files.cpp chirp.cpp docker.cpp ending.cpp full_slot.cpp history.cpp job.cpp job_settings.cpp
+            outcome.cpp records.cpp retry.cpp sandbox.cpp site.cpp starter.cpp wrapper.cpp)
 target_link_libraries(cgleash_htcondor PUBLIC cgleash_launcher)
 
-add_executable(condor-wrapper main.cpp)
-target_link_libraries(condor-wrapper PRIVATE cgleash_htcondor)
-set_target_properties(condor-wrapper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/cgleash)
-install(TARGETS condor-wrapper DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/cgleash)
+foreach(name wrapper docker check)
+  add_executable(condor-${name} ${name}_main.cpp)
+  target_link_libraries(condor-${name} PRIVATE cgleash_htcondor)
+  set_target_properties(condor-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/cgleash)
+  install(TARGETS condor-${name} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/cgleash)
+endforeach()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/packaging/htcondor ${PROJECT_BINARY_DIR}/share/cgleash/htcondor)

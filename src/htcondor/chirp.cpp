@@ -36,17 +36,36 @@ std::string word(std::string_view text) {
   return escaped;
 }
 
-std::string requests(std::string_view verb, const Attributes& attributes) {
+// One line for each attribute, but for those of the route that is left out.
+std::string requests(std::string_view verb, const Attributes& attributes, Route left_out) {
   std::string lines;
-  for (const auto& one : attributes) lines += fmt::format("{} {} {}\n", verb, one.name, word(one.expression));
+  for (const auto& one : attributes) {
+    if (one.route != left_out) lines += fmt::format("{} {} {}\n", verb, one.name, word(one.expression));
+  }
   return lines;
+}
+
+std::string delayed_requests(const Attributes& attributes) {
+  return requests("set_job_attr_delayed", attributes, Route::at_once);
+}
+
+std::string immediate_requests(const Attributes& attributes) {
+  return requests("set_job_attr", attributes, Route::delayed);
 }
 
 // An update of the starter's carries whatever is delayed, even from before a checkpoint. So that is replaced
 // first, or it could overwrite what is set at once.
 std::string requests_at_once(Attributes attributes) {
-  std::erase_if(attributes, [](const Attribute& one) { return one.never_at_once; });
-  return requests("set_job_attr_delayed", attributes) + requests("set_job_attr", attributes);
+  std::erase_if(attributes, [](const Attribute& one) { return one.route == Route::delayed; });
+  return delayed_requests(attributes) + immediate_requests(attributes);
+}
+
+// Whether the last answers, one for each of these lines, are all yes. It removes them.
+bool take_answers(std::vector<std::string_view>& answers, std::string_view lines) {
+  const auto count = std::ranges::count(lines, '\n');
+  const bool agreed = std::count(answers.end() - count, answers.end(), "0") == count;
+  answers.erase(answers.end() - count, answers.end());
+  return agreed;
 }
 
 template <typename Address>
@@ -57,13 +76,13 @@ Fd start_connecting(int family, const Address& address) {
   return started || errno == EINPROGRESS ? std::move(stream) : Fd();
 }
 
-Fd connect_to_loopback(const std::string& host, std::int64_t port) {
+Fd connect_to(const std::string& host, std::int64_t port, Chirp::Reach reach) {
   if (port < 1 || port > UINT16_MAX) return {};
   const auto wire_port = htons(static_cast<std::uint16_t>(port));
   sockaddr_in four{.sin_family = AF_INET, .sin_port = wire_port};
-  if (inet_pton(AF_INET, host.c_str(), &four.sin_addr) == 1 && host.starts_with("127.")) {
+  const bool allowed = reach == Chirp::Reach::any_address || host.starts_with("127.");
+  if (allowed && inet_pton(AF_INET, host.c_str(), &four.sin_addr) == 1)
     return start_connecting(AF_INET, four);
-  }
   const sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_port = wire_port, .sin6_addr = in6addr_loopback};
   return host == "::1" ? start_connecting(AF_INET6, six) : Fd();
 }
@@ -88,20 +107,21 @@ std::string chirp_string(std::string_view text) {
 void Chirp::connect() {
   const auto fields = split(config_, " \t\r\n");
   if (socket_ || fields.size() != 3) return;
-  socket_ = connect_to_loopback(std::string(fields[0]), to_integer(fields[1]).value_or(0));
-  // On loopback the kernel answers for the server, unless its queue is full.
+  socket_ = connect_to(std::string(fields[0]), to_integer(fields[1]).value_or(0), reach_);
+  // The server is on this machine, so the kernel answers for it, unless its queue is full.
   const bool connected = socket_ && wait_for(socket_.get(), POLLOUT, now() + Seconds(0.2));
   if (!connected || !send(fmt::format("cookie {}\n", word(fields[2])))) socket_ = Fd();
 }
 
 // All that a run sends fits in the socket's buffer.
 bool Chirp::send(std::string_view lines) {
+  lines_sent_ += std::ranges::count(lines, '\n');
   return ::send(socket_.get(), lines.data(), lines.size(), MSG_NOSIGNAL) ==
          static_cast<ssize_t>(lines.size());
 }
 
 void Chirp::announce(const Attributes& attributes) {
-  if (socket_ && immediate_) send(requests_at_once(attributes));
+  if (socket_ && immediate_ && !attributes.empty()) send(requests_at_once(attributes));
 }
 
 // The server closes once it has answered everything, including what another process of ours announced.
@@ -117,22 +137,25 @@ std::optional<std::string> Chirp::replies(Seconds deadline) {
   return std::nullopt;
 }
 
-bool Chirp::deliver(const Attributes& attributes, const std::optional<std::string>& news, Seconds patience) {
+Receipt Chirp::deliver(const Attributes& attributes, const std::optional<std::string>& news,
+                       Seconds patience) {
   const Seconds deadline = now() + patience;
   connect();
+  const bool at_once = immediate_ && news;
   std::string lines;
-  if (immediate_ && news) {
+  if (at_once) {
     lines += fmt::format("ulog {}\n", word(shortened(printable(*news), longest_log_line)));
     lines += requests_at_once(attributes);
   }
-  lines += requests("set_job_attr_delayed", attributes);
+  lines += delayed_requests(attributes);
   const std::string text = (socket_ && send(lines) ? replies(deadline) : std::nullopt).value_or("");
   socket_ = Fd();
 
-  // The first answer is the cookie's, and the last are those of the delayed attributes.
-  const auto answers = split(text);
-  const auto size = std::ssize(attributes);
-  return std::ssize(answers) > size && std::count(answers.end() - size, answers.end(), "0") == size;
+  auto answers = split(text);
+  const bool all_answered = !answers.empty() && std::ssize(answers) >= lines_sent_;
+  if (!all_answered || !take_answers(answers, delayed_requests(attributes))) return Receipt::none;
+  return at_once && take_answers(answers, immediate_requests(attributes)) ? Receipt::by_schedd
+                                                                          : Receipt::by_starter;
 }
 
 }  // namespace cgleash::htcondor

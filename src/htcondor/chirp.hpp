@@ -11,10 +11,20 @@
 
 namespace cgleash::htcondor {
 
+// Each attribute that is set at once is an update of the queue. The starter holds a delayed one back until
+// its next update or the job's exit, and takes only names that start with "Chirp".
+enum class Route { both, delayed, at_once };
+
 struct Attribute {
   std::string name;
   std::string expression;
-  bool never_at_once = false;
+  Route route = Route::both;
+};
+
+enum class Receipt {
+  none,
+  by_starter,  // They are lost if HTCondor ends the run itself, or if the starter loses its shadow.
+  by_schedd,
 };
 
 using Attributes = std::vector<Attribute>;
@@ -24,8 +34,12 @@ std::string chirp_string(std::string_view text);
 
 class Chirp {
  public:
-  // `config` is the text of the starter's file. Unless it names a loopback address, nothing is ever sent.
-  Chirp(std::string config, bool immediate) : config_(std::move(config)), immediate_(immediate) {}
+  // The starter listens on loopback, or for a Docker job on Docker's bridge.
+  enum class Reach { loopback, any_address };
+
+  // `config` is the text of the starter's file. If its address is out of reach, nothing is ever sent.
+  Chirp(std::string config, bool immediate, Reach reach = Reach::loopback)
+      : config_(std::move(config)), immediate_(immediate), reach_(reach) {}
 
   // Before a fork, so that what either process sends stays in order.
   void connect();
@@ -34,9 +48,8 @@ class Chirp {
   void announce(const Attributes& attributes);
 
   // With `news`, a line for the job's event log, the attributes go at once where that is allowed; otherwise
-  // they wait for the starter's next update, or the exit. True if the starter took them in time. Ends the
-  // connection.
-  bool deliver(const Attributes& attributes, const std::optional<std::string>& news, Seconds patience);
+  // they wait for the starter's next update, or the exit. Ends the connection.
+  Receipt deliver(const Attributes& attributes, const std::optional<std::string>& news, Seconds patience);
 
  private:
   bool send(std::string_view lines);
@@ -44,7 +57,9 @@ class Chirp {
 
   std::string config_;
   bool immediate_;
+  Reach reach_;
   Fd socket_;
+  std::int64_t lines_sent_ = 0;
 };
 
 }  // namespace cgleash::htcondor

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "model/report.hpp"
 
 namespace cgleash::htcondor {
@@ -14,17 +16,25 @@ struct LastRun {
   std::optional<Verdict> verdict;
   std::optional<std::string> action;
   std::string summary;
-  bool held_since;
-  bool was_refused;
+  bool held_since = false;
+  bool was_refused = false;
 };
 
 LastRun read_last_run(const Ad& job, std::int64_t holds) {
+  const bool held_since = job.count("ChirpCgleashHolds").value_or(0) < holds;
+  const auto ended = job.count("ChirpCgleashRun");
+  const auto guarded = job.count("ChirpCgleashGuardedRun");
+  const auto started = std::max(guarded, job.count("ChirpCgleashStartedRun"));
+  if (started > ended) {
+    return {.verdict = Verdict::running,
+            .action = started == guarded ? "rerun" : "none",
+            .held_since = held_since};
+  }
   return {.verdict = value_named<Verdict>(job.string("ChirpCgleashVerdict").value_or(""), verdict_names),
           .action = job.string("ChirpCgleashAction"),
           .summary = job.string("ChirpCgleashSummary").value_or(""),
-          .held_since = job.count("ChirpCgleashHolds") < holds,
-          .was_refused = job.count("ChirpCgleashRefusedRun") &&
-                         job.count("ChirpCgleashRefusedRun") == job.count("ChirpCgleashRun")};
+          .held_since = held_since,
+          .was_refused = ended && job.count("ChirpCgleashRefusedRun") == ended};
 }
 
 enum class HoldCause { other, memory, disk, unmarked_disk };
@@ -38,21 +48,19 @@ HoldCause last_hold(const Ad& job) {
   return says("request_disk") || says("KB of space") ? HoldCause::unmarked_disk : HoldCause::memory;
 }
 
-std::int64_t count_outside_kills(const Job& job, const LastRun& last) {
-  // Whoever releases a job that was held for good wants a fresh start.
-  if (last.action == "hold") return 0;
-  // HTCondor kills the slot as a group, so the kill may have taken us along before we could count it.
+// Whether memory outside the job ended the last run, before the wrapper could count that.
+bool vanished(const Job& job, const LastRun& last) {
+  // HTCondor kills the slot as a group, so the kill may have taken us along.
   const bool taken_along =
       last.held_since && last.action == "rerun" && last_hold(job.ad) == HoldCause::memory;
   // An old starter requeues such a run and records no cause, so there a hard vacate counts as well.
-  const bool vanished = job.requeues_small_kills && !last.held_since;
-  const bool uncounted = last.verdict == Verdict::running && (taken_along || vanished);
-  return job.ad.count("ChirpCgleashOutsideKills").value_or(0) + (uncounted ? 1 : 0);
+  const bool requeued = job.requeues_small_kills && !last.held_since;
+  return last.verdict == Verdict::running && (taken_along || requeued);
 }
 
 std::optional<Refusal> out_of_reruns(const Job& job, const History& history, const LastRun& last) {
   const auto kills = history.outside_kills;
-  if (kills <= history.reruns_allowed || !(job.has_hold_policy() || job.requeues_small_kills)) {
+  if (kills <= history.reruns_allowed || (job.policy() == Policy::none && !job.requeues_small_kills)) {
     return std::nullopt;
   }
   const auto ended = fmt::format("{}: memory outside the job ended its last {}.", not_again,
@@ -104,8 +112,15 @@ History read_history(const Job& job, const Plan& plan) {
                   .holds = job.ad.count("NumHolds").value_or(0),
                   .reruns_allowed = job.ad.count("CgleashReruns").value_or(default_reruns),
                   .disk_hold_unmarked = last_hold(job.ad) == HoldCause::unmarked_disk};
+  // A job that is only measured is never counted, or refused.
+  if (plan.enforce == Enforce::off) return history;
   const LastRun last = read_last_run(job.ad, history.holds);
-  history.outside_kills = count_outside_kills(job, last);
+  history.last_run_vanished = vanished(job, last);
+  // Whoever releases a job that was held for good wants a fresh start.
+  if (last.action != "hold") {
+    history.outside_kills =
+        job.ad.count("ChirpCgleashOutsideKills").value_or(0) + (history.last_run_vanished ? 1 : 0);
+  }
   history.refusal = out_of_reruns(job, history, last);
   if (!history.refusal) history.refusal = hold_was_missed(job, plan, last);
   if (!history.refusal) history.refusal = loops_at_outer_limit(job, history);

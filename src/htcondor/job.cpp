@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "request/values.hpp"
+#include "htcondor/job_settings.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -35,23 +35,14 @@ SchedulerJob base_figure(const Site& site, const Job& job, std::vector<std::stri
         "RequestMemory is not a number of MiB in the job ad, so the slot's Memory applies.");
   }
   if (!request || (slot && request > slot)) return figure(job, slot, slot_source);
-  if (request >= default_request || !is_guess(job.ad, *request)) return figure(job, request, "RequestMemory");
-  return figure(job, std::min(default_request, slot.value_or(unlimited)), "default request");
-}
-
-// The job's own mistake is no failure of the set-up, or a job could choose that way out of its limit.
-std::optional<Bytes> own_limit(const Ad& job, std::vector<std::string>& warnings) {
-  const auto text = job.expression("CgleashMemory");
-  if (!text) return std::nullopt;
-  if (const auto size = job.megabytes("CgleashMemory")) return size;
-  try {
-    const Bytes size = parse_size(job.string("CgleashMemory").value_or(*text));
-    if (size < page_size()) throw Failure("no job fits in {}.", human(size));
-    return size;
-  } catch (const Failure& failure) {
-    warnings.push_back(fmt::format("CgleashMemory is ignored: {}", failure.what()));
-    return std::nullopt;
+  const bool guessed = request < default_request && is_guess(job.ad, *request);
+  // A static slot is the job's whole, so its users often make no request. The ad does not show whether 128
+  // MiB was asked for or filled in.
+  if ((guessed || request == default_request) && job.machine.string("SlotType") == "Static") {
+    return figure(job, slot, slot_source);
   }
+  if (!guessed) return figure(job, request, "RequestMemory");
+  return figure(job, std::min(default_request, slot.value_or(unlimited)), "default request");
 }
 
 Plan plan_limit(const Site& site, const Job& job, std::vector<std::string>& warnings) {
@@ -78,16 +69,30 @@ Plan plan_limit(const Site& site, const Job& job, std::vector<std::string>& warn
   return plan;
 }
 
-// The kernel may kill only where the starter will then hold the job.
-void avoid_requeue(const Job& job, Plan& plan) {
+// Why the kernel must not do the killing, if the starter would act wrongly on that.
+std::optional<std::string_view> reason_to_poll(const Job& job, const Plan& plan) {
+  if (job.in_docker) return "a Docker job cannot make a cgroup";
+  if (!plan.hard) return std::nullopt;
+  if (kill_would_requeue(job, *plan.hard)) {
+    return "this HTCondor requeues a job without end if the kernel kills it below 90% of its slot";
+  }
+  if (plan.on_oom == OnOom::process && !heeds_exit_status(job.machine)) {
+    return "this HTCondor holds a job that has lost any process to the kernel";
+  }
+  return std::nullopt;
+}
+
+void suit_starter(const Job& job, Plan& plan) {
   plan.end_by_oom_kill = !job.requeues_small_kills;
-  if (!plan.allows_cgroup() || !plan.hard || !kill_would_requeue(job, *plan.hard)) return;
+  plan.stay_below_outer_limits = job.cgroup.watched_on_v1;
+  plan.exec_as_shell = job.in_docker;  // As Docker's init does. The starter does not.
+  // The starter kills what is left as soon as the main process has ended, so a trial waits only a moment.
+  if (plan.enforce == Enforce::off && !plan.linger) plan.linger = Seconds(0.2);
+  const auto reason = plan.allows_cgroup() ? reason_to_poll(job, plan) : std::nullopt;
+  if (!reason) return;
   plan.enforce = Enforce::poll;
   plan.cgroup.reset();
-  plan.warnings.push_back(
-      {"The limit is enforced by polling, "
-       "because this HTCondor requeues a job without end if the kernel kills it below 90% of its slot.",
-       false});
+  plan.warnings.push_back({fmt::format("The limit is enforced by polling, because {}.", *reason), false});
 }
 
 }  // namespace
@@ -103,7 +108,13 @@ std::optional<Bytes> Job::slot() const {
   return memory ? memory : ad.megabytes("MemoryProvisioned");
 }
 
-bool Job::has_hold_policy() const { return ad.boolean("CgleashHolds") == true; }
+Policy Job::policy() const {
+  if (ad.boolean("CgleashHolds") != true) return Policy::none;
+  if (!ad.expression("CgleashExitHold")) return Policy::first;
+  // A submit file may have replaced the rule with one of its own.
+  const std::string rule = lowercase(ad.expression("OnExitHold").value_or(""));
+  return rule.find("cgleashexithold") != std::string::npos ? Policy::current : Policy::none;
+}
 
 bool Job::wants_remote_updates() const {
   return ad.boolean("WantRemoteUpdates").value_or(ad.boolean("WantIOProxy") == true);
@@ -118,7 +129,9 @@ bool kill_would_requeue(const Job& job, Bytes limit) {
 Plan plan_job(const Site& site, const Job& job) {
   std::vector<std::string> warnings = job.faults;
   Plan plan = plan_limit(site, job, warnings);
-  plan.forgiving = site.on_setup_failure == OnSetupFailure::run;
+  apply_job_settings(job.ad, plan, warnings);
+  if (!job.in_docker) plan.chain = site.chain;
+  plan.forgiving = site.on_setup_failure == OnSetupFailure::run || site.trial;
   warnings.insert(warnings.end(), site.faults.begin(), site.faults.end());
   if (plan.forgiving && (!site.faults.empty() || !plan.requested)) {
     warnings.emplace_back("The job is only measured, with no limit.");
@@ -128,13 +141,13 @@ Plan plan_job(const Site& site, const Job& job) {
   if (rule) plan.warnings.push_back({fmt::format("The job is only measured: {}.", *rule), false});
   // The part of the config that cannot be read may be the one that turns enforcement off.
   if (rule || !site.faults.empty()) plan.enforce = Enforce::off;
-  avoid_requeue(job, plan);
+  suit_starter(job, plan);
   return plan;
 }
 
 std::optional<std::string> setup_refusal(const Site& site, const Job& job,
                                          const std::optional<std::string>& report_dir_fault) {
-  if (site.on_setup_failure == OnSetupFailure::run) return std::nullopt;
+  if (site.on_setup_failure == OnSetupFailure::run || site.trial) return std::nullopt;
   if (!site.faults.empty()) return site.faults.front();
   if (!job.faults.empty()) return job.faults.front();
   return report_dir_fault;

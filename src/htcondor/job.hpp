@@ -11,6 +11,13 @@
 
 namespace cgleash::htcondor {
 
+// What the access point does with our attributes.
+enum class Policy {
+  none,
+  first,  // The policy files of cgleash 0.1.0. They know only of the attributes, and need four at the start.
+  current,  // These also hold a job by the signal that we die by.
+};
+
 struct Job {
   std::vector<std::string> command;
   Ad ad;
@@ -18,12 +25,12 @@ struct Job {
   SlotCgroup cgroup;
   std::vector<std::string> faults;    // Why an ad is empty.
   bool requeues_small_kills = false;  // Whether its starter does.
+  bool in_docker = false;
 
   [[nodiscard]] std::optional<std::string> id() const;
   [[nodiscard]] std::optional<Bytes> slot() const;
 
-  // Whether the access point holds and reruns this job as our attributes say.
-  [[nodiscard]] bool has_hold_policy() const;
+  [[nodiscard]] Policy policy() const;
 
   // Whether the starter passes attributes on at once. Otherwise they are lost if HTCondor ends the run.
   [[nodiscard]] bool wants_remote_updates() const;
@@ -32,7 +39,7 @@ struct Job {
 // Never fails: what is wrong with the site's config or the ads becomes a warning. The report is left open.
 Plan plan_job(const Site& site, const Job& job);
 
-// Why the job must not start, at a site that refuses jobs when the set-up fails.
+// Why the job must not start, at a site that refuses jobs when the set-up fails. A trial refuses none.
 std::optional<std::string> setup_refusal(const Site& site, const Job& job,
                                          const std::optional<std::string>& report_dir_fault);
 

@@ -1,32 +1,37 @@
 #include "htcondor/outcome.hpp"
 
-#include <csignal>
-
 #include "htcondor/records.hpp"
+#include "htcondor/retry.hpp"
 
 namespace cgleash::htcondor {
 namespace {
 
-constexpr Ending exit_as_killed{false, 128 + SIGKILL};
-
-std::string_view choose_action(const Job& job, const History& history, const Report& report,
-                               std::int64_t kills) {
-  if (report.verdict == Verdict::running) {
-    // A policy that goes by the subcode alone would release each hold for disk, without end.
-    if (history.disk_hold_unmarked) return "none";
-    // Under a kernel limit of ours, only a kill from outside can leave the verdict at `running`.
-    return by_kernel(report.limits.enforcement) && report.limits.hard ? "rerun" : "none";
-  }
-  // An old starter requeues the job whatever we say, so there it is the next start that holds it.
-  if (killed_from_outside(report.verdict)) {
-    return kills > history.reruns_allowed && !job.requeues_small_kills ? "hold" : "rerun";
-  }
-  return asked_too_little(report.verdict) || report.verdict == Verdict::not_started ? "hold" : "none";
+// Whether a memory hold by HTCondor, with no last word from us, would not be this job's fault.
+bool is_guarded(const History& history, const Report& running) {
+  // A policy that goes by the subcode alone would release each hold for disk, without end.
+  if (history.disk_hold_unmarked) return false;
+  // Under a kernel limit of ours, only a kill from outside can take us along.
+  return by_kernel(running.limits.enforcement) && running.limits.hard;
 }
 
 std::int64_t outside_kills(const History& history, Verdict verdict) {
   if (killed_from_outside(verdict)) return history.outside_kills + 1;
   return verdict == Verdict::running || history.refusal ? history.outside_kills : 0;
+}
+
+std::string_view choose_action(const Job& job, const Plan& plan, const History& history,
+                               const Report& report) {
+  if (report.verdict == Verdict::running) return is_guarded(history, report) ? "rerun" : "none";
+  // Docker's own init only exits with 126 or 127.
+  if (report.verdict == Verdict::not_started)
+    return plan.enforce == Enforce::off && job.in_docker ? "none" : "hold";
+  if (plan.enforce == Enforce::off) return "none";
+  // An old starter requeues the job whatever we say, so there it is the next start that holds it.
+  if (killed_from_outside(report.verdict)) {
+    const bool used_up = outside_kills(history, report.verdict) > history.reruns_allowed;
+    return used_up && !job.requeues_small_kills ? "hold" : "rerun";
+  }
+  return asked_too_little(report.verdict) ? "hold" : "none";
 }
 
 bool checkpoints(const Ad& job) {
@@ -41,59 +46,114 @@ struct Row {
   Role role;
 };
 
-}  // namespace
-
-Attributes job_attributes(const Job& job, const History& history, const Report& report) {
-  const auto kills = outside_kills(history, report.verdict);
-  const auto action = choose_action(job, history, report, kills);
+// ChirpCgleashRun comes last: a policy believes the others only once that is the present run.
+std::vector<Row> describe(const History& history, const Report& report, std::string_view action,
+                          const std::string& summary) {
   const Verdict verdict = history.refusal ? history.refusal->verdict : report.verdict;
   const auto advice = report.advice ? std::optional(report.advice->request) : std::nullopt;
   const auto need_is = report.memory.need_is;
-  const std::vector<Row> rows{
+  return {
       {"ChirpCgleashAction", chirp_string(action), Role::policy},
       {"ChirpCgleashVerdict", chirp_string(name(verdict)), Role::policy},
-      {"ChirpCgleashSummary", chirp_string(report.hold ? report.hold->reason : report.summary), Role::record},
+      {"ChirpCgleashSummary", chirp_string(summary), Role::record},
       {"ChirpCgleashNeedMB", megabytes_or("undefined", report.memory.need), Role::figure},
       {"ChirpCgleashNeedIs", need_is ? chirp_string(name(*need_is)) : "undefined", Role::figure},
       {"ChirpCgleashAdviceMB", megabytes_or("undefined", advice), Role::figure},
       {"ChirpCgleashLimitMB", megabytes_or("undefined", report.limits.hard), Role::figure},
-      {"ChirpCgleashOutsideKills", std::to_string(kills), Role::record},
+      {"ChirpCgleashOutsideKills", std::to_string(outside_kills(history, report.verdict)), Role::record},
       {"ChirpCgleashHolds", std::to_string(history.holds), Role::policy},
       {"ChirpCgleashRun", std::to_string(history.starts), Role::policy},
   };
+}
 
-  const bool running = report.verdict == Verdict::running;
-  const bool keeps_figures = history.refusal && asked_too_little(verdict);
+// The first policy files read the same attributes during a run as after it.
+Attributes start_for_first_policy(const Job& job, const Plan& plan, const History& history,
+                                  const Report& report) {
   Attributes attributes;
-  for (const Row& row : rows) {
-    if (keeps_figures && row.role == Role::figure) continue;
-    // Each costs the schedd a transaction, so a start sends only what the policy needs or must not see again.
-    if (running && row.role != Role::policy && kills == 0 && !job.ad.expression(row.name)) continue;
-    attributes.push_back({row.name, row.expression});
+  for (const Row& row :
+       describe(history, report, choose_action(job, plan, history, report), report.summary)) {
+    // Beside what the policy needs, only what it must not see again.
+    if (row.role == Role::policy || history.outside_kills > 0 || job.ad.expression(row.name)) {
+      attributes.push_back({row.name, row.expression});
+    }
   }
-  if (running) return attributes;
-  if (history.refusal) attributes.push_back({"ChirpCgleashRefusedRun", std::to_string(history.starts)});
-  // A restart after a checkpoint keeps NumShadowStarts, so the policy would take its `rerun` for an end.
-  const bool may_go_on = action == "none" && checkpoints(job.ad);
-  // A policy that held the job before its exit would race with the starter, and lose its files.
-  attributes.push_back({.name = "ChirpCgleashEndedRun",
-                        .expression = may_go_on ? "undefined" : std::to_string(history.starts),
-                        .never_at_once = true});
   return attributes;
 }
 
-Ending choose_ending(const Job& job, const Report& report, Ending ending, Delivery delivery) {
-  // The starter holds, and says to ask for more, when we die by SIGKILL after any kill by the kernel.
-  if (asked_too_little(report.verdict)) {
-    // retry_request_memory acts only on that hold.
-    const bool retries = job.ad.expression("TransformBody_RequestMemory").has_value();
-    const bool ours =
-        job.has_hold_policy() && delivery.attributes_taken && !delivery.outputs_missing && !retries;
-    return ours ? exit_as_killed : ending;
+// One attribute for a job that has never been held or killed. An earlier run's verdict stays in the ad.
+Attributes start_for_current_policy(const Job& job, const Plan& plan, const History& history,
+                                    const Report& report) {
+  Attributes attributes;
+  if (plan.enforce == Enforce::off) return attributes;
+  for (const auto& [name, count] : {std::pair("ChirpCgleashOutsideKills", history.outside_kills),
+                                    std::pair("ChirpCgleashHolds", history.holds)}) {
+    if (job.ad.count(name).value_or(0) != count) attributes.push_back({name, std::to_string(count)});
   }
-  const bool kernel_killed = killed_from_outside(report.verdict) || report.verdict == Verdict::inner_limit ||
-                             report.memory.oom_killed == true;
-  return kernel_killed && ending.by_signal && ending.number == SIGKILL ? exit_as_killed : ending;
+  // Where the job's own overrun can end in HTCondor's hold whatever we do, that hold is never released
+  // unheard.
+  const bool can_avoid_hold = heeds_exit_status(job.machine) && !job.cgroup.watched_on_v1;
+  if (can_avoid_hold && is_guarded(history, report)) {
+    attributes.push_back({"ChirpCgleashGuardedRun", std::to_string(history.starts)});
+  } else if (job.requeues_small_kills) {
+    attributes.push_back({"ChirpCgleashStartedRun", std::to_string(history.starts)});
+  }
+  return attributes;
+}
+
+// The hold that the starter makes when it cannot execute a job itself. The shadow keeps the codes of a job
+// that is held already.
+Attributes hold_for_failed_exec(const Report& report, int exec_error) {
+  return {{"HoldReason", chirp_string("cgleash: " + report.summary), Route::at_once},
+          {"HoldReasonCode", "6", Route::at_once},
+          {"HoldReasonSubCode", std::to_string(exec_error), Route::at_once},
+          {"JobStatus", "5", Route::at_once}};
+}
+
+}  // namespace
+
+Attributes attributes_at_start(const Job& job, const Plan& plan, const History& history,
+                               const Report& report) {
+  Attributes attributes = job.policy() == Policy::current
+                              ? start_for_current_policy(job, plan, history, report)
+                              : start_for_first_policy(job, plan, history, report);
+  if (history.last_run_vanished) {
+    const char* reason =
+        "Killed together with cgleash, as when the machine or a limit above the slot runs out.";
+    attributes.insert(attributes.begin(), {"ChirpCgleashRerunReason", chirp_string(reason)});
+  }
+  return attributes;
+}
+
+Attributes attributes_at_end(const Job& job, const Plan& plan, const History& history, const Report& report,
+                             int exec_error) {
+  Attributes attributes;
+  std::string_view action = choose_action(job, plan, history, report);
+  std::string summary = report.hold ? report.hold->reason : report.summary;
+  if (action == "rerun") attributes.push_back({"ChirpCgleashRerunReason", chirp_string(summary)});
+  if (const auto retry = action == "hold" ? plan_retry(job, report) : std::nullopt) {
+    summary += " " + retry->text;
+    if (retry->request) {
+      action = "retry";
+      attributes.push_back({"ChirpCgleashRetries", std::to_string(retry->count)});
+      attributes.push_back({"ChirpCgleashRetryMB", megabytes_or("undefined", retry->request)});
+    }
+  }
+  const bool keeps_figures = history.refusal && asked_too_little(history.refusal->verdict);
+  for (const Row& row : describe(history, report, action, summary)) {
+    if (!keeps_figures || row.role != Role::figure) attributes.push_back({row.name, row.expression});
+  }
+  if (history.refusal) attributes.push_back({"ChirpCgleashRefusedRun", std::to_string(history.starts)});
+  if (exec_error != 0 && action == "hold" && plan.enforce == Enforce::off &&
+      job.policy() == Policy::current) {
+    const Attributes hold = hold_for_failed_exec(report, exec_error);
+    attributes.insert(attributes.end(), hold.begin(), hold.end());
+  }
+  // A restart after a checkpoint keeps NumShadowStarts, so the policy would take its `rerun` for an end.
+  const bool may_go_on = action == "none" && checkpoints(job.ad);
+  // A policy that held the job before its exit would race with the starter, and lose its files.
+  attributes.push_back(
+      {"ChirpCgleashEndedRun", may_go_on ? "undefined" : std::to_string(history.starts), Route::delayed});
+  return attributes;
 }
 
 }  // namespace cgleash::htcondor

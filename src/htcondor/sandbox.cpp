@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/verdict.hpp"
 #include "sys/files.hpp"
 
 namespace cgleash::htcondor {
@@ -51,7 +50,7 @@ bool Sandbox::outputs_missing(const Ad& job) const {
          });
 }
 
-void Sandbox::hold_by_transfer(const Ad& job, int status) const {
+void Sandbox::hold_by_transfer(const Ad& job, std::string_view cause) const {
   if (!transfers(job) || outputs_missing(job)) return;
   const Fd folder = open_directory(AT_FDCWD, folder_);
   // With a list of outputs the starter sends no other file, except for the job's streams.
@@ -59,10 +58,7 @@ void Sandbox::hold_by_transfer(const Ad& job, int status) const {
     unlinkat(folder.get(), "_condor_stdout", 0);
     return;
   }
-  // The hold reason quotes the name. An empty copy reaches the submit folder, so the names are few and plain.
-  const std::string name = fmt::format(
-      "cgleash-{}-see-stderr", status == status_not_found ? "executable-not-found" : "job-not-started");
-  open_at(folder.get(), name, O_WRONLY | O_CREAT | O_EXCL, 0);
+  open_at(folder.get(), fmt::format("cgleash-{}-see-stderr", cause), O_WRONLY | O_CREAT | O_EXCL, 0);
 }
 
 }  // namespace cgleash::htcondor

@@ -22,7 +22,8 @@ class Sandbox {
   [[nodiscard]] bool outputs_missing(const Ad& job) const;
 
   // Makes the output transfer fail. No other act of a wrapper holds a job without blaming its memory.
-  void hold_by_transfer(const Ad& job, int status) const;
+  // The hold reason quotes `cause`, and an empty file that is named after it reaches the submit folder.
+  void hold_by_transfer(const Ad& job, std::string_view cause) const;
 
  private:
   [[nodiscard]] bool transfers(const Ad& job) const;

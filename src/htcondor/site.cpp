@@ -34,7 +34,7 @@ std::vector<Exemption> parse_exemptions(std::string_view text) {
   return exemptions;
 }
 
-std::string parse_folder(std::string_view text) {
+std::string parse_path(std::string_view text) {
   if (!text.starts_with('/')) throw Failure("{} is not an absolute path. Start it with /.", in_quotes(text));
   return std::string(text);
 }
@@ -66,9 +66,12 @@ Site make_site(SiteConfig config) {
   });
   read("exempt-users", site.exempt_users, parse_users);
   read("exempt-attributes", site.exempt_attributes, parse_exemptions);
-  read("report-dir", site.report_dir, parse_folder);
+  read("report-dir", site.report_dir, parse_path);
   read("syslog", site.syslog, parse_switch);
   read("chirp-timeout", site.chirp_timeout, parse_duration);
+  read("chain", site.chain, parse_path);
+  read("docker", site.docker, parse_path);
+  read("enforce", site.trial, [](auto text) { return lowercase(trim(text)) == "off"; });
 
   // The file also serves cgleash(1), and these keys describe a single run.
   for (const char* key : {"memory", "user", "report", "timeline"}) settings.erase(key);

@@ -27,7 +27,10 @@ struct Site {
   std::optional<std::string> report_dir;
   bool syslog = false;
   OnSetupFailure on_setup_failure = OnSetupFailure::run;
-  Seconds chirp_timeout{3};
+  bool trial = false;  // It has enforce = off.
+  std::optional<std::string> chain;
+  std::string docker = "/usr/bin/docker";
+  std::optional<Seconds> chirp_timeout;
   std::vector<std::string> faults;  // What could not be read. All the rest is filled in.
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -13,32 +14,60 @@
 #include "sys/proc.hpp"
 
 namespace cgleash::htcondor {
+namespace {
 
-bool requeues_small_kills(const Ad& machine) {
-  // "$CondorVersion: 23.9.6 2026-07-12 ... $". Nothing else in the ads shows what the starter will do.
+using Version = std::array<std::int64_t, 3>;
+
+// Whether the starter's version lies in one of these ranges, each up to the release that ended it. Nothing
+// else in the ads shows what the starter will do.
+bool is_version(const Ad& machine, std::initializer_list<std::pair<Version, Version>> ranges) {
+  // "$CondorVersion: 23.9.6 2026-07-12 ... $"
   const std::string banner = machine.string("CondorVersion").value_or("");
   const auto words = split(banner, " .");
   if (words.size() < 4) return false;
-  using Version = std::array<std::int64_t, 3>;
   Version version{};
   for (std::size_t i = 0; i < version.size(); ++i) {
     const auto number = to_integer(words[i + 1]);
     if (!number) return false;
     version.at(i) = *number;
   }
-  const auto between = [&](Version first, Version fixed) { return version >= first && version < fixed; };
-  return between({0, 0, 0}, {23, 0, 19}) || between({23, 1, 0}, {23, 10, 19}) ||
-         between({24, 0, 0}, {24, 0, 2}) || between({24, 1, 0}, {24, 2, 1});
+  return std::ranges::any_of(
+      ranges, [&](const auto& range) { return version >= range.first && version < range.second; });
 }
 
-SlotCgroup find_slot_cgroup(Bytes slot) {
-  SlotCgroup found;
+// The starter names the cgroup after the slot.
+bool is_in_slots_v1_cgroup(const Ad& machine) {
+  try {
+    const Hierarchy hierarchy = find_hierarchy();
+    const auto slot = machine.string("Name");
+    return hierarchy.version == Enforcement::cgroup_v1 && slot && hierarchy.own.ends_with("_" + *slot);
+  } catch (const Obstacle&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+bool requeues_small_kills(const Ad& machine) {
+  return is_version(machine, {{{0, 0, 0}, {23, 0, 19}},
+                              {{23, 1, 0}, {23, 10, 19}},
+                              {{24, 0, 0}, {24, 0, 2}},
+                              {{24, 1, 0}, {24, 2, 1}}});
+}
+
+bool heeds_exit_status(const Ad& machine) {
+  return !is_version(machine, {{{0, 0, 0}, {24, 0, 8}}, {{24, 1, 0}, {24, 8, 1}}});
+}
+
+SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine) {
+  SlotCgroup found{.watched_on_v1 = is_in_slots_v1_cgroup(machine)};
   for (const Ancestor& ancestor : own_ancestors().all) {
     const OuterLimit& limit = ancestor.limit;
     if (!limit.bytes) continue;
     // We are in the job's cgroup or in its scope. On cgroup v2 it is the one that HTCondor kills as a group.
-    const bool slots = ancestor.level <= 1 && limit.cgroup &&
-                       (limit.bytes == slot || (limit.bytes > slot && ancestor.kills_launcher));
+    const bool made_for_job = ancestor.kills_launcher || (found.watched_on_v1 && ancestor.level == 0);
+    const bool slots =
+        ancestor.level <= 1 && limit.cgroup && (limit.bytes == slot || (limit.bytes > slot && made_for_job));
     if (slots && !found.limit) {
       found.limit = limit.bytes;
     } else if (!found.outer || limit.bytes < found.outer->bytes) {
@@ -46,6 +75,16 @@ SlotCgroup find_slot_cgroup(Bytes slot) {
     }
   }
   return found;
+}
+
+// A pilot's payloads have a starter of their own, so the search ends at the nearest.
+bool is_already_wrapped() {
+  const auto own = read_stat(getpid());
+  for (auto above = read_stat(getppid()); own && above; above = read_stat(above->parent)) {
+    if (above->name == own->name) return true;
+    if (above->name == "condor_starter") break;
+  }
+  return false;
 }
 
 bool is_ssh_session(std::span<const std::string> command, std::string_view job_pids) {

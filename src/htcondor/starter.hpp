@@ -14,12 +14,21 @@ namespace cgleash::htcondor {
 // Before STARTER_ALWAYS_HOLD_ON_OOM, a kernel kill below 90% of the slot was requeued without end.
 bool requeues_small_kills(const Ad& machine);
 
+// Whether a kill by the kernel, on cgroup v2, leads to HTCondor's hold only if we then die by SIGKILL.
+bool heeds_exit_status(const Ad& machine);
+
 struct SlotCgroup {
   std::optional<Bytes> limit;       // HTCondor's own, for this job.
   std::optional<OuterLimit> outer;  // The tightest of the others.
+  // On cgroup v1 the starter holds the job if, and only if, this cgroup or one above it has run out.
+  bool watched_on_v1 = false;
 };
 
-SlotCgroup find_slot_cgroup(Bytes slot);
+SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine);
+
+// Whether another wrapper of ours stands between the starter and us, as when the program that `chain` names
+// calls us in its turn.
+bool is_already_wrapped();
 
 // Whether the command is the sshd of condor_ssh_to_job. `job_pids` is $_CONDOR_JOB_PIDS.
 bool is_ssh_session(std::span<const std::string> command, std::string_view job_pids);

@@ -7,6 +7,9 @@
 
 #include "htcondor/ad_files.hpp"
 #include "htcondor/chirp.hpp"
+#include "htcondor/docker.hpp"
+#include "htcondor/ending.hpp"
+#include "htcondor/full_slot.hpp"
 #include "htcondor/history.hpp"
 #include "htcondor/outcome.hpp"
 #include "htcondor/records.hpp"
@@ -20,7 +23,8 @@
 namespace cgleash::htcondor {
 namespace {
 
-[[noreturn]] void become(const std::vector<std::string>& command) {
+[[noreturn]] void become(std::vector<std::string> command, const std::optional<std::string>& chain) {
+  if (chain) command.insert(command.begin(), *chain);
   execv(command.front().c_str(), exec_array(command).data());
   const int error = errno;
   say(fmt::format("cannot execute {}: {}.", in_quotes(command.front()), reason(error)));
@@ -28,8 +32,8 @@ namespace {
 }
 
 // The starter sets these variables after the job's own.
-Job read_job(std::vector<std::string> command) {
-  Job job{.command = std::move(command)};
+Job read_job(std::vector<std::string> command, bool in_docker) {
+  Job job{.command = std::move(command), .in_docker = in_docker};
   const auto read = [&job](Ad& ad, Ad (*reader)(const char*), const char* variable) {
     try {
       ad = reader(getenv(variable));
@@ -39,8 +43,8 @@ Job read_job(std::vector<std::string> command) {
   };
   read(job.ad, read_job_ad, "_CONDOR_JOB_AD");
   read(job.machine, read_machine_ad, "_CONDOR_MACHINE_AD");
-  job.requeues_small_kills = requeues_small_kills(job.machine);
-  if (const auto slot = job.slot()) job.cgroup = find_slot_cgroup(*slot);
+  job.requeues_small_kills = !in_docker && requeues_small_kills(job.machine);
+  if (const auto slot = job.slot()) job.cgroup = find_slot_cgroup(*slot, job.machine);
   return job;
 }
 
@@ -69,18 +73,32 @@ Copies open_copies(const Site& site, const Ad& job, Format format) {
   return copies;
 }
 
+// A starter that does not answer is waiting for a slow schedd, and could not handle our exit either. The
+// shadow gives an update five minutes. Without a policy that builds on the answer, a job's end is not kept
+// waiting.
+Seconds chirp_patience(const Site& site, const Job& job) {
+  return site.chirp_timeout.value_or(Seconds(job.policy() == Policy::current ? 300 : 3));
+}
+
+std::string_view transfer_hold_cause(const Report& report, Ending ending) {
+  if (report.verdict != Verdict::not_started) return "over-memory-limit";
+  return ending.number == status_not_found ? "executable-not-found" : "job-not-started";
+}
+
 // Tells the starter, and the site's records, what became of the job.
 class Messenger final : public Listener {
  public:
-  Messenger(const Site& site, const Job& job, const History& history, const Sandbox& sandbox, Copies& copies,
-            std::optional<std::string> namespace_status)
+  Messenger(const Site& site, const Job& job, const Plan& plan, const History& history,
+            const Sandbox& sandbox, Copies& copies, std::optional<std::string> namespace_status)
       : site_(site),
         job_(job),
+        plan_(plan),
         history_(history),
         sandbox_(sandbox),
         copies_(copies),
         namespace_status_(std::move(namespace_status)),
-        chirp_(sandbox.chirp_config(getenv("_CONDOR_CHIRP_CONFIG")), job.wants_remote_updates()) {
+        chirp_(sandbox.chirp_config(getenv("_CONDOR_CHIRP_CONFIG")), job.wants_remote_updates(),
+               job.in_docker ? Chirp::Reach::any_address : Chirp::Reach::loopback) {
     if (job.wants_remote_updates()) chirp_.connect();
   }
 
@@ -88,24 +106,25 @@ class Messenger final : public Listener {
     // True if we are never heard from again.
     if (namespace_status_) write_namespace_status(*namespace_status_, {true, SIGKILL});
     write_copies(report);
-    chirp_.announce(job_attributes(job_, history_, report));
+    chirp_.announce(attributes_at_start(job_, plan_, history_, report));
   }
 
   Ending finished(const Report& report, Ending ending) override {
     write_copies(report);
     if (site_.syslog) send_to_syslog(syslog_line(job_.ad, report));
 
-    const bool not_started = report.verdict == Verdict::not_started;
     std::optional<std::string> news;
     if (is_news(report)) news = "cgleash: " + report.summary;
-    const bool taken = chirp_.deliver(job_attributes(job_, history_, report), news, site_.chirp_timeout);
-    if (not_started && !(taken && job_.has_hold_policy())) {
-      sandbox_.hold_by_transfer(job_.ad, ending.number);
-    }
-
-    ending = choose_ending(job_, report, ending, {taken, sandbox_.outputs_missing(job_.ad)});
-    if (namespace_status_) write_namespace_status(*namespace_status_, ending);
-    return ending;
+    const Receipt receipt =
+        chirp_.deliver(attributes_at_end(job_, plan_, history_, report, ending.exec_error), news,
+                       chirp_patience(site_, job_));
+    const auto [chosen, last_resort] =
+        choose_exit(job_, plan_, report, ending, {receipt, sandbox_.outputs_missing(job_.ad)});
+    const bool held = last_resort == LastResort::none ||
+                      (last_resort == LastResort::fill_slot && run_slot_out(job_.cgroup));
+    if (!held) sandbox_.hold_by_transfer(job_.ad, transfer_hold_cause(report, ending));
+    if (namespace_status_) write_namespace_status(*namespace_status_, chosen);
+    return chosen;
   }
 
  private:
@@ -121,6 +140,7 @@ class Messenger final : public Listener {
 
   const Site& site_;
   const Job& job_;
+  const Plan& plan_;
   const History& history_;
   const Sandbox& sandbox_;
   Copies& copies_;
@@ -130,16 +150,19 @@ class Messenger final : public Listener {
 
 }  // namespace
 
-void wrap(const std::vector<std::string>& command) {
+void wrap(const std::vector<std::string>& arguments) {
   refuse_setuid();
-  if (command.empty()) throw Failure("condor-wrapper needs a command. See cgleash-condor(8).");
+  const bool in_docker = arguments.size() > 2 && arguments[0] == docker_init && arguments[1] == "--";
+  if (arguments.size() < 2) throw Failure("condor-wrapper needs a command. See cgleash-condor(8).");
+  const std::vector<std::string> command(arguments.begin() + (in_docker ? 2 : 1), arguments.end());
+  const Site site = make_site(read_site_config());
+  if (site.chain && is_already_wrapped()) become(command, std::nullopt);
   const char* job_pids = getenv("_CONDOR_JOB_PIDS");
-  if (is_ssh_session(command, job_pids != nullptr ? job_pids : "")) become(command);
+  if (is_ssh_session(command, job_pids != nullptr ? job_pids : "")) become(command, site.chain);
 
   const char* status_file = getenv("_CONDOR_PID_NS_INIT_STATUS_FILENAME");
   const bool is_init = getpid() == 1 && status_file != nullptr && starts_with_namespace_init(command);
-  const Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()});
-  const Site site = make_site(read_site_config());
+  const Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()}, in_docker);
   const Sandbox sandbox(getenv("_CONDOR_JOB_AD"));
 
   Plan plan = plan_job(site, job);
@@ -151,7 +174,7 @@ void wrap(const std::vector<std::string>& command) {
   for (const auto& fault : copies.faults) plan.warnings.push_back({fault});
   const History history = read_history(job, plan);
 
-  Messenger messenger(site, job, history, sandbox, copies,
+  Messenger messenger(site, job, plan, history, sandbox, copies,
                       is_init ? std::optional<std::string>(status_file) : std::nullopt);
   launch(plan, messenger,
          history.refusal ? history.refusal->reason : setup_refusal(site, job, copies.report_dir_fault));

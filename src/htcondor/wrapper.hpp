@@ -6,6 +6,7 @@
 
 namespace cgleash::htcondor {
 
-[[noreturn]] void wrap(const std::vector<std::string>& command);
+// With our own name, which shows whether we stand in for Docker's init, and then the job's command.
+[[noreturn]] void wrap(const std::vector<std::string>& arguments);
 
 }  // namespace cgleash::htcondor

@@ -19,6 +19,13 @@ Bytes room_under(const Ancestor& ancestor) {
   return std::max(limit - others - for_launcher, limit / 2);
 }
 
+// The limit that the job's has to stay below, or null.
+const Ancestor* limit_to_avoid(const Plan& plan, const Ancestors& ancestors) {
+  if (!plan.stay_below_outer_limits) return tightest_that_kills_launcher(ancestors);
+  const Ancestor* tightest = ancestors.tightest();
+  return tightest == nullptr || is_allocation(plan, tightest->level, tightest->limit) ? nullptr : tightest;
+}
+
 }  // namespace
 
 const Ancestor* tightest_that_kills_launcher(const Ancestors& ancestors) {
@@ -41,7 +48,7 @@ ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ance
     chosen.limits.hard = tightest->limit.bytes;
     chosen.stands_in_for = tightest;
   }
-  const Ancestor* deadly = tightest_that_kills_launcher(ancestors);
+  const Ancestor* deadly = limit_to_avoid(plan, ancestors);
   if (deadly == nullptr || chosen.limits.hard <= room_under(*deadly)) return chosen;
 
   // A request that is cut by no more than this is still the job's own limit.
@@ -54,9 +61,10 @@ ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ance
                           *plan.hard - room <= std::max(small_cut, share_of(*plan.hard, small_cut_share));
   if (!allocated && !barely_cut) chosen.stands_in_for = deadly;
   chosen.limits.hard = room;
-  chosen.warning = {fmt::format("The limit is set to {}, just below the {} of {}, whose kill would take "
-                                "cgleash and the report along.",
-                                human(room), human(bytes.value_or(Bytes{})), cgroup.value_or("")),
+  const char* harm = plan.stay_below_outer_limits ? "the scheduler would blame on the job"
+                                                  : "would take cgleash and the report along";
+  chosen.warning = {fmt::format("The limit is set to {}, just below the {} of {}, whose kill {}.",
+                                human(room), human(bytes.value_or(Bytes{})), cgroup.value_or(""), harm),
                     plan.hard && !allocated};
   return chosen;
 }

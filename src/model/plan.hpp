@@ -34,6 +34,8 @@ struct Warning {
 
 struct Plan {
   std::vector<std::string> command;
+  std::optional<std::string> chain;  // A program that is run in its place, with the command as arguments.
+  bool exec_as_shell = true;         // Search PATH, and hand a script with no #! line to sh.
   std::optional<std::string> job_id;
   bool in_batch = false;
 
@@ -69,6 +71,8 @@ struct Plan {
   bool forgiving = false;
   // A job that asked too little is ended through the kernel's OOM killer, for a scheduler that counts those.
   bool end_by_oom_kill = false;
+  // The scheduler blames the job whenever a limit above its own runs out, so the job must meet ours first.
+  bool stay_below_outer_limits = false;
 
   [[nodiscard]] bool allows_cgroup() const {
     return enforce == Enforce::automatic || enforce == Enforce::kernel;

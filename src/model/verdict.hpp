@@ -50,7 +50,8 @@ constexpr int status_not_found = 127;
 // How the launcher's own process ends.
 struct Ending {
   bool by_signal = false;
-  int number = 0;  // The signal, or the exit code.
+  int number = 0;      // The signal, or the exit code.
+  int exec_error = 0;  // The errno, if the job could not be executed.
 };
 
 }  // namespace cgleash

@@ -41,6 +41,8 @@ constexpr auto keys = std::to_array<Key>({
     {"report-dir", 0, "FOLDER", "Keep each run's report here", Scope::site},
     {"syslog", 0, "yes|no", "Log one line for each run", Scope::site},
     {"on-setup-failure", 0, "run|refuse", "When the limit cannot be set up", Scope::site},
+    {"chain", 0, "PROGRAM", "The site's own wrapper, which gets the job's command", Scope::site},
+    {"docker", 0, "PROGRAM", "The Docker client that condor-docker runs", Scope::site},
     {"chirp-timeout", 0, "DURATION", "How long to wait for the starter's chirp server", Scope::site},
 });
 

@@ -111,7 +111,7 @@ Ending Outputs::finish() {
 Ending Outputs::finish_not_started(StartFailure failure) {
   if (timeline_) timeline_->finish();
   return deliver(completed(judge_not_started(plan_, shared_.evidence, std::move(failure.text))),
-                 {false, failure.status});
+                 {false, failure.status, failure.exec_error});
 }
 
 Ending Outputs::deliver(const Report& report, Ending ending) {

@@ -23,6 +23,7 @@ class Listener {
 struct StartFailure {
   std::string text;
   int status = status_failure;
+  int exec_error = 0;
 };
 
 class Outputs {

@@ -62,7 +62,7 @@ bool drop_privileges(const Plan& plan) {
   while (shared.job == 0) shared.job.wait_while(0);
   if (rusage own{}; getrusage(RUSAGE_SELF, &own) == 0) shared.size_before_exec = kibibytes(own.ru_maxrss);
   restore_signals(run.signals);
-  execvp(argv[0], argv);
+  (run.plan.exec_as_shell ? execvp : execv)(argv[0], argv);
   shared.exec_error = errno;
   _exit(status_cannot_execute);
 }
@@ -82,7 +82,9 @@ bool died_at_birth(SharedState& shared, pid_t job) {
 }  // namespace
 
 void spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs) {
-  const auto argv = exec_array(run.plan.command);
+  auto words = run.plan.command;
+  if (run.plan.chain) words.insert(words.begin(), *run.plan.chain);
+  const auto argv = exec_array(words);
   if (const auto hard = run.shared.evidence.limits.hard) {
     setenv("CGLEASH_MEMORY_BYTES", std::to_string(hard->count).c_str(), 1);
   }
@@ -113,7 +115,7 @@ std::optional<StartFailure> start_failure(const Run& run) {
   }
   const int error = run.shared.exec_error;
   if (error == 0) return std::nullopt;
-  const std::string& program = run.plan.command.front();
+  const std::string program = run.plan.chain.value_or(run.plan.command.front());
   const bool is_path = program.find('/') != std::string::npos;
   std::string_view fix = "Check that it is a program, with execute permission.";
   if (error == ENOENT) fix = is_path ? "Check its path." : "Check its name, and PATH.";
@@ -121,8 +123,10 @@ std::optional<StartFailure> start_failure(const Run& run) {
     fix = is_path ? "It exists, so its interpreter does not: check its #! line, also for a Windows line end."
                   : "To run the file in this folder, put ./ before its name.";
   }
+  if (error == ENOEXEC) fix = "If it is a script, start it with a line such as #!/bin/sh.";
+  if (run.plan.chain) fix = "It is the site's program, which the config key chain names.";
   return StartFailure{fmt::format("cannot run {}: {}. {}", in_quotes(program), reason(error), fix),
-                      error == ENOENT ? status_not_found : status_cannot_execute};
+                      error == ENOENT ? status_not_found : status_cannot_execute, error};
 }
 
 }  // namespace cgleash

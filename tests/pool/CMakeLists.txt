@@ -1,4 +1,4 @@
-add_executable(htcondor_tests ads.cpp chirp.cpp outcomes.cpp plans.cpp)
+add_executable(htcondor_tests ads.cpp chirp.cpp endings.cpp outcomes.cpp plans.cpp)
 target_link_libraries(htcondor_tests PRIVATE cgleash_htcondor catch_main)
 target_compile_definitions(htcondor_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Catch2's macros take far longer to optimise than to run.
@@ -11,15 +11,31 @@ add_test(NAME pool.install
          COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${CMAKE_CURRENT_BINARY_DIR}/prefix)
 set_tests_properties(pool.install PROPERTIES LABELS guest FIXTURES_SETUP pool_prefix)
 
-function(add_pool_test version suite)
-  add_test(NAME pool.htcondor-${version}
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-pool ${suite} ${PROJECT_BINARY_DIR}
-                   test_one_line test_access_point test_site test_layouts test_outside)
+# The arguments after the name are those of in-pool.
+function(add_pool_test name)
+  add_test(NAME pool.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-pool ${ARGN})
   # They are the longest, so they start first.
-  set_tests_properties(pool.htcondor-${version} PROPERTIES LABELS guest TIMEOUT 2400 COST 1000
-                       FIXTURES_REQUIRED pool_prefix)
+  set_tests_properties(pool.${name} PROPERTIES LABELS guest TIMEOUT 2400 COST 1000 FIXTURES_REQUIRED pool_prefix)
 endfunction()
 
-add_pool_test(25 forky)
-add_pool_test(23.9 trixie)
-set_property(TEST pool.htcondor-25 APPEND PROPERTY LABELS ci)
+set(holds ${PROJECT_BINARY_DIR} test_one_line test_access_point test_site test_layouts test_outside)
+set(sites ${PROJECT_BINARY_DIR} test_load test_trial test_retry test_choices test_rollout)
+add_pool_test(htcondor-25 forky ${holds})
+add_pool_test(sites-25 forky ${sites})
+add_pool_test(htcondor-23.9 trixie ${holds})
+add_pool_test(sites-23.9 trixie ${sites})
+add_pool_test(v1 --cgroup v1 forky ${PROJECT_BINARY_DIR} test_v1 test_choices.NodeCheck)
+add_pool_test(docker forky ${PROJECT_BINARY_DIR} test_docker)
+set_property(TEST pool.htcondor-25 pool.sites-25 pool.v1 pool.docker APPEND PROPERTY LABELS ci)
+
+# Debian has no Apptainer. Conda-forge has.
+find_program(MICROMAMBA micromamba)
+if(MICROMAMBA)
+  set(apptainer ${CMAKE_CURRENT_BINARY_DIR}/apptainer)
+  add_test(NAME pool.fetch-apptainer COMMAND ${MICROMAMBA} create -y -q -p ${apptainer} -c conda-forge apptainer)
+  set_tests_properties(pool.fetch-apptainer PROPERTIES LABELS guest FIXTURES_SETUP pool_apptainer)
+  add_pool_test(apptainer --programs ${apptainer} forky ${PROJECT_BINARY_DIR} test_apptainer)
+  set_property(TEST pool.apptainer APPEND PROPERTY FIXTURES_REQUIRED pool_apptainer)
+else()
+  message(STATUS "There is no micromamba, so there is no test pool.apptainer")
+endif()

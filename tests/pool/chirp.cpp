@@ -90,7 +90,7 @@ TEST_CASE("without remote updates only the last attributes are sent, as delayed 
   Chirp chirp(server.config(), false);
   chirp.connect();
   chirp.announce(two_attributes());
-  CHECK(chirp.deliver(two_attributes(), "a log line", ample));
+  CHECK(chirp.deliver(two_attributes(), "a log line", ample) == Receipt::by_starter);
   CHECK(server.requests() == std::vector<Request>{{"cookie", "secret"},
                                                   {"set_job_attr_delayed", "ChirpA", "\"a b\""},
                                                   {"set_job_attr_delayed", "ChirpB", "2"}});
@@ -102,13 +102,15 @@ TEST_CASE("with remote updates all arrives in order, and no older delayed value 
   Chirp chirp(server.config(), true);
   chirp.connect();
   chirp.announce({{"ChirpB", "1"}});
-  CHECK(chirp.deliver({{"ChirpB", "2"}, {"ChirpLast", "3", true}}, "a log line", ample));
+  CHECK(chirp.deliver({{"ChirpB", "2"}, {"Other", "4", Route::at_once}, {"ChirpLast", "3", Route::delayed}},
+                      "a log line", ample) == Receipt::by_schedd);
   CHECK(server.requests() == std::vector<Request>{{"cookie", "secret"},
                                                   {"set_job_attr_delayed", "ChirpB", "1"},
                                                   {"set_job_attr", "ChirpB", "1"},
                                                   {"ulog", "a log line"},
                                                   {"set_job_attr_delayed", "ChirpB", "2"},
                                                   {"set_job_attr", "ChirpB", "2"},
+                                                  {"set_job_attr", "Other", "4"},
                                                   {"set_job_attr_delayed", "ChirpB", "2"},
                                                   {"set_job_attr_delayed", "ChirpLast", "3"}});
 }
@@ -116,33 +118,41 @@ TEST_CASE("with remote updates all arrives in order, and no older delayed value 
 TEST_CASE("a run with no news costs the schedd no transaction at its end") {
   Server server;
   server.serve(agree);
-  CHECK(Chirp(server.config(), true).deliver({{"ChirpB", "2"}}, std::nullopt, ample));
+  CHECK(Chirp(server.config(), true).deliver({{"ChirpB", "2"}}, std::nullopt, ample) == Receipt::by_starter);
   CHECK(server.requests() ==
         std::vector<Request>{{"cookie", "secret"}, {"set_job_attr_delayed", "ChirpB", "2"}});
 }
 
-TEST_CASE("attributes count as taken only if all the delayed ones were") {
-  const auto taken = [](const std::function<bool(const Request&)>& refuses,
-                        std::string_view refusal = "-8\n") {
+TEST_CASE("attributes have reached the starter or the schedd only if all of them have") {
+  const auto receipt = [](const std::function<bool(const Request&)>& refuses,
+                          std::string_view refusal = "-8\n") {
     Server server;
     server.serve([&](const Request& request) { return std::string(refuses(request) ? refusal : "0\n"); });
     return Chirp(server.config(), true).deliver(two_attributes(), "news", ample);
   };
-  CHECK(taken([](const Request& request) { return request[0] == "set_job_attr"; }));
-  CHECK(!taken([](const Request& request) { return request[0] == "set_job_attr_delayed"; }));
-  CHECK(!taken([](const Request& request) { return request[1] == "ChirpA"; }));
-  CHECK(!taken([](const Request& request) { return request[1] == "ChirpB"; }, ""));
-  CHECK(!taken([](const Request&) { return true; }, std::string(3000, 'x')));
+  CHECK(receipt([](const Request& request) { return request[0] == "ulog"; }) == Receipt::by_schedd);
+  CHECK(receipt([](const Request& request) { return request[0] == "set_job_attr"; }) == Receipt::by_starter);
+  CHECK(receipt([](const Request& request) {
+          return request[0] == "set_job_attr" && request[1] == "ChirpA";
+        }) == Receipt::by_starter);
+  CHECK(receipt([](const Request& request) { return request[0] == "set_job_attr_delayed"; }) ==
+        Receipt::none);
+  CHECK(receipt([](const Request& request) { return request[1] == "ChirpA"; }) == Receipt::none);
+  CHECK(receipt([](const Request& request) { return request[1] == "ChirpB"; }, "") == Receipt::none);
+  CHECK(receipt([](const Request&) { return true; }, std::string(3000, 'x')) == Receipt::none);
+  // A starter that dies midway leaves a row of answers that all say yes.
+  int answered = 0;
+  CHECK(receipt([&](const Request&) { return ++answered > 5; }, "") == Receipt::none);
 }
 
 TEST_CASE("a dead or silent server is given up") {
   const Server server;
-  CHECK(!Chirp(server.config(), true).deliver(two_attributes(), std::nullopt, ample));
+  CHECK(Chirp(server.config(), true).deliver(two_attributes(), std::nullopt, ample) == Receipt::none);
   server.listen();
   Chirp chirp(server.config(), true);
   chirp.connect();
   chirp.announce(two_attributes());
-  CHECK(!chirp.deliver(two_attributes(), std::nullopt, Seconds(0.05)));
+  CHECK(chirp.deliver(two_attributes(), std::nullopt, Seconds(0.05)) == Receipt::none);
   CHECK(server.was_called());
 }
 
@@ -154,7 +164,7 @@ TEST_CASE("nothing is sent unless the config is a loopback number, a port and a 
        {fmt::format("0.0.0.0 {} c", server.port), fmt::format("localhost {} c", server.port),
         fmt::format("127.0.0.1 {}", server.port), fmt::format("127.0.0.1 {} c", server.port + 65536)}) {
     INFO(config);
-    CHECK(!Chirp(config, true).deliver(two_attributes(), std::nullopt, Seconds(0.05)));
+    CHECK(Chirp(config, true).deliver(two_attributes(), std::nullopt, Seconds(0.05)) == Receipt::none);
     CHECK(!server.was_called());
   }
 }
@@ -169,7 +179,8 @@ TEST_CASE("any text stays one string in one request, within the starter's size")
     REQUIRE(printable(literal) == literal);
     Server server;
     server.serve(agree);
-    REQUIRE(Chirp(server.config(), true).deliver({{"ChirpText", literal}}, "log " + text, ample));
+    REQUIRE(Chirp(server.config(), true).deliver({{"ChirpText", literal}}, "log " + text, ample) ==
+            Receipt::by_schedd);
     const auto& requests = server.requests();
     REQUIRE(requests.size() == 5);
     REQUIRE(requests[1].size() == 2);

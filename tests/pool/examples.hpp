@@ -9,12 +9,23 @@
 #include "catch.hpp"
 #include "folder.hpp"
 #include "htcondor/job.hpp"
+#include "model/report.hpp"
 #include "request/config.hpp"
 
 namespace cgleash::htcondor {
 
 constexpr std::string_view old_version = "23.9.6";
 constexpr std::string_view new_version = "25.14.1";
+
+// What the policy files put into a job's ad.
+constexpr const char* first_policy = "CgleashHolds = true\nWantRemoteUpdates = true\n";
+constexpr const char* current_policy =
+    "CgleashHolds = true\nWantRemoteUpdates = true\nCgleashExitHold = rule\nOnExitHold = CgleashExitHold || "
+    "false\n";
+
+inline Report report_of(Verdict verdict, Enforcement how = Enforcement::cgroup_v2) {
+  return {.verdict = verdict, .summary = "Summary.", .limits = {.enforcement = how, .hard = mebibytes(100)}};
+}
 
 inline Ad machine_ad(std::int64_t slot, std::string_view version = new_version) {
   return Ad(fmt::format("Memory = {}\nCondorVersion = \"$CondorVersion: {} 2026-01-01 $\"\n", slot, version));

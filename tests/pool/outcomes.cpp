@@ -2,8 +2,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <csignal>
-
 #include "examples.hpp"
 #include "htcondor/outcome.hpp"
 #include "htcondor/records.hpp"
@@ -11,13 +9,6 @@
 
 namespace cgleash::htcondor {
 namespace {
-
-constexpr Ending killed{true, SIGKILL};
-constexpr std::string_view retry = "TransformBody_RequestMemory = \"SET RequestMemory 400\"\n";
-
-Report report_of(Verdict verdict, Enforcement how = Enforcement::cgroup_v2) {
-  return {.verdict = verdict, .summary = "Summary.", .limits = {.enforcement = how, .hard = mebibytes(100)}};
-}
 
 std::string as_text(const Attributes& attributes) {
   std::string text;
@@ -29,18 +20,16 @@ History history_of(const Job& job, std::string_view config = "") {
   return read_history(job, plan_job(site_with(config), job));
 }
 
-Attributes attributes_of(const Job& job, const Report& report) {
-  return job_attributes(job, history_of(job), report);
+Attributes attributes_of(const Job& job, const Report& report, std::string_view config = "",
+                         int exec_error = 0) {
+  const Plan plan = plan_job(site_with(config), job);
+  const History history = read_history(job, plan);
+  return report.verdict == Verdict::running ? attributes_at_start(job, plan, history, report)
+                                            : attributes_at_end(job, plan, history, report, exec_error);
 }
 
 Ad told(std::string_view ad, const Report& report) {
   return Ad(as_text(attributes_of(job_in(128, ad), report)));
-}
-
-bool dies_by_sigkill(std::string_view ad, const Report& report, Delivery delivery = {true, false}) {
-  const Ending ending = choose_ending(job_in(128, ad), report, killed, delivery);
-  CHECK(ending.number == (ending.by_signal ? SIGKILL : 137));
-  return ending.by_signal;
 }
 
 // A job under the shipped policy, from one start to the next.
@@ -88,41 +77,6 @@ struct Career {
 
 }  // namespace
 
-TEST_CASE("a job that asked too little gets the native hold unless ours is sure to follow") {
-  const std::string policy = "CgleashHolds = true\n";
-  for (const Verdict verdict : {Verdict::memory_limit, Verdict::soft_limit, Verdict::stalled}) {
-    const Report report = report_of(verdict);
-    CHECK(dies_by_sigkill("", report));
-    CHECK(!dies_by_sigkill(policy, report));
-    CHECK(dies_by_sigkill(policy, report, {false, false}));
-    CHECK(dies_by_sigkill(policy, report, {true, true}));
-    CHECK(dies_by_sigkill(policy + std::string(retry), report));
-  }
-}
-
-TEST_CASE("a kill that a larger request would not prevent never gets the native hold") {
-  for (const Verdict verdict :
-       {Verdict::outer_limit, Verdict::host_memory, Verdict::outside_memory, Verdict::inner_limit}) {
-    CHECK(!dies_by_sigkill("", report_of(verdict), {false, true}));
-  }
-  Report report = report_of(Verdict::signaled);
-  CHECK(dies_by_sigkill("", report));
-  report.memory.oom_killed = true;
-  CHECK(!dies_by_sigkill("", report));
-}
-
-TEST_CASE("chirp never changes the status of a job that ended by itself") {
-  for (int number = 0; number < 256; ++number) {
-    for (const bool taken : {false, true}) {
-      const bool by_signal = number > 0 && number < 32 && number % 2 == 1;
-      const Report report = report_of(by_signal ? Verdict::signaled : Verdict::exited);
-      const Ending ending =
-          choose_ending(job_in(128, "CgleashHolds = true"), report, {by_signal, number}, {taken, false});
-      REQUIRE((ending.by_signal == by_signal && ending.number == number));
-    }
-  }
-}
-
 TEST_CASE("a figure that was not measured is undefined, and others are rounded up") {
   Report report = report_of(Verdict::exited);
   CHECK(has(as_text(attributes_of(job_in(128, ""), report)), "ChirpCgleashNeedMB = undefined\n"));
@@ -138,18 +92,82 @@ TEST_CASE("only a job under a kernel limit of ours is marked for a rerun at its 
   CHECK(told("", report_of(Verdict::running, Enforcement::none)).string("ChirpCgleashAction") == "none");
 }
 
-TEST_CASE("a start sends four attributes, and replaces those of an earlier run") {
+TEST_CASE("under the first policy a start sends four attributes, and replaces those of an earlier run") {
   CHECK(attributes_of(job_in(128, ""), report_of(Verdict::running)).size() == 4);
   const Job again = job_in(128, "ChirpCgleashAdviceMB = 256");
   CHECK(has(as_text(attributes_of(again, report_of(Verdict::running))), "ChirpCgleashAdviceMB = undefined"));
+}
+
+TEST_CASE("under the current policy a healthy start is one update at most, also after an eviction") {
+  const auto sent = [](std::string_view ad, std::string_view version, std::string_view config = "",
+                       Enforcement how = Enforcement::cgroup_v2) {
+    const Job job = job_in(128, current_policy + std::string(ad), version);
+    return as_text(attributes_of(job, report_of(Verdict::running, how), config));
+  };
+  CHECK(sent("", new_version) == "ChirpCgleashGuardedRun = 1\n");
+  CHECK(sent("NumShadowStarts = 2\nChirpCgleashGuardedRun = 1\nChirpCgleashRun = 1\nChirpCgleashVerdict = "
+             "\"signaled\"",
+             new_version) == "ChirpCgleashGuardedRun = 2\n");
+  CHECK(sent("", old_version) == "ChirpCgleashStartedRun = 1\n");
+  CHECK(sent("", new_version, "enforce = off", Enforcement::none).empty());
+  CHECK(sent("", new_version, "", Enforcement::poll).empty());
+  // There the job's own overrun ends in HTCondor's hold, which a lost verdict must not leave to be released.
+  CHECK(sent("", "24.0.7").empty());
+  CHECK(sent("", "24.7.3").empty());
+  CHECK(sent("", "24.0.8") == "ChirpCgleashGuardedRun = 1\n");
+  Job on_v1 = job_in(128, current_policy);
+  on_v1.cgroup.watched_on_v1 = true;
+  CHECK(attributes_of(on_v1, report_of(Verdict::running, Enforcement::cgroup_v1)).empty());
+}
+
+TEST_CASE("a trial asks for no hold and no rerun, and refuses no start") {
+  const Job job = job_in(128, std::string(current_policy) +
+                                  "ChirpCgleashOutsideKills = 9\nCgleashMostMB = 999\nCgleashTries = 4");
+  CHECK(history_of(job).refusal);
+  CHECK(!history_of(job, "enforce = off").refusal);
+  for (const Verdict verdict : {Verdict::memory_limit, Verdict::outer_limit, Verdict::host_memory}) {
+    CHECK(has(as_text(attributes_of(job, report_of(verdict), "enforce = off")), "Action = \"none\""));
+  }
+  const auto failed = as_text(attributes_of(job, report_of(Verdict::not_started), "enforce = off", ENOEXEC));
+  CHECK(has(failed, "HoldReasonCode = 6\nHoldReasonSubCode = 8\nJobStatus = 5\n"));
+}
+
+TEST_CASE("the reason for a rerun outlasts the next run") {
+  Career career{current_policy, new_version};
+  career.tell(career.start(), Verdict::outer_limit);
+  const Job again = career.start();
+  career.tell(again, Verdict::running);
+  career.tell(again, Verdict::signaled);
+  CHECK(Ad(career.ad).string("ChirpCgleashRerunReason") == "Summary.");
+}
+
+TEST_CASE("a retry takes the advice up to the ceiling, and only while it can help") {
+  const auto after_overrun = [](std::string_view ad, std::int64_t had,
+                                std::string_view source = "slot Memory") {
+    Report report = report_of(Verdict::memory_limit);
+    report.limits.requested = mebibytes(had);
+    report.limits.source = source;
+    report.advice = Advice{mebibytes(had * 2), ""};
+    const Ad sent =
+        told(fmt::format("{}CgleashMostMB = 400\nCgleashTries = 3\n{}", current_policy, ad), report);
+    return fmt::format("{} {}", sent.string("ChirpCgleashAction").value_or(""),
+                       sent.count("ChirpCgleashRetryMB").value_or(0));
+  };
+  CHECK(after_overrun("", 128) == "retry 256");
+  CHECK(after_overrun("ChirpCgleashRetries = 1", 256) == "retry 400");
+  CHECK(after_overrun("ChirpCgleashRetries = 2", 256) == "hold 0");
+  CHECK(after_overrun("", 400) == "hold 0");
+  CHECK(after_overrun("RequestMemory = 100", 512) == "hold 0");
+  CHECK(after_overrun("", 64, "CgleashMemory") == "hold 0");
 }
 
 TEST_CASE("kills from outside earn exactly the reruns allowed, and as many again after a release") {
   Dice dice;
   for (int round = 0; round < 100; ++round) {
     const auto reruns = dice.between(0, 5);
-    Career career{fmt::format("CgleashHolds = true\nWantRemoteUpdates = true\nCgleashReruns = {}\n", reruns),
-                  round % 4 == 0 ? old_version : new_version};
+    Career career{
+        fmt::format("{}CgleashReruns = {}\n", round % 3 == 0 ? first_policy : current_policy, reruns),
+        round % 4 == 0 ? old_version : new_version};
     REQUIRE(career.runs_until_held(dice) == reruns + 1);
     REQUIRE(career.runs_until_held(dice) == reruns + 1);
   }

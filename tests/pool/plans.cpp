@@ -1,4 +1,6 @@
 // The site's policy, applied to a job.
+#include <csignal>
+
 #include "examples.hpp"
 
 namespace cgleash::htcondor {
@@ -29,6 +31,55 @@ TEST_CASE("HTCondor's guess at a request never gives less than 128 MiB, and a re
   CHECK(plan_job(site, job_in(4096, "RequestMemory = 2\nImageSize = 1250")).hard == mebibytes(128));
   CHECK(plan_job(site, job_in(4096, "RequestMemory = 40\nImageSize = 1250")).hard == mebibytes(40));
   CHECK(plan_job(site, job_in(4096, "RequestMemory = 500\nImageSize = 512000")).hard == mebibytes(500));
+}
+
+TEST_CASE("on a static slot, a job that may have made no request has the slot") {
+  for (const char* ad : {"RequestMemory = 128", "RequestMemory = 2\nImageSize = 1250"}) {
+    Job job = job_in(4096, ad);
+    job.machine.set("SlotType", "\"Static\"");
+    CHECK(plan_job(site_with("base = request"), job).derivation == "slot Memory 4 GiB");
+    job.ad.set("RequestMemory", "100");
+    CHECK(plan_job(site_with("base = request"), job).hard == mebibytes(100));
+  }
+}
+
+TEST_CASE("a job lowers its soft limit, and never raises the site's") {
+  const auto soft = [](std::string_view config, std::string_view value) {
+    const Plan plan = plan_job(site_with(config), job_in(1000, fmt::format("CgleashSoft = {}", value)));
+    CHECK(plan.hard == mebibytes(1000));
+    return fmt::format("{}{}", whole_mebibytes(plan.soft.value_or(Bytes{})),
+                       plan.warnings.empty() ? "" : " ignored");
+  };
+  CHECK(soft("", "\"50%\"") == "500");
+  CHECK(soft("", "300") == "300");
+  CHECK(soft("soft = 80%", "\"600 mb\"") == "600");
+  CHECK(soft("soft = 80%", "\"90%\"") == "800 ignored");
+  for (const char* value : {"\"max\"", "0", "\"0%\"", "\"200%\"", "2000", "true", "Memory / 2"}) {
+    CHECK(soft("soft = 80%", value) == "800 ignored");
+  }
+}
+
+TEST_CASE("a warning signal with no soft limit comes at 90%, and stops no job") {
+  const Plan plan = plan_job(site_with("on-soft = stop"), job_in(1000, "CgleashWarnSignal = \"sigusr1\""));
+  CHECK((plan.warn_signal == SIGUSR1 && plan.soft == mebibytes(900) && plan.on_soft == OnSoft::lift));
+}
+
+TEST_CASE("a pilot is polled where the starter would hold it for a payload that the kernel killed") {
+  const auto pilot = [](std::string_view version) {
+    const Plan plan = plan_job(site_with(""), job_in(128, "CgleashOnOom = \"Process\"", version));
+    CHECK(plan.on_oom == OnOom::process);
+    return plan.enforce;
+  };
+  CHECK(pilot("24.0.7") == Enforce::poll);
+  CHECK(pilot("24.0.8") == Enforce::automatic);
+}
+
+TEST_CASE("the site's wrapper runs every job but Docker's, also when another key is wrong") {
+  const Site site = site_with("chain = /site/wrapper\nmargin = lots");
+  Job job = job_in(128, "");
+  CHECK(plan_job(site, job).chain == "/site/wrapper");
+  job.in_docker = true;
+  CHECK(!plan_job(site, job).chain);
 }
 
 TEST_CASE("keys that describe one run of cgleash do not reach the pool's jobs") {
@@ -84,9 +135,9 @@ TEST_CASE("exemptions go by owner, by user, by a true attribute and by a value")
 }
 
 TEST_CASE("a bad value is named with its place, and the job is only measured") {
-  for (const char* line :
-       {"base = job", "margin = lots", "report-dir = reports", "syslog = maybe", "soft = 200%",
-        "exempt-attributes = A != 1", "exempt-attributes = A == 1 && B", "chirp-timeout = 3"}) {
+  for (const char* line : {"base = job", "margin = lots", "report-dir = reports", "syslog = maybe",
+                           "soft = 200%", "exempt-attributes = A != 1", "exempt-attributes = A == 1 && B",
+                           "chirp-timeout = 3", "chain = wrapper.sh"}) {
     INFO(line);
     const Plan plan = plan_job(site_with(line), job_in(128, ""));
     CHECK(has(joined(plan.warnings), "site.conf, line 1"));
@@ -126,6 +177,7 @@ TEST_CASE("only a site that asks for it refuses a job for a fault in the config,
   CHECK(has(setup_refusal(site_with("on-setup-failure = refuse\nbase = x"), job, "folder").value_or(""),
             "line 2"));
   CHECK(!setup_refusal(site_with("base = x"), job, "folder"));
+  CHECK(!setup_refusal(site_with("on-setup-failure = refuse\nenforce = off"), job, "folder"));
 }
 
 TEST_CASE("the kernel never kills where an old starter would requeue the job") {

@@ -12,9 +12,10 @@ import shutil
 import subprocess
 import time
 import unittest
+import zlib
 from pathlib import Path
 
-from cgroups import JOB_ID, Cgroup, require_guest
+from cgroups import JOB_ID, V1, Cgroup, require_guest
 
 require_guest()
 
@@ -23,16 +24,21 @@ PREFIX = BUILD / "tests/pool/prefix"
 SHIPPED = next(PREFIX.rglob("access-point.conf")).parent
 WRAPPER = next(PREFIX.rglob("condor-wrapper"))
 SITE = Path(re.search(r"^CGLEASH_CONFIG_DIR:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1])
+RELEASED_FILES = Path(__file__).with_name("fixtures") / "0.1.0"
 LOCAL = Path("/scratch/condor")
+CONFIG = Path("/etc/condor/config.d")
 WORKLOAD = Path("/scratch/workload")
 SNIPPET = f"include : {SHIPPED}/holds.sub"
+RETRY = f"include : {SHIPPED}/retry.sub"
+DYNAMIC = "MY.Dynamic = true"
 # Transfer doubles a job's cost, so only some have it. After a failed one, 23.9's starter keeps its slot
 # until it is killed.
 TRANSFER = "should_transfer_files = YES\njob_max_vacate_time = 1"
 USERS = {"job": JOB_ID, "other": JOB_ID + 1}
+UPDATED = "033"  # The event of an attribute that is set at once.
 RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 2, 3, 4, 5, 7
 EXECUTING, TERMINATED, ABORTED, WAS_SUSPENDED, WAS_HELD, RELEASED = "001", "005", "009", "010", "012", "013"
-PATIENCE = 600  # Seconds; only a failing test waits so long.
+PATIENCE = 400  # Seconds; only a failing test waits so long.
 
 
 def tool(*argv, user=None, **options):
@@ -45,9 +51,15 @@ def tool(*argv, user=None, **options):
     return done.stdout
 
 
+# Programs from elsewhere come before Debian's.
+EXTRA = Path(os.environ.get("POOL_PROGRAMS") or "/usr")
+os.environ["PATH"] = f"{EXTRA}/sbin:{EXTRA}/bin:{os.environ['PATH']}"
+VERSION = tuple(map(int, tool("condor_master", "-version").split()[1].split(".")))
 # HTCondor 23.9 acts on any kill by the kernel, and holds the job only if it had reached 90% of its slot.
-OLD = " 23.9." in tool("condor_version")
-NATIVE_HOLD = (34, 0 if OLD else 102)
+OLD = VERSION < (24,)
+HAS_RETRY_REQUEST_MEMORY = VERSION >= (25,)
+NATIVE_HOLD = (34, 102 if VERSION >= (24, 12) or (24, 0, 12) <= VERSION < (24, 1) else 0)
+OUR_HOLD = (3, 102)
 
 
 def wait_until(condition, what, pause=0.3):
@@ -60,18 +72,22 @@ def wait_until(condition, what, pause=0.3):
 
 
 @functools.cache
-def start():
-    for name in "log spool execute lock run config.d".split():
+def start(*more_config):
+    for name in "log spool execute lock run".split():
         (LOCAL / name).mkdir(parents=True)
         shutil.chown(LOCAL / name, "condor", "condor")
     shutil.copy(Path(__file__).with_name("condor_config"), "/etc/condor/condor_config")
-    for name in "execute-node.conf", "startd-cron.conf":
-        shutil.copy(SHIPPED / name, LOCAL / "config.d")
+    shutil.rmtree(CONFIG)
+    CONFIG.mkdir()
+    daemons = [f"{name} = {shutil.which('condor_' + name.lower())}" for name in "SCHEDD STARTD SHADOW STARTER".split()]
+    (CONFIG / "00-pool.conf").write_text("\n".join([*daemons, *more_config, ""]))
+    shutil.copy(SHIPPED / "startd-cron.conf", CONFIG)
     shutil.copy(BUILD / "bin/workload", WORKLOAD)
     with open("/etc/passwd", "a") as passwd:
         passwd.write(f"other:x:{USERS['other']}:{USERS['other']}::/scratch:/bin/sh\n")
 
-    Cgroup().write("cgroup.subtree_control", "+memory +pids +cpu +io")
+    if not V1:
+        Cgroup().write("cgroup.subtree_control", "+memory +pids +cpu +io")
     daemons = Cgroup("/condor.service/daemons").path
     daemons.mkdir(parents=True)
     tool("sh", "-c", f"echo 0 >{daemons}/cgroup.procs && exec condor_master")
@@ -79,17 +95,33 @@ def start():
     wait_until(lambda: subprocess.run(ready, shell=True, capture_output=True).returncode == 0, "the pool", 1)
 
 
-def set_policy(wanted):
-    path = LOCAL / "config.d/access-point.conf"
-    if path.exists() == wanted:
+def wait_for_schedd(knob, condition):
+    ask = ["condor_config_val", "-schedd", knob]
+    wait_until(lambda: condition(subprocess.run(ask, capture_output=True, text=True).stdout), "the schedd")
+
+
+def set_policy(*files, more=""):
+    """Gives the access point these files, and `more` config."""
+    text = "".join(path.read_text() for path in files) + more
+    text += f"\nPOLICY_SUM = {zlib.crc32(text.encode())}\n"
+    path = CONFIG / "policy.conf"
+    if path.exists() and path.read_text() == text:
         return
-    if wanted:
-        shutil.copy(SHIPPED / path.name, path)
-    else:
-        path.unlink()
+    path.write_text(text)
     tool("condor_reconfig", "-daemon", "schedd")
-    ask = ["condor_config_val", "-schedd", "JOB_TRANSFORM_NAMES"]
-    wait_until(lambda: (b"cgleash" in subprocess.run(ask, capture_output=True).stdout) == wanted, "the schedd")
+    wait_for_schedd("POLICY_SUM", lambda value: value.strip() == text.split()[-1])
+
+
+def set_starter(config="", wrapper=True):
+    """Each starter reads its config anew."""
+    (CONFIG / "starter.conf").write_text((SHIPPED / "execute-node.conf").read_text() * wrapper + config + "\n")
+
+
+def limit_above_slots(name, megabytes):
+    """For BASE_CGROUP = name."""
+    parent = Cgroup("/" if V1 else "/condor.service")
+    cgroup = Cgroup(f"{parent.name}/{name}") if (parent.path / name).exists() else parent.make(name)
+    cgroup.limit(megabytes)
 
 
 def set_site(main=None, **drop_ins):
@@ -196,6 +228,10 @@ class Job:
         """Waits until it has left the queue or is held."""
         return self.until(lambda ad: ad.JobStatus == HELD and ad.NumHolds > after_holds, WAS_HELD)
 
+    def finished(self):
+        """Waits until it has left the queue, through any holds."""
+        return self.until(lambda ad: False, TERMINATED)
+
     def started(self):
         """Waits until the job has run "pid FOLDER/pid"."""
         wait_until(lambda: self.read("../pid") and EXECUTING in self.events(), self.__str__)
@@ -215,15 +251,16 @@ class Job:
 
 class PoolCase(unittest.TestCase):
     policy = False  # Whether the access point has the shipped policy.
-    starter = ""  # More HTCondor config; each starter reads it anew.
+    starter = ""  # More HTCondor config.
+    pool = ()  # Config that the daemons start with. It must be the same for all the tests of a guest.
     maxDiff = None
 
     @classmethod
     def setUpClass(cls):
-        start()
-        set_policy(cls.policy)
+        start(*cls.pool)
+        set_policy(*[SHIPPED / "access-point.conf"] * cls.policy)
         set_site()
-        (LOCAL / "config.d/starter.conf").write_text(cls.starter + "\n")
+        set_starter(cls.starter)
         cls.addClassCleanup(subprocess.run, ["condor_rm", "-all"], capture_output=True)
 
     def assert_ad(self, job, ad, runs=None, **expected):
@@ -238,3 +275,14 @@ class PoolCase(unittest.TestCase):
 
     def assert_held(self, job, hold, **expected):
         return self.assert_ad(job, job.settled(), JobStatus=HELD, hold=hold, runs=1, **expected)
+
+    def held_for_good(self, job, **expected):
+        """Waits until the reruns or the retries are over."""
+        ad = job.until(lambda ad: ad.JobStatus == HELD and ad.ChirpCgleashAction == "hold", WAS_HELD)
+        return self.assert_ad(job, ad, JobStatus=HELD, **expected)
+
+    def assert_blameless(self, job, **expected):
+        ad = self.held_for_good(job, HoldReasonSubCode=0, ChirpCgleashAdviceMB=None, **expected)
+        self.assertRegex(ad.HoldReason, "^cgleash: ")
+        self.assertNotRegex(ad.HoldReason, "Try |request_memory")
+        return ad

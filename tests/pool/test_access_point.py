@@ -6,11 +6,10 @@ import socket
 import threading
 from pathlib import Path
 
-from pool import COMPLETED, EXECUTING, HELD, NATIVE_HOLD, OLD, RUNNING, SNIPPET, TRANSFER, WORKLOAD
-from pool import Job, PoolCase, set_site, tool
+from pool import COMPLETED, EXECUTING, HAS_RETRY_REQUEST_MEMORY, HELD, NATIVE_HOLD, OLD, OUR_HOLD, RUNNING, SNIPPET
+from pool import TRANSFER, UPDATED, WORKLOAD, Job, PoolCase, set_site, tool
 
 REPORTS = Path("/scratch/reports")
-OUR_HOLD = (26, 102)
 MAIN = f"base = request\nmargin = 50%\nsoft = 80%\nreport-dir = {REPORTS}\nsyslog = yes\nexempt-users = nobody\n"
 DROP_IN = "margin = 10%\nexempt-users = other\nexempt-attributes = IsPilot, Project=atlas\n"
 
@@ -27,9 +26,9 @@ class AccessPoint(PoolCase):
         set_site(MAIN, local=DROP_IN)
         cls.large_slot = Job("hog 1150 sleep 600", "MY.SlotMB = 16000", memory=1000)
         cls.released = Job("hog 150 sleep 10", "MY.SlotMB = 1024", memory=100)
-        if not OLD:
+        if HAS_RETRY_REQUEST_MEMORY:
             cls.retried = Job("hog 200", "retry_request_memory = 256")
-        else:
+        if OLD:
             # 23.9.6 reads memory.peak and never misses the hold, so the ad is made as such a requeue leaves it.
             left = {"Verdict": '"memory-limit"', "Summary": '"Try 192 MiB."', "LimitMB": 125, "Holds": 0}
             cls.requeued = Job("hog 1", *(f"MY.ChirpCgleash{name} = {value}" for name, value in left.items()))
@@ -38,6 +37,11 @@ class AccessPoint(PoolCase):
         cls.exempt_user = Job("hog 80", memory=40, user="other")
         cls.exempt_project = Job("hog 80", 'MY.Project = "ATLAS"', memory=40)
         cls.no_request = Job("hog 30 exit 137", memory=None)
+        cls.static_no_request = Job("hog 200", "MY.SlotMB = 512", memory=None)
+        cls.static_hog = Job("hog 600 sleep 600", "MY.SlotMB = 512", memory=None)
+        own_rule = 'on_exit_hold = ExitCode =?= 4', 'on_exit_hold_reason = "$(DOLLAR)(four)"', "on_exit_hold_subcode = 44"
+        cls.own_rule = Job("exit 4", *own_rule)
+        cls.replaced_rule = Job("hog 200", SNIPPET, *own_rule)
         cls.unfinished = Job("hog 200", TRANSFER, "transfer_output_files = result")
         cls.without_chirp = Job("hog 200", "MY.WantRemoteUpdates = false", "MY.WantDelayedUpdates = false")
         cls.missing = Job("", "executable = /no/such/program")
@@ -74,12 +78,12 @@ class AccessPoint(PoolCase):
         lines = [line.split()[2:4] for line in self.syslog if f" job={job.id}.0 " in line]
         self.assertEqual(lines, [["owner=job", "verdict=memory-limit"], ["owner=job", "verdict=exited"]])
 
-    if not OLD:
+    if HAS_RETRY_REQUEST_MEMORY:
 
         def test_retry_request_memory_still_completes_the_job(self):
             self.assert_completed(self.retried, runs=2, RequestMemory=256, NumHolds=None)
 
-    else:
+    if OLD:
 
         def test_a_job_that_was_requeued_at_its_own_limit_is_held_at_its_next_start(self):
             job = self.requeued
@@ -93,8 +97,8 @@ class AccessPoint(PoolCase):
             tool("condor_config_val", "SYSTEM_PERIODIC_RELEASE_cgleash").strip(),
             re.search("^PeriodicRelease ?=(.*)", submitted, re.M)[1],
         ]
-        ad = """[CgleashHolds = true; NumShadowStarts = 1; ChirpCgleashRun = 1; ChirpCgleashAction = "rerun";
-                 ChirpCgleashVerdict = "running"; HoldReasonCode = 34; HoldReasonSubCode = 0; HoldReason = "{}"]"""
+        ad = """[CgleashHolds = true; NumShadowStarts = 1; ChirpCgleashGuardedRun = 1;
+                 HoldReasonCode = 34; HoldReasonSubCode = 0; HoldReason = "{}"]"""
         for reason, released in (
             ("Job has gone over cgroup memory limit of 128 megabytes.", "true"),
             ("Job has exceeded allocated disk (1 GB). Consider increasing the value of request_disk.", "false"),
@@ -122,6 +126,24 @@ class AccessPoint(PoolCase):
     def test_a_job_with_no_request_is_not_limited_to_the_size_of_its_executable(self):
         self.assertGreater(self.assert_completed(self.no_request, 137).ChirpCgleashLimitMB, 110)
 
+    def test_a_job_with_no_request_has_its_static_slot_and_the_hold_names_that(self):
+        self.assertGreater(self.assert_completed(self.static_no_request).ChirpCgleashLimitMB, 490)
+        ad = self.assert_held(self.static_hog, NATIVE_HOLD if OLD else OUR_HOLD)
+        self.assertIn("(slot Memory 512 MiB", ad.ChirpCgleashSummary)
+        self.assertNotIn("128 MiB", ad.ChirpCgleashSummary)
+
+    def test_a_jobs_own_rule_for_holds_works_beside_ours(self):
+        self.assert_held(self.own_rule, (3, 44), HoldReason="$(four)")
+        self.assert_held(self.replaced_rule, NATIVE_HOLD if OLD else OUR_HOLD)
+
+    def test_a_healthy_job_costs_the_schedd_one_update_at_most(self):
+        for job, most in (self.near_limit, 1), (self.no_request, 1), (self.exempt_user, 0):
+            job.settled()
+            self.assertLessEqual(job.events().count(UPDATED), most, job)
+
+    def test_one_kill_is_one_hold(self):
+        self.assert_held(self.tightened, OUR_HOLD, NumHolds=1)
+
     def test_a_hog_that_has_not_written_its_outputs_is_held_for_memory(self):
         self.assert_held(self.unfinished, NATIVE_HOLD, ChirpCgleashVerdict="memory-limit")
 
@@ -129,7 +151,7 @@ class AccessPoint(PoolCase):
         self.assert_held(self.without_chirp, NATIVE_HOLD, ChirpCgleashVerdict=None)
 
     def test_a_missing_executable_on_a_shared_file_system_is_held_with_our_reason(self):
-        ad = self.assert_held(self.missing, (26, 0), ChirpCgleashVerdict="not-started")
+        ad = self.assert_held(self.missing, (3, 0), ChirpCgleashVerdict="not-started")
         self.assertRegex(ad.HoldReason, "^cgleash: .*/no/such/program")
 
     def test_exit_137_is_not_taken_for_a_kill(self):
@@ -150,9 +172,10 @@ class UpdatesDuringTheRun(PoolCase):
 
         # Only the end of the first stretch sends a summary, and only an update delivers it.
         def updated(ad):
-            return ad.JobStatus == HELD or (ad.ChirpCgleashSummary and ad.ChirpCgleashVerdict == "running")
+            return ad.JobStatus == HELD or ad.ChirpCgleashSummary
 
         ad = job.until(updated, EXECUTING)
-        self.assert_ad(job, ad, JobStatus=RUNNING, ChirpCgleashAction="rerun", ChirpCgleashEndedRun=None)
+        self.assert_ad(job, ad, JobStatus=RUNNING, ChirpCgleashAction="none", ChirpCgleashEndedRun=None)
+        self.assertEqual(ad.ChirpCgleashGuardedRun, None if OLD else 1)
         job.gate.touch()
         self.assert_completed(job, NumHolds=None)

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from behaviours import Behaviours
-from pool import HELD, NATIVE_HOLD, OLD, SUSPENDED, TRANSFER, WAS_SUSPENDED, Job, PoolCase, tool, wait_until
+from pool import HAS_RETRY_REQUEST_MEMORY, HELD, NATIVE_HOLD, SUSPENDED, TRANSFER, WAS_SUSPENDED
+from pool import Job, PoolCase, wait_until
 
 SHOW_LIMIT = 'cat "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max"'
 
@@ -19,7 +20,7 @@ class OneLine(Behaviours, PoolCase):
             trap 'echo TERM >"$1/signal"; exit 1' TERM; echo $$ >"$1/pid"; sleep 9999 & wait""",
         )
         cls.suspended = Job("pid FOLDER/pid wait-file GATE")
-        if not OLD:
+        if HAS_RETRY_REQUEST_MEMORY:
             cls.retried = Job("hog 200", "retry_request_memory = 256")
         cls.submit_common()
         cls.short = Job("hog 30", TRANSFER)
@@ -75,7 +76,7 @@ class OneLine(Behaviours, PoolCase):
         self.assertGreater(ad.ChirpCgleashAdviceMB, 128)
         self.assertIn("cgleash: Killed at its memory limit", self.updating.read("../log"))
 
-    if not OLD:
+    if HAS_RETRY_REQUEST_MEMORY:
 
         def test_retry_request_memory_completes_the_job(self):
             self.assert_completed(self.retried, runs=2, RequestMemory=256)
@@ -101,7 +102,3 @@ class OneLine(Behaviours, PoolCase):
         job.gate.touch()
         job.condor("continue")
         self.assert_completed(job, TotalSuspensions=1)
-
-    def test_the_startd_publishes_the_check(self):
-        ask = ["condor_status", "-constraint", "SlotID == 9", "-long"]
-        wait_until(lambda: "\nCgleashEnforcement = " in tool(*ask), lambda: tool(*ask), pause=2)

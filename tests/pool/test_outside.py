@@ -1,30 +1,16 @@
 """Jobs that memory ends through no fault of their requests. Only one slot fits them, so they run in turn."""
 
-from cgroups import MIB, Cgroup
-from pool import HELD, OLD, SNIPPET, TRANSFER, WAS_HELD, Job, PoolCase
+from pool import HELD, OLD, SNIPPET, TRANSFER, Job, PoolCase, limit_above_slots
 
 
-class OutsideCase(PoolCase):
+class LimitAboveTheSlot(PoolCase):
     policy = True
-
-    def held_for_good(self, job):
-        ad = job.until(lambda ad: ad.JobStatus == HELD and ad.ChirpCgleashAction == "hold", WAS_HELD)
-        self.assert_ad(job, ad, JobStatus=HELD, HoldReasonSubCode=0, ChirpCgleashAdviceMB=None)
-        self.assertRegex(ad.HoldReason, "^cgleash: ")
-        self.assertNotRegex(ad.HoldReason, "Try |request_memory")
-        return ad
-
-
-class LimitAboveTheSlot(OutsideCase):
     starter = "BASE_CGROUP = small"
 
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        Cgroup("/condor.service").enable_memory()
-        small = Cgroup("/condor.service/small")
-        small.path.mkdir()
-        small.write("memory.max", 200 * MIB)
+        limit_above_slots("small", 200)
         steps = "pid FOLDER/pid hog 300"
         cls.rerun = Job(steps, "MY.CgleashReruns = 1", memory=1024)
         cls.snippet = Job(steps, SNIPPET, "MY.CgleashReruns = 0", memory=1024)
@@ -32,7 +18,7 @@ class LimitAboveTheSlot(OutsideCase):
 
     def test_the_job_is_rerun_and_then_held_with_the_limit_named(self):
         for job, runs in (self.rerun, 2), (self.snippet, 1):
-            ad = self.held_for_good(job)
+            ad = self.assert_blameless(job)
             self.assert_ad(job, ad, ChirpCgleashVerdict="outer-limit", ChirpCgleashOutsideKills=runs)
             self.assertIn("limit of 200 MiB on /condor.service/small", ad.HoldReason)
             self.assertEqual(len(job.read("../pid").split()), runs)
@@ -48,9 +34,12 @@ class LimitAboveTheSlot(OutsideCase):
             self.assertIn("A larger request would not help", job.read("err"))
 
 
-class MachineRunsOut(OutsideCase):
+class MachineRunsOut(PoolCase):
+    policy = True
+
     def test_the_job_is_rerun_and_then_held_without_blame(self):
         job = Job("pid FOLDER/pid hog 1000 hog 1000 hog 1000", "MY.CgleashReruns = 1", memory=4096)
-        ad = self.held_for_good(job)
+        ad = self.assert_blameless(job)
         self.assertIn(ad.ChirpCgleashVerdict, ("host-memory", "outside-memory"))
         self.assertEqual(len(job.read("../pid").split()), 2)
+        self.assertIn("Killed", ad.ChirpCgleashRerunReason)

@@ -31,7 +31,7 @@ class Site(PoolCase):
     def test_a_site_can_refuse_jobs_instead(self):
         set_site("on-setup-failure = refuse\n", typo="margin = lots\n")
         job = Job("hog 1")
-        self.assertIn("typo.conf, line 1", self.assert_held(job, (26, 0)).HoldReason)
+        self.assertIn("typo.conf, line 1", self.assert_held(job, (3, 0)).HoldReason)
 
 
 class BadInputs(PoolCase):

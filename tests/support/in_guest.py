@@ -24,12 +24,14 @@ def main() -> int:
     parser.add_argument("--build", type=Path, required=True, help="the build tree")
     parser.add_argument("--folder", type=Path, required=True, help="where the test modules are")
     parser.add_argument("--backend", choices=["v2", "v1", "poll"], help="default: the guest's cgroup version")
+    parser.add_argument("--env", action="append", default=[], help="NAME=VALUE, for the tests")
     parser.add_argument("-k", action="append", default=[], help="only tests whose names hold this")
     parser.add_argument("names", nargs="+")
     options = parser.parse_args(words[:split])
     build, folder = options.build.resolve(), options.folder.resolve()
 
-    tests = ["/usr/bin/python3", "-B", f"{SUPPORT}/run_tests.py", f"--build={build}", f"--folder={folder}"]
+    tests = ["env", *options.env, "/usr/bin/python3", "-B", f"{SUPPORT}/run_tests.py"]
+    tests += [f"--build={build}", f"--folder={folder}"]
     tests += [f"-k{part}" for part in options.k] + options.names
     # A share hides the shares below it.
     wanted = {SOURCE, build, folder}

@@ -6,7 +6,7 @@
 
 int main(int argc, char** argv) {
   try {
-    cgleash::htcondor::wrap({argv + (argc > 0 ? 1 : 0), argv + argc});
+    cgleash::htcondor::wrap({argv, argv + argc});
   } catch (const std::exception& error) {
     cgleash::say(error.what());
     return cgleash::status_failure;

@@ -1,0 +1,104 @@
+// condor-check: what a job would get on this execute node, as a ClassAd for the startd to publish.
+//
+// The startd runs it in the daemons' cgroup, where no trial can show what a starter will delegate. So it goes
+// by what the starter goes by: BASE_CGROUP, running as root, and a writable hierarchy with a memory
+// controller.
+#include <unistd.h>
+
+#include "enclosure/ancestry.hpp"
+#include "enclosure/survey.hpp"
+#include "htcondor/site.hpp"
+#include "report/render.hpp"
+#include "request/plan.hpp"
+#include "supervise/signals.hpp"
+#include "sys/proc.hpp"
+#include "sys/users.hpp"
+
+namespace cgleash::htcondor {
+namespace {
+
+// It takes on another effective user for most of its work.
+bool startd_is_root() {
+  const std::string status = read_of_process(getppid(), "status").value_or("");
+  const auto ids = split(keyed_text(status, "Uid").value_or(""));
+  return !ids.empty() && ids.front() == "0";
+}
+
+// Of this cgroup and those above it, the nearest that has the file.
+std::optional<std::string> nearest_with(const Hierarchy& hierarchy, std::string name, std::string_view file) {
+  for (;; name = parent_of(name)) {
+    if (exists(AT_FDCWD, fmt::format("{}/{}", hierarchy.path_of(name), file))) return name;
+    if (name == hierarchy.top) return std::nullopt;
+  }
+}
+
+// Nothing if the starter will give a job no cgroup.
+std::optional<Survey> survey_slots(std::string_view base_cgroup) {
+  const auto base = split(base_cgroup, "/");
+  if (base.empty() || !startd_is_root()) return std::nullopt;
+  const Hierarchy hierarchy = find_hierarchy();
+  const bool v2 = hierarchy.version == Enforcement::cgroup_v2;
+  const auto controllers = read_record(AT_FDCWD, hierarchy.mount + "/cgroup.controllers");
+  if (hierarchy.read_only || (v2 && !has_word(controllers.value_or(""), "memory"))) return std::nullopt;
+
+  // On cgroup v2 the starter works beside the daemons' cgroup, and on v1 from the top.
+  std::string parent = v2 && hierarchy.own != hierarchy.top ? parent_of(hierarchy.own) : hierarchy.top;
+  for (const auto part : base) parent = child_of(parent, part);
+  Survey survey{.summary = "The kernel enforces the memory limits of HTCondor's jobs here.",
+                .enforcement = hierarchy.version,
+                .kernel_enforces = true,
+                .parent = parent};
+  const auto nearest = nearest_with(hierarchy, parent, "memory.stat").value_or(hierarchy.top);
+  const Ancestors ancestors = Ancestry(hierarchy, nearest).read();
+  survey.limits_hidden = ancestors.hidden;
+  for (const Ancestor& ancestor : ancestors.all) {
+    if (ancestor.limit.bytes) survey.enclosing.push_back(ancestor.limit);
+  }
+  survey.swap_off =
+      nearest_with(hierarchy, parent, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes").has_value();
+  describe_swap(survey);
+  return survey;
+}
+
+Survey survey_node(std::string_view base_cgroup) {
+  const Site site = make_site(read_site_config());
+  Plan plan = make_plan(site.launcher, {}, {});
+  plan.forgiving = site.on_setup_failure == OnSetupFailure::run;
+  if (!site.faults.empty()) plan.enforce = Enforce::off;
+  try {
+    const auto survey = plan.allows_cgroup() && !plan.cgroup ? survey_slots(base_cgroup) : std::nullopt;
+    if (survey) return *survey;
+  } catch (const Obstacle&) {
+    // The survey below meets it too, and says what it is.
+  }
+  // A job would then run where we do.
+  const InheritedSignals signals = block_signals();
+  Survey survey = take_survey(plan);
+  restore_signals(signals);
+  if (!site.faults.empty()) {
+    survey.summary = fmt::format(
+        "{}: {}", plan.forgiving || site.trial ? "No limit would be enforced" : "No job would start",
+        site.faults.front());
+    survey.fix = "Correct the config.";
+  } else if (plan.allows_cgroup() && !survey.kernel_enforces && base_cgroup.empty()) {
+    survey.fix = "Set BASE_CGROUP in HTCondor's config.";
+  }
+  return survey;
+}
+
+}  // namespace
+}  // namespace cgleash::htcondor
+
+int main(int argc, char** argv) {
+  using namespace cgleash;
+  try {
+    refuse_setuid();
+    if (argc > 2)
+      throw Failure("condor-check takes one argument, HTCondor's BASE_CGROUP. See cgleash-condor(8).");
+    print(render(htcondor::survey_node(argc == 2 ? argv[1] : ""), Format::classad));
+    return 0;
+  } catch (const std::exception& error) {
+    say(error.what());
+    return status_failure;
+  }
+}

@@ -1,0 +1,77 @@
+#include "htcondor/ending.hpp"
+
+#include <csignal>
+
+namespace cgleash::htcondor {
+namespace {
+
+// The starter holds, and says to ask for more, when we die by SIGKILL after any kill by the kernel.
+constexpr Ending htcondors_hold{true, SIGKILL};
+constexpr Ending exit_as_killed{false, 128 + SIGKILL};
+
+constexpr Ending by(Token token) { return {true, token}; }
+
+// Whether a policy is going to hold the job by our attributes.
+bool is_heard(const Job& job, Receipt receipt) {
+  return job.policy() == Policy::current ? receipt == Receipt::by_schedd
+                                         : job.policy() == Policy::first && receipt != Receipt::none;
+}
+
+// Our own processes are in the slot too, so of two equal limits the slot's runs out first.
+bool filled_slot(const Job& job, const Report& report) {
+  return report.verdict == Verdict::memory_limit && job.cgroup.limit &&
+         by_kernel(report.limits.enforcement) && report.limits.hard >= job.cgroup.limit;
+}
+
+Exit after_overrun(const Job& job, const Report& report, Delivery delivery) {
+  const bool heard = is_heard(job, delivery.receipt);
+  const bool knows_tokens = job.policy() == Policy::current;
+  // retry_request_memory acts only on HTCondor's hold.
+  const bool wants_htcondors = delivery.outputs_missing || job.ad.expression("TransformBody_RequestMemory");
+  if (job.in_docker) {
+    return {
+        by((heard || knows_tokens) && !wants_htcondors ? token_asked_too_little : token_docker_memory_hold)};
+  }
+  if (heard && !wants_htcondors) return {exit_as_killed};
+  if (knows_tokens && !heard) {
+    // If the start was announced and the end was not, the policy would release HTCondor's hold.
+    const bool htcondors_is_sure = !job.wants_remote_updates() && job.cgroup.limit &&
+                                   report.limits.enforcement == Enforcement::cgroup_v2;
+    const bool has_our_text = delivery.receipt == Receipt::by_starter && !wants_htcondors;
+    if (has_our_text || !htcondors_is_sure) return {by(token_asked_too_little)};
+  }
+  if (!job.cgroup.watched_on_v1 || filled_slot(job, report)) return {htcondors_hold};
+  // An old starter might judge that the slot was not full, and requeue the job.
+  return {htcondors_hold, job.requeues_small_kills ? LastResort::fail_transfer : LastResort::fill_slot};
+}
+
+Exit after_outside_kill(const Job& job, Delivery delivery) {
+  const bool heard = is_heard(job, delivery.receipt);
+  const bool knows_tokens = job.policy() == Policy::current;
+  if (job.in_docker)
+    return {by(heard || knows_tokens ? token_killed_from_outside : token_docker_outside_hold)};
+  return {knows_tokens && !heard ? by(token_killed_from_outside) : exit_as_killed};
+}
+
+Exit after_failed_start(const Job& job, const Plan& plan, Ending ending, Receipt receipt) {
+  // Docker's own init exits with the same statuses, and HTCondor holds no such job.
+  if (job.in_docker && (plan.enforce == Enforce::off || job.policy() != Policy::current)) return {ending};
+  if (is_heard(job, receipt)) return {ending};
+  if (job.policy() == Policy::current) return {by(token_not_started)};
+  return {ending, LastResort::fail_transfer};
+}
+
+}  // namespace
+
+Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending ending, Delivery delivery) {
+  if (report.verdict == Verdict::not_started) return after_failed_start(job, plan, ending, delivery.receipt);
+  // HTCondor then sees what it would have seen without us.
+  if (plan.enforce == Enforce::off)
+    return {report.job.exit_code ? Ending{false, *report.job.exit_code} : ending};
+  if (asked_too_little(report.verdict)) return after_overrun(job, report, delivery);
+  if (killed_from_outside(report.verdict)) return after_outside_kill(job, delivery);
+  const bool kernel_killed = report.verdict == Verdict::inner_limit || report.memory.oom_killed == true;
+  return {kernel_killed && ending.by_signal && ending.number == SIGKILL ? exit_as_killed : ending};
+}
+
+}  // namespace cgleash::htcondor

@@ -1,0 +1,37 @@
+// How the wrapper ends. Attributes can be late or lost, and the status cannot, so it has the last word on
+// whether a job is held. A pure function.
+#pragma once
+
+#include "htcondor/chirp.hpp"
+#include "htcondor/job.hpp"
+#include "model/report.hpp"
+
+namespace cgleash::htcondor {
+
+// Real-time signals that we die by, to say what no ordinary status can. The policy files hold a job that ends
+// by one of the last three. Only condor-docker sees the first two, and turns them into holds.
+enum Token : int {
+  token_docker_memory_hold = 58,
+  token_docker_outside_hold = 59,
+  token_not_started = 60,
+  token_asked_too_little = 61,
+  token_killed_from_outside = 62,
+};
+
+struct Delivery {
+  Receipt receipt = Receipt::none;
+  bool outputs_missing = false;  // A normal exit would be held as a failed transfer.
+};
+
+// What holds a job that neither a policy nor our status will hold.
+enum class LastResort { none, fill_slot, fail_transfer };
+
+struct Exit {
+  Ending ending;
+  LastResort last_resort = LastResort::none;
+};
+
+// `ending` is how cgleash(1) would end.
+Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending ending, Delivery delivery);
+
+}  // namespace cgleash::htcondor

@@ -1,0 +1,50 @@
+#include "htcondor/full_slot.hpp"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/text.hpp"
+#include "enclosure/ancestry.hpp"
+#include "sys/files.hpp"
+
+namespace cgleash::htcondor {
+namespace {
+
+Bytes room_around(const Ancestors& ancestors) {
+  const std::string meminfo = read_file(AT_FDCWD, "/proc/meminfo").value_or("");
+  const auto available = split(keyed_text(meminfo, "MemAvailable").value_or(""));
+  Bytes room = kibibytes(available.empty() ? 0 : to_integer(available.front()).value_or(0));
+  for (const Ancestor& one : ancestors.all) {
+    if (one.level > 0 && one.limit.bytes) room = std::min(room, *one.limit.bytes - one.need);
+  }
+  return room;
+}
+
+[[noreturn]] void take_memory(Bytes size) {
+  if (write_file(AT_FDCWD, "/proc/self/oom_score_adj", "1000")) {
+    const auto length = static_cast<std::size_t>(size.count);
+    void* memory = mmap(nullptr, length, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    const auto step = static_cast<std::size_t>(page_size().count);
+    for (std::size_t at = 0; memory != MAP_FAILED && at < length; at += step) {
+      static_cast<volatile char*>(memory)[at] = 1;
+    }
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+bool run_slot_out(const SlotCgroup& slot) {
+  const Ancestors ancestors = own_ancestry(false).read(Ancestry::Needs::of_all_limited);
+  if (!slot.limit || *slot.limit * 2 > room_around(ancestors)) return false;
+  const pid_t child = fork();
+  if (child == 0) take_memory(*slot.limit + charge_batch);
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+         WTERMSIG(status) == SIGKILL;
+}
+
+}  // namespace cgleash::htcondor

@@ -1,0 +1,145 @@
+// How the wrapper ends, and what condor-docker makes of that.
+#include <csignal>
+
+#include "examples.hpp"
+#include "htcondor/docker.hpp"
+#include "htcondor/ending.hpp"
+
+namespace cgleash::htcondor {
+namespace {
+
+constexpr Ending killed{true, SIGKILL};
+constexpr std::string_view retry = "TransformBody_RequestMemory = \"SET RequestMemory 400\"\n";
+constexpr std::array own_verdicts{Verdict::memory_limit, Verdict::soft_limit, Verdict::stalled};
+constexpr std::array outside_verdicts{Verdict::outer_limit, Verdict::host_memory, Verdict::outside_memory};
+constexpr std::array receipts{Receipt::none, Receipt::by_starter, Receipt::by_schedd};
+
+// As "exit 137", or "signal 9, fill".
+std::string exit_of(const Job& job, const Report& report, Delivery delivery, Ending ending = killed,
+                    std::string_view config = "") {
+  const auto [chosen, resort] = choose_exit(job, plan_job(site_with(config), job), report, ending, delivery);
+  constexpr std::array resorts{"", ", fill", ", transfer"};
+  return fmt::format("{} {}{}", chosen.by_signal ? "signal" : "exit", chosen.number,
+                     resorts.at(static_cast<std::size_t>(resort)));
+}
+
+Job with(std::string_view policy, std::string_view more = "") {
+  return job_in(128, fmt::format("{}{}", policy, more));
+}
+
+Job in_docker(std::string_view policy) {
+  Job job = with(policy);
+  job.in_docker = true;
+  return job;
+}
+
+std::string inspected(int exit_code, std::string_view error, bool oom_killed) {
+  return fmt::format("Running=false\nExitCode={}\nDockerError=\"{}\"\nOOMKilled=\"{}\"\n", exit_code, error,
+                     oom_killed);
+}
+
+}  // namespace
+
+TEST_CASE("a job that asked too little gets the native hold unless ours is sure to follow") {
+  for (const Verdict verdict : own_verdicts) {
+    const Report report = report_of(verdict);
+    CHECK(exit_of(with(""), report, {Receipt::by_starter}) == "signal 9");
+    CHECK(exit_of(with(first_policy), report, {Receipt::none}) == "signal 9");
+    CHECK(exit_of(with(first_policy), report, {Receipt::by_starter}) == "exit 137");
+    for (const char* policy : {first_policy, current_policy}) {
+      CHECK(exit_of(with(policy), report, {Receipt::by_schedd}) == "exit 137");
+      CHECK(exit_of(with(policy), report, {Receipt::by_schedd, true}) == "signal 9");
+      CHECK(exit_of(with(policy, retry), report, {Receipt::by_schedd}) == "signal 9");
+    }
+    CHECK(exit_of(with(current_policy, "OnExitHold = ExitCode == 1"), report, {Receipt::by_schedd}) ==
+          "signal 9");
+    CHECK(exit_of(with(current_policy, "WantRemoteUpdates = false"), report, {Receipt::none}) == "signal 9");
+  }
+}
+
+TEST_CASE("until the schedd has a killed job's verdict, its status says whose fault it was") {
+  for (const Receipt receipt : {Receipt::none, Receipt::by_starter}) {
+    for (const bool outputs_missing : {false, true}) {
+      for (const auto more : {std::string_view(), retry}) {
+        const Job job = with(current_policy, more);
+        const Delivery delivery{receipt, outputs_missing};
+        for (const Verdict verdict : own_verdicts)
+          CHECK(exit_of(job, report_of(verdict), delivery) == "signal 61");
+        for (const Verdict verdict : outside_verdicts)
+          CHECK(exit_of(job, report_of(verdict), delivery) == "signal 62");
+        CHECK(exit_of(job, report_of(Verdict::not_started), delivery, {false, 127}) == "signal 60");
+      }
+    }
+  }
+}
+
+TEST_CASE("a kill that a larger request would not prevent never gets the native hold") {
+  for (const Verdict verdict : outside_verdicts) {
+    CHECK(exit_of(with(""), report_of(verdict), {Receipt::none, true}) == "exit 137");
+  }
+  CHECK(exit_of(with(""), report_of(Verdict::inner_limit), {}) == "exit 137");
+  Report report = report_of(Verdict::signaled);
+  CHECK(exit_of(with(""), report, {}) == "signal 9");
+  report.memory.oom_killed = true;
+  CHECK(exit_of(with(""), report, {}) == "exit 137");
+}
+
+TEST_CASE("chirp never changes the status of a job that ended by itself") {
+  for (int number = 0; number < 256; ++number) {
+    for (const Receipt receipt : receipts) {
+      const bool by_signal = number > 0 && number < 32 && number % 2 == 1;
+      const Report report = report_of(by_signal ? Verdict::signaled : Verdict::exited);
+      REQUIRE(exit_of(with(current_policy), report, {receipt}, {by_signal, number}) ==
+              fmt::format("{} {}", by_signal ? "signal" : "exit", number));
+    }
+  }
+}
+
+TEST_CASE("a trial ends as the job's main process did, whatever killed it") {
+  for (const Receipt receipt : receipts) {
+    Report report = report_of(Verdict::outer_limit, Enforcement::none);
+    CHECK(exit_of(with(current_policy), report, {receipt}, killed, "enforce = off") == "signal 9");
+    report.job.exit_code = 137;
+    CHECK(exit_of(with(current_policy), report, {receipt}, killed, "enforce = off") == "exit 137");
+  }
+}
+
+TEST_CASE("on cgroup v1 the slot is run out only if nothing else would hold the job") {
+  const auto on_v1 = [](std::string_view policy, std::int64_t limit, std::string_view version = new_version) {
+    Job job = job_in(128, policy, version);
+    job.cgroup.watched_on_v1 = true;
+    Report report = report_of(Verdict::memory_limit, Enforcement::cgroup_v1);
+    report.limits.hard = mebibytes(limit);
+    return exit_of(job, report, {Receipt::by_schedd});
+  };
+  CHECK(on_v1("", 100) == "signal 9, fill");
+  CHECK(on_v1("", 128) == "signal 9");
+  CHECK(on_v1(current_policy, 100) == "exit 137");
+  CHECK(on_v1("", 100, old_version) == "signal 9, transfer");
+}
+
+TEST_CASE("a Docker job that memory ended tells condor-docker which hold it is to get") {
+  const Report own = report_of(Verdict::memory_limit, Enforcement::poll);
+  const Report outside = report_of(Verdict::outside_memory, Enforcement::poll);
+  for (const Receipt receipt : receipts) {
+    CHECK(exit_of(in_docker(""), own, {receipt}) == "signal 58");
+    CHECK(exit_of(in_docker(""), outside, {receipt}) == "signal 59");
+    CHECK(exit_of(in_docker(current_policy), own, {receipt}) == "signal 61");
+    CHECK(exit_of(in_docker(current_policy), outside, {receipt}) == "signal 62");
+  }
+  CHECK(exit_of(in_docker(first_policy), outside, {Receipt::none}) == "signal 59");
+}
+
+TEST_CASE("condor-docker corrects Docker's answer only after a token") {
+  for (const int code : {0, 1, 137, 185, 191}) {
+    CHECK(corrected_ending(inspected(code, "", true)) == inspected(code, "", true));
+  }
+  CHECK(corrected_ending("Error: no such object") == "Error: no such object");
+  CHECK(corrected_ending(inspected(186, "", false)) == inspected(137, "", true));
+  CHECK(corrected_ending(inspected(190, "", true)) == inspected(190, "", false));
+  const Ad outside(corrected_ending(inspected(187, "", true)));
+  CHECK(outside.string("OOMKilled") == "false");
+  CHECK(has(outside.string("DockerError").value_or(""), "A larger request would not help"));
+}
+
+}  // namespace cgleash::htcondor
