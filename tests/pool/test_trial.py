@@ -32,12 +32,13 @@ def submit_endings():
         "no #! line": file_job(b"exit 0\n"),
         "not executable": file_job(b"#!/bin/sh\n", 0o644),
         "missing output": Job("exit 0", TRANSFER, "transfer_output_files = result"),
+        "missing, and released once": Job("", "executable = /no/such", "periodic_release = NumHolds < 2"),
         "its own hold": Job("exit 4", "on_exit_hold = ExitCode =?= 4"),
     }
 
 
 def outcomes(jobs):
-    ads = {name: job.settled() for name, job in jobs.items()}
+    ads = {name: job.settled(after_holds="released" in name) for name, job in jobs.items()}
     return {name: {key: ad.get(key) for key in OUTCOME + EXIT * (ad.JobStatus != HELD)} for name, ad in ads.items()}
 
 
