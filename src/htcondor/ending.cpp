@@ -55,7 +55,8 @@ Exit after_outside_kill(const Job& job, Delivery delivery) {
 
 Exit after_failed_start(const Job& job, const Plan& plan, Ending ending, Receipt receipt) {
   // Docker's own init exits with the same statuses, and HTCondor holds no such job.
-  if (job.in_docker && (plan.enforce == Enforce::off || job.policy() != Policy::current)) return {ending};
+  const bool as_without_us = plan.enforce == Enforce::off || job.policy() == Policy::none;
+  if (job.in_docker && ending.exec_error != 0 && as_without_us) return {ending};
   if (is_heard(job, receipt)) return {ending};
   if (job.policy() == Policy::current) return {by(token_not_started)};
   return {ending, LastResort::fail_transfer};

@@ -22,9 +22,7 @@ std::int64_t outside_kills(const History& history, Verdict verdict) {
 std::string_view choose_action(const Job& job, const Plan& plan, const History& history,
                                const Report& report) {
   if (report.verdict == Verdict::running) return is_guarded(history, report) ? "rerun" : "none";
-  // Docker's own init only exits with 126 or 127.
-  if (report.verdict == Verdict::not_started)
-    return plan.enforce == Enforce::off && job.in_docker ? "none" : "hold";
+  if (report.verdict == Verdict::not_started) return "hold";
   if (plan.enforce == Enforce::off) return "none";
   // An old starter requeues the job whatever we say, so there it is the next start that holds it.
   if (killed_from_outside(report.verdict)) {
@@ -101,12 +99,17 @@ Attributes start_for_current_policy(const Job& job, const Plan& plan, const Hist
 }
 
 // The hold that the starter makes when it cannot execute a job itself. The shadow keeps the codes of a job
-// that is held already.
-Attributes hold_for_failed_exec(const Report& report, int exec_error) {
-  return {{"HoldReason", chirp_string("cgleash: " + report.summary), Route::at_once},
-          {"HoldReasonCode", "6", Route::at_once},
-          {"HoldReasonSubCode", std::to_string(exec_error), Route::at_once},
-          {"JobStatus", "5", Route::at_once}};
+// that is held already. After a failed transfer, newer ones go by a reason for vacating, and keep that.
+Attributes hold_for_failed_exec(const Report& report, FailedExec failure) {
+  Attributes attributes;
+  for (const std::string kind : {"Vacate", "Hold"}) {
+    if (kind == "Vacate" && !failure.outputs_missing) continue;
+    attributes.push_back({kind + "Reason", chirp_string("cgleash: " + report.summary), Route::at_once});
+    attributes.push_back({kind + "ReasonCode", "6", Route::at_once});
+    attributes.push_back({kind + "ReasonSubCode", std::to_string(failure.error), Route::at_once});
+  }
+  attributes.push_back({"JobStatus", "5", Route::at_once});
+  return attributes;
 }
 
 }  // namespace
@@ -125,9 +128,12 @@ Attributes attributes_at_start(const Job& job, const Plan& plan, const History& 
 }
 
 Attributes attributes_at_end(const Job& job, const Plan& plan, const History& history, const Report& report,
-                             int exec_error) {
+                             FailedExec failure) {
   Attributes attributes;
   std::string_view action = choose_action(job, plan, history, report);
+  const bool exec_failed_in_trial = failure.error != 0 && plan.enforce == Enforce::off;
+  // Docker's own init only exits with 126 or 127.
+  if (exec_failed_in_trial && job.in_docker) action = "none";
   std::string summary = report.hold ? report.hold->reason : report.summary;
   if (action == "rerun") attributes.push_back({"ChirpCgleashRerunReason", chirp_string(summary)});
   if (const auto retry = action == "hold" ? plan_retry(job, report) : std::nullopt) {
@@ -143,9 +149,8 @@ Attributes attributes_at_end(const Job& job, const Plan& plan, const History& hi
     if (!keeps_figures || row.role != Role::figure) attributes.push_back({row.name, row.expression});
   }
   if (history.refusal) attributes.push_back({"ChirpCgleashRefusedRun", std::to_string(history.starts)});
-  if (exec_error != 0 && action == "hold" && plan.enforce == Enforce::off &&
-      job.policy() == Policy::current) {
-    const Attributes hold = hold_for_failed_exec(report, exec_error);
+  if (exec_failed_in_trial && !job.in_docker && job.policy() == Policy::current) {
+    const Attributes hold = hold_for_failed_exec(report, failure);
     attributes.insert(attributes.end(), hold.begin(), hold.end());
   }
   // A restart after a checkpoint keeps NumShadowStarts, so the policy would take its `rerun` for an end.

@@ -13,8 +13,13 @@ namespace cgleash::htcondor {
 Attributes attributes_at_start(const Job& job, const Plan& plan, const History& history,
                                const Report& report);
 
+struct FailedExec {
+  int error = 0;  // The errno, or 0 if that is not why the run ended.
+  bool outputs_missing = false;
+};
+
 // In the order in which to set them, so that no part of the list asks for a rerun that the whole would not.
 Attributes attributes_at_end(const Job& job, const Plan& plan, const History& history, const Report& report,
-                             int exec_error = 0);
+                             FailedExec failure = {});
 
 }  // namespace cgleash::htcondor

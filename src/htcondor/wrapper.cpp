@@ -31,6 +31,16 @@ namespace {
   end_process({false, error == ENOENT ? status_not_found : status_cannot_execute});
 }
 
+// The session goes through the site's wrapper as it would without us. If that calls us in its turn, it finds
+// a mark that no submit file could have set, since it names the running job's processes.
+[[noreturn]] void become_ssh_session(const std::vector<std::string>& command, const Site& site,
+                                     const char* job_pids) {
+  const char* mark = getenv("CGLEASH_CHAINED");
+  if (!site.chain || (mark != nullptr && std::string_view(mark) == job_pids)) become(command, std::nullopt);
+  setenv("CGLEASH_CHAINED", job_pids, 1);
+  become(command, site.chain);
+}
+
 // The starter sets these variables after the job's own.
 Job read_job(std::vector<std::string> command, bool in_docker) {
   Job job{.command = std::move(command), .in_docker = in_docker};
@@ -115,11 +125,11 @@ class Messenger final : public Listener {
 
     std::optional<std::string> news;
     if (is_news(report)) news = "cgleash: " + report.summary;
+    const bool outputs_missing = sandbox_.outputs_missing(job_.ad);
     const Receipt receipt =
-        chirp_.deliver(attributes_at_end(job_, plan_, history_, report, ending.exec_error), news,
-                       chirp_patience(site_, job_));
-    const auto [chosen, last_resort] =
-        choose_exit(job_, plan_, report, ending, {receipt, sandbox_.outputs_missing(job_.ad)});
+        chirp_.deliver(attributes_at_end(job_, plan_, history_, report, {ending.exec_error, outputs_missing}),
+                       news, chirp_patience(site_, job_));
+    const auto [chosen, last_resort] = choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
     const bool held = last_resort == LastResort::none ||
                       (last_resort == LastResort::fill_slot && run_slot_out(job_.cgroup));
     if (!held) sandbox_.hold_by_transfer(job_.ad, transfer_hold_cause(report, ending));
@@ -158,7 +168,7 @@ void wrap(const std::vector<std::string>& arguments) {
   const Site site = make_site(read_site_config());
   if (site.chain && is_already_wrapped()) become(command, std::nullopt);
   const char* job_pids = getenv("_CONDOR_JOB_PIDS");
-  if (is_ssh_session(command, job_pids != nullptr ? job_pids : "")) become(command, site.chain);
+  if (job_pids != nullptr && is_ssh_session(command, job_pids)) become_ssh_session(command, site, job_pids);
 
   const char* status_file = getenv("_CONDOR_PID_NS_INIT_STATUS_FILENAME");
   const bool is_init = getpid() == 1 && status_file != nullptr && starts_with_namespace_init(command);

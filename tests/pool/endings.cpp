@@ -127,6 +127,9 @@ TEST_CASE("a Docker job that memory ended tells condor-docker which hold it is t
     CHECK(exit_of(in_docker(current_policy), own, {receipt}) == "signal 61");
     CHECK(exit_of(in_docker(current_policy), outside, {receipt}) == "signal 62");
   }
+  const Report not_started = report_of(Verdict::not_started);
+  CHECK(exit_of(in_docker(""), not_started, {}, {false, 127, ENOENT}) == "exit 127");
+  CHECK(exit_of(in_docker(""), not_started, {}, {false, 125}) == "exit 125, transfer");
   CHECK(exit_of(in_docker(first_policy), outside, {Receipt::none}) == "signal 59");
 }
 

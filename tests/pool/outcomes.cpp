@@ -25,7 +25,7 @@ Attributes attributes_of(const Job& job, const Report& report, std::string_view 
   const Plan plan = plan_job(site_with(config), job);
   const History history = read_history(job, plan);
   return report.verdict == Verdict::running ? attributes_at_start(job, plan, history, report)
-                                            : attributes_at_end(job, plan, history, report, exec_error);
+                                            : attributes_at_end(job, plan, history, report, {exec_error});
 }
 
 Ad told(std::string_view ad, const Report& report) {

@@ -26,8 +26,11 @@ class Chain(PoolCase):
         self.assertEqual(json.loads(job.read("report"))["job"]["command"], [str(job.folder / "script"), "a b", "c"])
 
     def test_a_site_wrapper_that_still_calls_ours_makes_no_loop(self):
-        set_site(site_wrapper("calls-ours", f'echo site; {WRAPPER} "$@"'))
-        job = Job("exit 3")
+        set_site(site_wrapper("calls-ours", f'[ -n "$_CONDOR_JOB_PIDS" ] || echo site; {WRAPPER} "$@"'))
+        job = Job("pid FOLDER/pid wait-file GATE exit 3")
+        job.started()
+        self.assertIn("inside", job.condor("ssh_to_job", "echo inside"))
+        job.gate.touch()
         self.assert_completed(job, 3)
         self.assertEqual(job.read("out"), "site\n")
 

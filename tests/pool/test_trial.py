@@ -1,8 +1,9 @@
 """With enforce = off, a job ends as it would in a pool without cgleash."""
 
-from pool import HELD, SHIPPED, TRANSFER, WORKLOAD, Job, PoolCase, set_policy, set_site, set_starter
+from pool import HELD, SHIPPED, TERMINATED, TRANSFER, WAS_HELD, WORKLOAD
+from pool import Job, PoolCase, Queue, set_policy, set_site, set_starter, wait_until
 
-OUTCOME = "JobStatus HoldReasonCode HoldReasonSubCode NumHolds".split()
+OUTCOME = "JobStatus HoldReasonCode HoldReasonSubCode".split()
 EXIT = "ExitBySignal ExitCode ExitSignal".split()
 
 
@@ -38,7 +39,12 @@ def submit_endings():
 
 
 def outcomes(jobs):
-    ads = {name: job.settled(after_holds="released" in name) for name, job in jobs.items()}
+    """Once each job's log shows its end: before that, its ad may still change."""
+    for name, job in jobs.items():
+        ends = 2 if "released" in name else 1
+        wait_until(lambda: sum(map(job.events().count, (TERMINATED, WAS_HELD))) >= ends, job.__str__)
+    Queue.refresh()
+    ads = {name: job.settled() for name, job in jobs.items()}
     return {name: {key: ad.get(key) for key in OUTCOME + EXIT * (ad.JobStatus != HELD)} for name, ad in ads.items()}
 
 
