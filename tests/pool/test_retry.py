@@ -71,6 +71,12 @@ class RetryForAll(PoolCase):
     def test_a_plain_job_finishes(self):
         self.assert_ad(self.growing, self.growing.finished(), JobStatus=COMPLETED, ExitCode=0, CgleashMostMB=1600)
 
+    def test_each_job_of_a_factory_has_a_ceiling_of_its_own(self):
+        description = f"executable = {WORKLOAD}\nrequest_memory = $(m)\nmax_materialize = 2\nhold = true\nqueue m in 50, 900"
+        cluster = tool("condor_submit", "-terse", user="job", input=description).split(".")[0]
+        ask = "condor_q", cluster, "-af", "CgleashMostMB"
+        self.assertEqual(wait_until(lambda: len(found := tool(*ask).split()) == 2 and found, "both"), ["800", "14400"])
+
     def test_a_job_can_lower_the_ceiling_and_the_tries(self):
         self.assertIn("ceiling of 256 MiB", self.held_for_good(self.leak).ChirpCgleashSummary)
         self.held_for_good(self.opted_out, runs=1)
