@@ -1,4 +1,5 @@
 // condor-docker: what HTCondor's DOCKER names. It passes every command on to Docker's client.
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,6 +66,11 @@ int run(std::vector<std::string> arguments) {
   struct stat own {};
   if (stat("/proc/self/exe", &own) == 0 && (own.st_mode & (S_ISUID | S_ISGID)) != 0) {
     throw Failure("it will not run setuid or setgid. Run \"chmod ug-s\" on it.");
+  }
+  // The wrapper is linked as we are. Without an answer from us, the node takes no Docker jobs.
+  if (getauxval(AT_BASE) != 0) {
+    throw Failure(
+        "this build needs libraries that a container may lack. Install a static one for Docker jobs.");
   }
   const Site site = make_site(read_site_config());
   if (site.docker == own_path())
