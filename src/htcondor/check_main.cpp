@@ -93,8 +93,9 @@ int main(int argc, char** argv) {
   using namespace cgleash;
   try {
     refuse_setuid();
-    if (argc > 2)
+    if (argc > 2) {
       throw Failure("condor-check takes one argument, HTCondor's BASE_CGROUP. See cgleash-condor(8).");
+    }
     print(render(htcondor::survey_node(argc == 2 ? argv[1] : ""), Format::classad));
     return 0;
   } catch (const std::exception& error) {

@@ -81,8 +81,9 @@ Fd connect_to(const std::string& host, std::int64_t port, Chirp::Reach reach) {
   const auto wire_port = htons(static_cast<std::uint16_t>(port));
   sockaddr_in four{.sin_family = AF_INET, .sin_port = wire_port};
   const bool allowed = reach == Chirp::Reach::any_address || host.starts_with("127.");
-  if (allowed && inet_pton(AF_INET, host.c_str(), &four.sin_addr) == 1)
+  if (allowed && inet_pton(AF_INET, host.c_str(), &four.sin_addr) == 1) {
     return start_connecting(AF_INET, four);
+  }
   const sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_port = wire_port, .sin6_addr = in6addr_loopback};
   return host == "::1" ? start_connecting(AF_INET6, six) : Fd();
 }

@@ -20,8 +20,9 @@ namespace {
 
 std::string own_path() {
   std::array<char, PATH_MAX> path{};
-  if (realpath("/proc/self/exe", path.data()) == nullptr)
+  if (realpath("/proc/self/exe", path.data()) == nullptr) {
     throw Failure("cannot find my own file: {}.", reason());
+  }
   return path.data();
 }
 
@@ -73,8 +74,9 @@ int run(std::vector<std::string> arguments) {
         "this build needs libraries that a container may lack. Install a static one for Docker jobs.");
   }
   const Site site = make_site(read_site_config());
-  if (site.docker == own_path())
+  if (site.docker == own_path()) {
     throw Failure("the config key docker must name Docker's client, not this program.");
+  }
   if (asks_for_ending(arguments)) return pass_on_ending(site, arguments);
   if (!arguments.empty() && arguments.front() == "create") {
     const auto options = container_options(volumes_for(site));

@@ -48,8 +48,9 @@ Exit after_overrun(const Job& job, const Report& report, Delivery delivery) {
 Exit after_outside_kill(const Job& job, Delivery delivery) {
   const bool heard = is_heard(job, delivery.receipt);
   const bool knows_tokens = job.policy() == Policy::current;
-  if (job.in_docker)
+  if (job.in_docker) {
     return {by(heard || knows_tokens ? token_killed_from_outside : token_docker_outside_hold)};
+  }
   return {knows_tokens && !heard ? by(token_killed_from_outside) : exit_as_killed};
 }
 
@@ -67,8 +68,9 @@ Exit after_failed_start(const Job& job, const Plan& plan, Ending ending, Receipt
 Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending ending, Delivery delivery) {
   if (report.verdict == Verdict::not_started) return after_failed_start(job, plan, ending, delivery.receipt);
   // HTCondor then sees what it would have seen without us.
-  if (plan.enforce == Enforce::off)
+  if (plan.enforce == Enforce::off) {
     return {report.job.exit_code ? Ending{false, *report.job.exit_code} : ending};
+  }
   if (asked_too_little(report.verdict)) return after_overrun(job, report, delivery);
   if (killed_from_outside(report.verdict)) return after_outside_kill(job, delivery);
   const bool kernel_killed = report.verdict == Verdict::inner_limit || report.memory.oom_killed == true;

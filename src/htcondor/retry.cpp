@@ -21,8 +21,9 @@ std::optional<Retry> plan_retry(const Job& job, const Report& report) {
   if (report.limits.source == "CgleashMemory") return stays("CgleashMemory would keep the same limit");
   if (*ceiling <= had) return stays(fmt::format("it has reached its ceiling of {}", human(*ceiling)));
   if (report.advice->request <= had) return stays("a larger request would not help");
-  if (count >= *tries)
+  if (count >= *tries) {
     return stays(fmt::format("it has had its {}", count == 1 ? "one try" : fmt::format("{} tries", count)));
+  }
   const Bytes request = std::min(report.advice->request, *ceiling);
   return Retry{request, count, fmt::format("It runs again with {}.", human(request))};
 }

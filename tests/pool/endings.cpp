@@ -63,10 +63,12 @@ TEST_CASE("until the schedd has a killed job's verdict, its status says whose fa
       for (const auto more : {std::string_view(), retry}) {
         const Job job = with(current_policy, more);
         const Delivery delivery{receipt, outputs_missing};
-        for (const Verdict verdict : own_verdicts)
+        for (const Verdict verdict : own_verdicts) {
           CHECK(exit_of(job, report_of(verdict), delivery) == "signal 61");
-        for (const Verdict verdict : outside_verdicts)
+        }
+        for (const Verdict verdict : outside_verdicts) {
           CHECK(exit_of(job, report_of(verdict), delivery) == "signal 62");
+        }
         CHECK(exit_of(job, report_of(Verdict::not_started), delivery, {false, 127}) == "signal 60");
       }
     }
