@@ -36,9 +36,10 @@ bool ProcessTree::read(int pid, Member& member) {
   return true;
 }
 
-void ProcessTree::add(int pid) {
+// With no time noted, it counts as having run at the next update.
+void ProcessTree::add(int pid, std::optional<Seconds> cpu) {
   if (members_.contains(pid) || std::ranges::count(other_processes_, pid) > 0) return;
-  if (Member member{.cpu = process_cpu_time(pid)}; read(pid, member)) {
+  if (Member member{.cpu = cpu}; read(pid, member)) {
     members_.emplace(pid, std::move(member));
   }
 }
@@ -54,7 +55,7 @@ bool ProcessTree::add_from_new_pids(std::int64_t most) {
   for (auto pid = static_cast<int>(first + 1); pid <= last; ++pid) {
     // A thread has no clock of this kind.
     const auto stat = !members_.contains(pid) && process_cpu_time(pid) ? read_stat(pid) : std::nullopt;
-    if (stat && members_.contains(stat->parent)) add(pid);
+    if (stat && members_.contains(stat->parent)) add(pid, process_cpu_time(pid));
   }
   return true;
 }
@@ -80,7 +81,17 @@ void ProcessTree::update() {
   if (have_run_.empty() && !any_gone && !members_.empty()) return;
 
   const bool by_walk = thorough || !lists_children();
-  for (const int pid : by_walk ? walk() : children_of(getpid(), false)) add(pid);
+  const auto add_new = [this](const std::vector<int>& pids) {
+    for (const int pid : pids) {
+      if (!members_.contains(pid)) add(pid, process_cpu_time(pid));
+    }
+  };
+  if (by_walk) {
+    // Since the walk listed a process's children, it may have forked and then gone to sleep for good.
+    for (const int pid : walk()) add(pid, std::nullopt);
+  } else {
+    add_new(children_of(getpid(), false));
+  }
   bool tried_new_pids = false;
   // The list grows as children are found.
   for (std::size_t i = 0; i < have_run_.size() && !by_walk; ++i) {
@@ -90,7 +101,7 @@ void ProcessTree::update() {
         (tried_new_pids || (tried_new_pids = add_from_new_pids(threads * pids_per_thread)))) {
       continue;
     }
-    for (const int child : children_of(pid, threads != 1)) add(child);
+    add_new(children_of(pid, threads != 1));
   }
   if (thorough) next_walk_ = now() + (own_cpu_time() - cpu_before) / share_for_walks;
 }

@@ -1,7 +1,13 @@
-// The parsers of the kernel's files.
+// Reading the kernel's files.
 #include "enclosure/enclosure.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
 #include "checks.hpp"
+#include "enclosure/process_tree.hpp"
 #include "sys/proc.hpp"
 
 using namespace cgleash;
@@ -75,4 +81,18 @@ TEST_CASE(
     "a SIGKILL that was sent shows in a process's status, and one that only ends its threads does not") {
   CHECK(parse_status("SigPnd:\t0000000000000000\nShdPnd:\t0000000000000100\n").being_killed);
   CHECK_FALSE(parse_status("SigPnd:\t0000000000000100\nShdPnd:\t0000000000000200\n").being_killed);
+}
+
+TEST_CASE("a process that a walk has found is looked at once more, since it may have forked meanwhile") {
+  const int child = fork_or_fail();
+  if (child == 0) _exit(raise(SIGSTOP));
+  waitpid(child, nullptr, WUNTRACED);
+  ProcessTree tree({});
+  tree.update();
+  const Member found = tree.members().at(child);
+  tree.update();
+  const Member again = tree.members().at(child);
+  kill_and_reap(child);
+  CHECK(!found.cpu);
+  CHECK(again.readings > found.readings);
 }
