@@ -36,10 +36,11 @@ bool ProcessTree::read(int pid, Member& member) {
   return true;
 }
 
-// With no time noted, it counts as having run at the next update.
-void ProcessTree::add(int pid, std::optional<Seconds> cpu) {
+void ProcessTree::add(int pid, bool by_walk) {
   if (members_.contains(pid) || std::ranges::count(other_processes_, pid) > 0) return;
-  if (Member member{.cpu = cpu}; read(pid, member)) {
+  // Since the walk listed its children, it may have forked and then gone to sleep for good. With no time
+  // noted, it counts as having run at the next update.
+  if (Member member{.cpu = by_walk ? std::nullopt : process_cpu_time(pid)}; read(pid, member)) {
     members_.emplace(pid, std::move(member));
   }
 }
@@ -55,7 +56,7 @@ bool ProcessTree::add_from_new_pids(std::int64_t most) {
   for (auto pid = static_cast<int>(first + 1); pid <= last; ++pid) {
     // A thread has no clock of this kind.
     const auto stat = !members_.contains(pid) && process_cpu_time(pid) ? read_stat(pid) : std::nullopt;
-    if (stat && members_.contains(stat->parent)) add(pid, process_cpu_time(pid));
+    if (stat && members_.contains(stat->parent)) add(pid);
   }
   return true;
 }
@@ -81,17 +82,7 @@ void ProcessTree::update() {
   if (have_run_.empty() && !any_gone && !members_.empty()) return;
 
   const bool by_walk = thorough || !lists_children();
-  const auto add_new = [this](const std::vector<int>& pids) {
-    for (const int pid : pids) {
-      if (!members_.contains(pid)) add(pid, process_cpu_time(pid));
-    }
-  };
-  if (by_walk) {
-    // Since the walk listed a process's children, it may have forked and then gone to sleep for good.
-    for (const int pid : walk()) add(pid, std::nullopt);
-  } else {
-    add_new(children_of(getpid(), false));
-  }
+  for (const int pid : by_walk ? walk() : children_of(getpid(), false)) add(pid, by_walk);
   bool tried_new_pids = false;
   // The list grows as children are found.
   for (std::size_t i = 0; i < have_run_.size() && !by_walk; ++i) {
@@ -101,7 +92,7 @@ void ProcessTree::update() {
         (tried_new_pids || (tried_new_pids = add_from_new_pids(threads * pids_per_thread)))) {
       continue;
     }
-    add_new(children_of(pid, threads != 1));
+    for (const int child : children_of(pid, threads != 1)) add(child);
   }
   if (thorough) next_walk_ = now() + (own_cpu_time() - cpu_before) / share_for_walks;
 }

@@ -30,7 +30,7 @@ class ProcessTree {
 
  private:
   bool read(int pid, Member& member);
-  void add(int pid, std::optional<Seconds> cpu);
+  void add(int pid, bool by_walk = false);
   bool add_from_new_pids(std::int64_t most);
 
   std::vector<int> other_processes_;

@@ -20,10 +20,7 @@ bool try_limits(const Plan& plan, Enclosure& enclosure, Survey& survey) {
   const ChosenLimits chosen = choose_limits(plan, enclosure.enforcement, ancestors);
   const JobLimits in_force = enclosure.set_limits(chosen.limits);
   survey.enforcement = enclosure.enforcement;
-  survey.limits_hidden = ancestors.hidden;
-  for (const Ancestor& ancestor : ancestors.all) {
-    if (ancestor.limit.bytes) survey.enclosing.push_back(ancestor.limit);
-  }
+  describe_ancestors(survey, ancestors);
   if (chosen.warning) survey.warnings.push_back(chosen.warning->text);
   for (const Warning& warning : enclosure.warnings) survey.warnings.push_back(warning.text);
   return in_force.swap.has_value();
@@ -80,6 +77,13 @@ Survey take_survey(Plan plan) {
   }
   describe_swap(survey);
   return survey;
+}
+
+void describe_ancestors(Survey& survey, const Ancestors& ancestors) {
+  survey.limits_hidden = ancestors.hidden;
+  for (const Ancestor& ancestor : ancestors.all) {
+    if (ancestor.limit.bytes) survey.enclosing.push_back(ancestor.limit);
+  }
 }
 
 void describe_swap(Survey& survey) {

@@ -49,11 +49,7 @@ std::optional<Survey> survey_slots(std::string_view base_cgroup) {
                 .kernel_enforces = true,
                 .parent = parent};
   const auto nearest = nearest_with(hierarchy, parent, "memory.stat").value_or(hierarchy.top);
-  const Ancestors ancestors = Ancestry(hierarchy, nearest).read();
-  survey.limits_hidden = ancestors.hidden;
-  for (const Ancestor& ancestor : ancestors.all) {
-    if (ancestor.limit.bytes) survey.enclosing.push_back(ancestor.limit);
-  }
+  describe_ancestors(survey, Ancestry(hierarchy, nearest).read());
   survey.swap_off =
       nearest_with(hierarchy, parent, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes").has_value();
   describe_swap(survey);
@@ -63,7 +59,7 @@ std::optional<Survey> survey_slots(std::string_view base_cgroup) {
 Survey survey_node(std::string_view base_cgroup) {
   const Site site = make_site(read_site_config());
   Plan plan = make_plan(site.launcher, {}, {});
-  plan.forgiving = site.on_setup_failure == OnSetupFailure::run;
+  plan.forgiving = site.forgiving();
   if (!site.faults.empty()) plan.enforce = Enforce::off;
   try {
     const auto survey = plan.allows_cgroup() && !plan.cgroup ? survey_slots(base_cgroup) : std::nullopt;
@@ -77,8 +73,7 @@ Survey survey_node(std::string_view base_cgroup) {
   restore_signals(signals);
   if (!site.faults.empty()) {
     survey.summary = fmt::format(
-        "{}: {}", plan.forgiving || site.trial ? "No limit would be enforced" : "No job would start",
-        site.faults.front());
+        "{}: {}", plan.forgiving ? "No limit would be enforced" : "No job would start", site.faults.front());
     survey.fix = "Correct the config.";
   } else if (plan.allows_cgroup() && !survey.kernel_enforces && base_cgroup.empty()) {
     survey.fix = "Set BASE_CGROUP in HTCondor's config.";

@@ -15,8 +15,7 @@ namespace {
 
 Bytes room_around(const Ancestors& ancestors) {
   const std::string meminfo = read_file(AT_FDCWD, "/proc/meminfo").value_or("");
-  const auto available = split(keyed_text(meminfo, "MemAvailable").value_or(""));
-  Bytes room = kibibytes(available.empty() ? 0 : to_integer(available.front()).value_or(0));
+  Bytes room = counted_size(meminfo, "MemAvailable", kibibytes(1));
   for (const Ancestor& one : ancestors.all) {
     if (one.level > 0 && one.limit.bytes) room = std::min(room, *one.limit.bytes - one.need);
   }

@@ -131,7 +131,7 @@ Plan plan_job(const Site& site, const Job& job) {
   Plan plan = plan_limit(site, job, warnings);
   apply_job_settings(job.ad, plan, warnings);
   if (!job.in_docker) plan.chain = site.chain;
-  plan.forgiving = site.on_setup_failure == OnSetupFailure::run || site.trial;
+  plan.forgiving = site.forgiving();
   warnings.insert(warnings.end(), site.faults.begin(), site.faults.end());
   if (plan.forgiving && (!site.faults.empty() || !plan.requested)) {
     warnings.emplace_back("The job is only measured, with no limit.");
@@ -147,7 +147,7 @@ Plan plan_job(const Site& site, const Job& job) {
 
 std::optional<std::string> setup_refusal(const Site& site, const Job& job,
                                          const std::optional<std::string>& report_dir_fault) {
-  if (site.on_setup_failure == OnSetupFailure::run || site.trial) return std::nullopt;
+  if (site.forgiving()) return std::nullopt;
   if (!site.faults.empty()) return site.faults.front();
   if (!job.faults.empty()) return job.faults.front();
   return report_dir_fault;

@@ -21,7 +21,6 @@ std::int64_t outside_kills(const History& history, Verdict verdict) {
 
 std::string_view choose_action(const Job& job, const Plan& plan, const History& history,
                                const Report& report) {
-  if (report.verdict == Verdict::running) return is_guarded(history, report) ? "rerun" : "none";
   if (report.verdict == Verdict::not_started) return "hold";
   if (plan.enforce == Enforce::off) return "none";
   // An old starter requeues the job whatever we say, so there it is the next start that holds it.
@@ -65,11 +64,10 @@ std::vector<Row> describe(const History& history, const Report& report, std::str
 }
 
 // The first policy files read the same attributes during a run as after it.
-Attributes start_for_first_policy(const Job& job, const Plan& plan, const History& history,
-                                  const Report& report) {
+Attributes start_for_first_policy(const Job& job, const History& history, const Report& report) {
   Attributes attributes;
-  for (const Row& row :
-       describe(history, report, choose_action(job, plan, history, report), report.summary)) {
+  const std::string_view action = is_guarded(history, report) ? "rerun" : "none";
+  for (const Row& row : describe(history, report, action, report.summary)) {
     // Beside what the policy needs, only what it must not see again.
     if (row.role == Role::policy || history.outside_kills > 0 || job.ad.expression(row.name)) {
       attributes.push_back({row.name, row.expression});
@@ -118,7 +116,7 @@ Attributes attributes_at_start(const Job& job, const Plan& plan, const History& 
                                const Report& report) {
   Attributes attributes = job.policy() == Policy::current
                               ? start_for_current_policy(job, plan, history, report)
-                              : start_for_first_policy(job, plan, history, report);
+                              : start_for_first_policy(job, history, report);
   if (history.last_run_vanished) {
     const char* reason =
         "Killed together with cgleash, as when the machine or a limit above the slot runs out.";

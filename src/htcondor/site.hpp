@@ -32,6 +32,9 @@ struct Site {
   std::string docker = "/usr/bin/docker";
   std::optional<Seconds> chirp_timeout;
   std::vector<std::string> faults;  // What could not be read. All the rest is filled in.
+
+  // Whether a job runs even if the set-up fails.
+  [[nodiscard]] bool forgiving() const { return on_setup_failure == OnSetupFailure::run || trial; }
 };
 
 Site make_site(SiteConfig config);

@@ -35,17 +35,6 @@ bool is_version(const Ad& machine, std::initializer_list<std::pair<Version, Vers
       ranges, [&](const auto& range) { return version >= range.first && version < range.second; });
 }
 
-// The starter names the cgroup after the slot.
-bool is_in_slots_v1_cgroup(const Ad& machine) {
-  try {
-    const Hierarchy hierarchy = find_hierarchy();
-    const auto slot = machine.string("Name");
-    return hierarchy.version == Enforcement::cgroup_v1 && slot && hierarchy.own.ends_with("_" + *slot);
-  } catch (const Obstacle&) {
-    return false;
-  }
-}
-
 }  // namespace
 
 bool requeues_small_kills(const Ad& machine) {
@@ -60,8 +49,18 @@ bool heeds_exit_status(const Ad& machine) {
 }
 
 SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine) {
-  SlotCgroup found{.watched_on_v1 = is_in_slots_v1_cgroup(machine)};
-  for (const Ancestor& ancestor : own_ancestors().all) {
+  Hierarchy hierarchy;
+  try {
+    hierarchy = find_hierarchy();
+  } catch (const Obstacle&) {
+    return {};
+  }
+  hierarchy.read_only = true;
+  // The starter names the cgroup after the slot.
+  const auto name = machine.string("Name");
+  SlotCgroup found{.watched_on_v1 = hierarchy.version == Enforcement::cgroup_v1 && name &&
+                                    hierarchy.own.ends_with("_" + *name)};
+  for (const Ancestor& ancestor : Ancestry(hierarchy, hierarchy.own).read().all) {
     const OuterLimit& limit = ancestor.limit;
     if (!limit.bytes) continue;
     // We are in the job's cgroup or in its scope. On cgroup v2 it is the one that HTCondor kills as a group.

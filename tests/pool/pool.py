@@ -60,6 +60,7 @@ OLD = VERSION < (24,)
 HAS_RETRY_REQUEST_MEMORY = VERSION >= (25,)
 NATIVE_HOLD = (34, 102 if VERSION >= (24, 12) or (24, 0, 12) <= VERSION < (24, 1) else 0)
 OUR_HOLD = (3, 102)
+HOLD_AT_SLOT = NATIVE_HOLD if OLD else OUR_HOLD  # Under the policy, for a limit near the slot's size.
 
 
 def wait_until(condition, what, pause=0.3):
@@ -100,9 +101,9 @@ def wait_for_schedd(knob, condition):
     wait_until(lambda: condition(subprocess.run(ask, capture_output=True, text=True).stdout), "the schedd")
 
 
-def set_policy(*files, more=""):
-    """Gives the access point these files, and `more` config."""
-    text = "".join(path.read_text() for path in files) + more
+def set_policy(*files):
+    """Gives the access point these files."""
+    text = "".join(path.read_text() for path in files)
     text += f"\nPOLICY_SUM = {zlib.crc32(text.encode())}\n"
     path = CONFIG / "policy.conf"
     if path.exists() and path.read_text() == text:
@@ -115,13 +116,6 @@ def set_policy(*files, more=""):
 def set_starter(config="", wrapper=True):
     """Each starter reads its config anew."""
     (CONFIG / "starter.conf").write_text((SHIPPED / "execute-node.conf").read_text() * wrapper + config + "\n")
-
-
-def limit_above_slots(name, megabytes):
-    """For BASE_CGROUP = name."""
-    parent = Cgroup("/" if V1 else "/condor.service")
-    cgroup = Cgroup(f"{parent.name}/{name}") if (parent.path / name).exists() else parent.make(name)
-    cgroup.limit(megabytes)
 
 
 def set_site(main=None, **drop_ins):
@@ -286,3 +280,17 @@ class PoolCase(unittest.TestCase):
         self.assertRegex(ad.HoldReason, "^cgleash: ")
         self.assertNotRegex(ad.HoldReason, "Try |request_memory")
         return ad
+
+
+class SmallNode(PoolCase):
+    """A job in the slot of 1024 MiB meets a limit of 200 MiB above the slots first."""
+
+    policy = True
+    starter = "BASE_CGROUP = small"
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        parent = Cgroup("/" if V1 else "/condor.service")
+        if not (parent.path / "small").exists():
+            parent.make("small").limit(200)

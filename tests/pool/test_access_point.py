@@ -6,8 +6,8 @@ import socket
 import threading
 from pathlib import Path
 
-from pool import COMPLETED, EXECUTING, HAS_RETRY_REQUEST_MEMORY, HELD, NATIVE_HOLD, OLD, OUR_HOLD, RUNNING, SNIPPET
-from pool import TRANSFER, UPDATED, WORKLOAD, Job, PoolCase, set_site, tool
+from pool import COMPLETED, EXECUTING, HAS_RETRY_REQUEST_MEMORY, HELD, HOLD_AT_SLOT, NATIVE_HOLD, OLD, OUR_HOLD
+from pool import RUNNING, SNIPPET, TRANSFER, UPDATED, WORKLOAD, Job, PoolCase, set_site, tool
 
 REPORTS = Path("/scratch/reports")
 MAIN = f"base = request\nmargin = 50%\nsoft = 80%\nreport-dir = {REPORTS}\nsyslog = yes\nexempt-users = nobody\n"
@@ -128,13 +128,13 @@ class AccessPoint(PoolCase):
 
     def test_a_job_with_no_request_has_its_static_slot_and_the_hold_names_that(self):
         self.assertGreater(self.assert_completed(self.static_no_request).ChirpCgleashLimitMB, 490)
-        ad = self.assert_held(self.static_hog, NATIVE_HOLD if OLD else OUR_HOLD)
+        ad = self.assert_held(self.static_hog, HOLD_AT_SLOT)
         self.assertIn("(slot Memory 512 MiB", ad.ChirpCgleashSummary)
         self.assertNotIn("128 MiB", ad.ChirpCgleashSummary)
 
     def test_a_jobs_own_rule_for_holds_works_beside_ours(self):
         self.assert_held(self.own_rule, (3, 44), HoldReason="$(four)")
-        self.assert_held(self.replaced_rule, NATIVE_HOLD if OLD else OUR_HOLD)
+        self.assert_held(self.replaced_rule, HOLD_AT_SLOT)
 
     def test_a_healthy_job_costs_the_schedd_one_update_at_most(self):
         for job, most in (self.near_limit, 1), (self.no_request, 1), (self.exempt_user, 0):

@@ -5,12 +5,11 @@ import signal
 import threading
 from pathlib import Path
 
-from pool import COMPLETED, NATIVE_HOLD, OLD, OUR_HOLD, RELEASED, RELEASED_FILES, REMOVED, SHIPPED, SITE, UPDATED
-from pool import Job, PoolCase, limit_above_slots, set_policy, set_site, tool, wait_until
+from pool import COMPLETED, HOLD_AT_SLOT, OLD, OUR_HOLD, RELEASED, RELEASED_FILES, REMOVED, SHIPPED, SITE, UPDATED
+from pool import Job, SmallNode, set_policy, set_site, tool, wait_until
 
 AT_THE_GATE = "pid FOLDER/pid wait-file GATE"
 NO_CHIRP = "MY.WantRemoteUpdates = false\nMY.WantDelayedUpdates = false"
-OWN_HOLD = NATIVE_HOLD if OLD else OUR_HOLD
 
 
 def parent_of(pid):
@@ -21,18 +20,6 @@ def starter_of(pid):
     while Path(f"/proc/{pid}/comm").read_text() != "condor_starter\n":
         pid = parent_of(pid)
     return pid
-
-
-class SmallNode(PoolCase):
-    """A job in the slot of 1024 MiB meets the limit above the slots first."""
-
-    policy = True
-    starter = "BASE_CGROUP = small"
-
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        limit_above_slots("small", 200)
 
 
 class SlowSchedd(SmallNode):
@@ -64,7 +51,7 @@ class SlowSchedd(SmallNode):
     def test_an_overrun_is_held_once_and_its_ad_says_why(self):
         job = Job(f"{AT_THE_GATE} hog 180")
         self.slow_down(job)
-        self.assert_held(job, OWN_HOLD, NumHolds=1, ChirpCgleashVerdict="memory-limit", ChirpCgleashAction="hold")
+        self.assert_held(job, HOLD_AT_SLOT, NumHolds=1, ChirpCgleashVerdict="memory-limit", ChirpCgleashAction="hold")
 
     def test_a_kill_from_outside_is_run_again_and_then_held(self):
         job = Job(f"{AT_THE_GATE} hog 300", "MY.CgleashReruns = 1", memory=1024)
@@ -90,7 +77,7 @@ class LostWord(SmallNode):
         set_site(urgent="chirp-timeout = 1s\n")
         job = Job(f"{AT_THE_GATE} hog 180")
         self.end_unheard(job)
-        ad = self.assert_held(job, OWN_HOLD, NumHolds=1)
+        ad = self.assert_held(job, HOLD_AT_SLOT, NumHolds=1)
         self.assertIn(ad.ChirpCgleashVerdict, (None, "memory-limit"))
         release = tool("condor_config_val", "SYSTEM_PERIODIC_RELEASE_cgleash").strip()
         self.assertEqual(tool("condor_q", str(job.id), "-af", f"({release}) =?= true"), "false\n")

@@ -1,16 +1,12 @@
 """Jobs that memory ends through no fault of their requests. Only one slot fits them, so they run in turn."""
 
-from pool import HELD, OLD, SNIPPET, TRANSFER, Job, PoolCase, limit_above_slots
+from pool import HELD, OLD, SNIPPET, TRANSFER, Job, PoolCase, SmallNode
 
 
-class LimitAboveTheSlot(PoolCase):
-    policy = True
-    starter = "BASE_CGROUP = small"
-
+class LimitAboveTheSlot(SmallNode):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        limit_above_slots("small", 200)
         steps = "pid FOLDER/pid hog 300"
         cls.rerun = Job(steps, "MY.CgleashReruns = 1", memory=1024)
         cls.snippet = Job(steps, SNIPPET, "MY.CgleashReruns = 0", memory=1024)

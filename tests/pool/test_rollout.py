@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from pool import COMPLETED, CONFIG, DYNAMIC, NATIVE_HOLD, OLD, OUR_HOLD, PREFIX, SHIPPED, SITE
+from pool import COMPLETED, CONFIG, DYNAMIC, HOLD_AT_SLOT, PREFIX, SHIPPED, SITE
 from pool import Job, PoolCase, set_starter, tool, wait_for_schedd, wait_until
 
 MANUAL = (Path(__file__).parents[2] / "docs/htcondor.md").read_text()
@@ -44,7 +44,7 @@ class RollOut(PoolCase):
         follow("3. Enforce")
         fitting, hog = Job("hog 270", DYNAMIC, memory=256), Job("hog 290", DYNAMIC, memory=256)
         self.assert_completed(fitting, ChirpCgleashLimitMB=282, MemoryProvisioned=256)
-        ad = self.assert_held(hog, NATIVE_HOLD if OLD else OUR_HOLD)
+        ad = self.assert_held(hog, HOLD_AT_SLOT)
         self.assertIn("(RequestMemory 256 MiB + 10% margin).", ad.ChirpCgleashSummary)
         ask = "condor_status", "-af", "CgleashEnforcement"
         wait_until(lambda: set(tool(*ask).split()) == {"cgroup-v2"}, lambda: tool(*ask), pause=2)

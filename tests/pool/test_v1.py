@@ -1,7 +1,7 @@
 """A node with cgroup v1, whose starter holds a job only if its slot, or a limit above that, has run out."""
 
 from pool import HELD, NATIVE_HOLD, OUR_HOLD, RETRY, SNIPPET, TRANSFER, DYNAMIC, COMPLETED
-from pool import Job, PoolCase, limit_above_slots, set_site
+from pool import Job, PoolCase, SmallNode, set_site
 
 
 class OwnLimit(PoolCase):
@@ -34,13 +34,12 @@ class OwnLimit(PoolCase):
         self.assert_ad(self.retried, self.retried.finished(), JobStatus=COMPLETED, ExitCode=0)
 
 
-class LimitAboveTheSlot(PoolCase):
-    starter = "BASE_CGROUP = small"
+class LimitAboveTheSlot(SmallNode):
+    policy = False
 
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        limit_above_slots("small", 200)
         cls.with_policy = Job("hog 300", SNIPPET, "MY.CgleashReruns = 1", memory=1024)
         cls.no_policy = Job("hog 300", memory=1024)
 
