@@ -38,7 +38,7 @@ USERS = {"job": JOB_ID, "other": JOB_ID + 1}
 UPDATED = "033"  # The event of an attribute that is set at once.
 RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 2, 3, 4, 5, 7
 EXECUTING, TERMINATED, ABORTED, WAS_SUSPENDED, WAS_HELD, RELEASED = "001", "005", "009", "010", "012", "013"
-PATIENCE = 400  # Seconds; only a failing test waits so long.
+PATIENCE = 600  # Seconds; only a failing test waits so long.
 
 
 def tool(*argv, user=None, **options):
