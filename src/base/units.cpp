@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
+
 namespace cgleash {
 namespace {
 
@@ -14,6 +17,12 @@ std::string in_units(Bytes size, Bytes unit, std::string_view name) {
 }
 
 }  // namespace
+
+Bytes Amount::of(Bytes whole) const {
+  if (!percent) return size;
+  const double part = static_cast<double>(whole.count) * *percent / 100;
+  return {std::llround(std::min(part, static_cast<double>(unlimited.count)))};
+}
 
 Bytes page_size() { return {getpagesize()}; }
 

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace cgleash {
@@ -38,7 +39,18 @@ constexpr std::int64_t whole_mebibytes(Bytes size) {
   return (size.count + mebibytes(1).count - 1) / mebibytes(1).count;
 }
 
+// A size, or a percentage of something that is known later.
+struct Amount {
+  std::optional<double> percent;
+  Bytes size;
+
+  [[nodiscard]] Bytes of(Bytes whole) const;
+};
+
 Bytes page_size();
+
+// Rounded toward 0, as the kernel rounds a limit.
+inline Bytes whole_pages(Bytes size) { return page_size() * (size.count / page_size().count); }
 
 // The most that one page fault can bring in: a page for each 8-byte entry of a page table.
 inline Bytes huge_page_size() { return page_size() * (page_size().count / 8); }

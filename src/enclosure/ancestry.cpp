@@ -48,6 +48,20 @@ Ancestors Ancestry::read(Needs needs) {
   return found;
 }
 
+void Ancestry::find_other_cgroups(Ancestors& ancestors, std::string_view job,
+                                  std::string_view launcher) const {
+  bool found = false;
+  std::string_view below = job;
+  for (Ancestor& one : ancestors.all) {
+    const Cgroup& cgroup = *levels_.at(one.level).cgroup;
+    const bool launcher_branches_off =
+        launcher != cgroup.name() && is_within(launcher, cgroup.name()) && !is_within(launcher, below);
+    found = found || cgroup.children() > (launcher_branches_off ? 2 : 1);
+    one.holds_other_cgroups = found;
+    below = cgroup.name();
+  }
+}
+
 std::optional<std::int64_t> Ancestry::count(OomCounts& counts) {
   std::int64_t* below = &counts.own;
   for (std::size_t i = 0; i < levels_.size(); ++i) {

@@ -13,6 +13,9 @@ class Ancestry {
   enum class Needs { where_launcher_is_killed, of_all_limited };
   Ancestors read(Needs needs = Needs::where_launcher_is_killed);
 
+  // Marks those that hold a cgroup which leads to neither of these two.
+  void find_other_cgroups(Ancestors& ancestors, std::string_view job, std::string_view launcher) const;
+
   // Fills in the ancestors' counts. Returns the kills in the nearest cgroup itself.
   std::optional<std::int64_t> count(OomCounts& counts);
 

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "enclosure/borrowers.hpp"
 #include "enclosure/enclosure.hpp"
 #include "enclosure/parent.hpp"
 #include "enclosure/placement.hpp"
@@ -35,8 +36,9 @@ class CgroupEnclosure final : public Enclosure {
 
   JobLimits set_limits(const JobLimits& limits) override {
     limits_ = limits;
-    JobLimits read_back{.soft = limits.soft};  // Cgroup v1 has no file for that.
-    auto& [hard, soft, swap, protect] = read_back;
+    JobLimits read_back{
+        .soft = limits.soft, .borrow = limits.borrow, .brake = limits.brake};  // These may have no file.
+    auto& [hard, soft, swap, protect, borrow, brake] = read_back;
     for (const LimitFile& file : job_->files_for(limits, plan_.on_oom == OnOom::job)) {
       const auto text = job_->write(file.name, file.value) ? setting(file) : std::nullopt;
       if (!text && (file.required || errno != ENOENT)) throw refused("cannot set " + file.name, errno);
@@ -47,7 +49,7 @@ class CgroupEnclosure final : public Enclosure {
     }
     if (limits.hard && !if_limited(hard)) throw refused("the limit did not read back", EIO);
     warn_of_gaps(if_limited(swap).has_value(), protect.has_value());
-    return {hard, if_limited(soft), if_limited(swap), protect >= unlimited ? hard : protect};
+    return {hard, if_limited(soft), if_limited(swap), protect >= unlimited ? hard : protect, borrow, brake};
   }
 
   std::optional<Bytes> change_limits(const JobLimits& changed) override {
@@ -111,6 +113,17 @@ class CgroupEnclosure final : public Enclosure {
     return sample;
   }
 
+  Spare spare(bool with_borrowers) override {
+    Spare seen;
+    if (with_borrowers) seen.borrowers = find_borrowers(hierarchy_, cgroup);
+    seen.ancestors = ancestry.read(Ancestry::Needs::of_all_limited);
+    ancestry.find_other_cgroups(seen.ancestors, cgroup, launcher_ ? launcher_->name() : hierarchy_.own);
+    seen.machine = read_machine();
+    seen.sample = sample();
+    return seen;
+  }
+
+  void show_loan(Bytes limit, LoanState state) override { mark_borrower(*job_, limit, state); }
   Seconds user_cpu() override { return job_->user_cpu(); }
   std::vector<int> processes() override { return job_->processes(); }
   void kill_all(KillJob how) override { job_->kill_all(how); }

@@ -45,6 +45,9 @@ class Enclosure {
   virtual std::vector<pollfd> alarms() { return {}; }
   virtual std::optional<OomCounts> count_ooms() = 0;
   virtual std::optional<Sample> sample() = 0;
+  // These two are for a job that may borrow, which needs cgroup v2.
+  virtual Spare spare(bool /*with_borrowers*/) { return {}; }
+  virtual void show_loan(Bytes /*limit*/, LoanState /*state*/) {}
   virtual Seconds user_cpu() { return {}; }
   virtual std::vector<int> processes() = 0;
   virtual void kill_all(KillJob how) = 0;

@@ -33,12 +33,6 @@ std::optional<Hierarchy> own_membership(std::string_view own_cgroups) {
 
 }  // namespace
 
-bool is_within(std::string_view name, std::string_view ancestor) {
-  // A cgroup outside our namespace is spelled with "..".
-  if (ancestor == "/") return name != "/.." && !name.starts_with("/../");
-  return name == ancestor || (name.starts_with(ancestor) && name[ancestor.size()] == '/');
-}
-
 std::string parent_of(std::string_view name) {
   return std::string(name.substr(0, std::max<std::size_t>(name.rfind('/'), 1)));
 }

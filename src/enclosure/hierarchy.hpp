@@ -31,8 +31,6 @@ struct Hierarchy {
 Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountinfo);
 Hierarchy find_hierarchy();
 
-// Whether `name` is `ancestor` or lies below it.
-bool is_within(std::string_view name, std::string_view ancestor);
 std::string parent_of(std::string_view name);
 std::string child_of(std::string_view name, std::string_view leaf);
 std::string_view leaf_of(std::string_view name);

@@ -21,14 +21,13 @@ constexpr Seconds time_to_lock{20};  // Hundreds of runs may start at once.
 // With more children than this, a launch does nothing for each of them.
 constexpr int crowd = 100;
 
-// A run's cgroup is "cgleash-PID", or "cgleash-PID-N" if another PID namespace took that.
+}  // namespace
+
 bool is_a_runs(std::string_view leaf) {
   if (!leaf.starts_with(run_prefix)) return false;
   const auto numbers = split(leaf.substr(run_prefix.size()), "-");
   return !numbers.empty() && numbers.size() <= 2 && to_integer(numbers.front()) && to_integer(numbers.back());
 }
-
-}  // namespace
 
 Parent::Parent(Hierarchy hierarchy, const std::string& name)
     : hierarchy_(std::move(hierarchy)), cgroup_(open_cgroup(hierarchy_, name)) {

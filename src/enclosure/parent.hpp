@@ -5,6 +5,9 @@
 
 namespace cgleash {
 
+// A run's cgroup is "cgleash-PID", or "cgleash-PID-N" if another PID namespace took that.
+bool is_a_runs(std::string_view leaf);
+
 // Cgroup v2 gives a controller only to the children of a cgroup that holds no process. So while any run is
 // live, the parent is split: the processes that share it wait in this child.
 constexpr const char* callers_leaf = "cgleash.callers";

@@ -8,11 +8,31 @@
 #include "enclosure/enclosure.hpp"
 #include "enclosure/scope.hpp"
 #include "judge/hard_limit.hpp"
+#include "judge/lenders.hpp"
 #include "sys/machine.hpp"
 #include "sys/proc.hpp"
 
 namespace cgleash {
 namespace {
+
+void describe_loan(Survey& survey, const Plan& plan, Enclosure& enclosure, const JobLimits& limits) {
+  survey.can_borrow = limits.borrow > Bytes{};
+  survey.borrow = why_no_loan(plan, enclosure.enforcement).value_or("");
+  if (!survey.borrow.empty()) return;
+  const std::string hard = human(plan.hard.value_or(Bytes{}));
+  if (!survey.can_borrow) {
+    survey.borrow = fmt::format("There is no room above a limit of {}.", hard);
+    survey.fix = "Raise the enclosing limit. Under HTCondor, that is CGROUP_HARD_MEMORY_LIMIT_EXPR.";
+    return;
+  }
+  Bytes spare = unlimited;
+  for (const Lender& one : Lenders(plan).find(enclosure.spare(false), {})) {
+    spare = std::min(spare, std::max(one.spare - one.reserve.value_or(Bytes{}), Bytes{}));
+  }
+  survey.borrow = fmt::format("A job with a limit of {} may borrow up to {}.", hard,
+                              human(limits.borrow.value_or(Bytes{})));
+  if (spare < unlimited) survey.borrow += fmt::format(" Beyond the reserve, {} is spare now.", human(spare));
+}
 
 // Sets the limits that a job would get, and notes what is found. Returns whether swap is limited.
 bool try_limits(const Plan& plan, Enclosure& enclosure, Survey& survey) {
@@ -21,7 +41,8 @@ bool try_limits(const Plan& plan, Enclosure& enclosure, Survey& survey) {
   const JobLimits in_force = enclosure.set_limits(chosen.limits);
   survey.enforcement = enclosure.enforcement;
   describe_ancestors(survey, ancestors);
-  if (chosen.warning) survey.warnings.push_back(chosen.warning->text);
+  for (const Warning& warning : chosen.warnings) survey.warnings.push_back(warning.text);
+  describe_loan(survey, plan, enclosure, in_force);
   for (const Warning& warning : enclosure.warnings) survey.warnings.push_back(warning.text);
   return in_force.swap.has_value();
 }
@@ -84,6 +105,12 @@ void describe_ancestors(Survey& survey, const Ancestors& ancestors) {
   for (const Ancestor& ancestor : ancestors.all) {
     if (ancestor.limit.bytes) survey.enclosing.push_back(ancestor.limit);
   }
+}
+
+std::optional<std::string> why_no_loan(const Plan& plan, Enforcement enforcement) {
+  if (!plan.borrows()) return "Borrowing is not asked for.";
+  if (enforcement != Enforcement::cgroup_v2) return "No job can borrow: that needs cgroup v2.";
+  return std::nullopt;
 }
 
 void describe_swap(Survey& survey) {

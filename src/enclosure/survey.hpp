@@ -15,4 +15,7 @@ void describe_ancestors(Survey& survey, const Ancestors& ancestors);
 // Given whether a job's cgroup can limit swap, in `swap_off`, fills in what that means on this machine.
 void describe_swap(Survey& survey);
 
+// The reason, if no job would borrow however much room there is.
+std::optional<std::string> why_no_loan(const Plan& plan, Enforcement enforcement);
+
 }  // namespace cgleash

@@ -56,14 +56,37 @@ std::optional<Survey> survey_slots(std::string_view base_cgroup) {
   return survey;
 }
 
+// The startd's config passes on its CGROUP_MEMORY_LIMIT_POLICY, which decides the limit around each job.
+void describe_room_above_slots(Survey& survey, const Plan& plan) {
+  const char* variable = getenv("CGLEASH_SLOT_POLICY");
+  const std::string_view policy = variable != nullptr ? variable : "";
+  survey.borrow = why_no_loan(plan, survey.enforcement).value_or("");
+  if (!survey.borrow.empty()) return;
+  survey.can_borrow = !policy.empty() && policy != "hard";
+  if (policy.empty()) {
+    survey.borrow =
+        "Whether there is room above a slot is not known: startd-cron.conf is from an older cgleash.";
+  } else if (policy == "hard") {
+    survey.borrow = "There is no room above a slot, because CGROUP_MEMORY_LIMIT_POLICY is hard.";
+    survey.fix = "Set CGROUP_MEMORY_LIMIT_POLICY = custom, and CGROUP_HARD_MEMORY_LIMIT_EXPR above Memory.";
+  } else {
+    survey.borrow = policy == "custom"
+                        ? "Jobs may borrow above their slots, as far as CGROUP_HARD_MEMORY_LIMIT_EXPR allows."
+                        : "Jobs may borrow above their slots, which HTCondor does not limit.";
+  }
+}
+
 Survey survey_node(std::string_view base_cgroup) {
   const Site site = make_site(read_site_config());
   Plan plan = make_plan(site.launcher, {}, {});
   plan.forgiving = site.forgiving();
   if (!site.faults.empty()) plan.enforce = Enforce::off;
   try {
-    const auto survey = plan.allows_cgroup() && !plan.cgroup ? survey_slots(base_cgroup) : std::nullopt;
-    if (survey) return *survey;
+    auto survey = plan.allows_cgroup() && !plan.cgroup ? survey_slots(base_cgroup) : std::nullopt;
+    if (survey) {
+      describe_room_above_slots(*survey, plan);
+      return *survey;
+    }
   } catch (const Obstacle&) {
     // The survey below meets it too, and says what it is.
   }

@@ -6,16 +6,15 @@
 
 #include <csignal>
 
-#include "base/text.hpp"
 #include "enclosure/ancestry.hpp"
 #include "sys/files.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {
 
 Bytes room_around(const Ancestors& ancestors) {
-  const std::string meminfo = read_file(AT_FDCWD, "/proc/meminfo").value_or("");
-  Bytes room = counted_size(meminfo, "MemAvailable", kibibytes(1));
+  Bytes room = read_machine().value_or(Machine{}).available;
   for (const Ancestor& one : ancestors.all) {
     if (one.level > 0 && one.limit.bytes) room = std::min(room, *one.limit.bytes - one.need);
   }

@@ -20,6 +20,12 @@ auto read_setting(const Ad& job, std::string_view name, std::vector<std::string>
   }
 }
 
+// A plain number is MiB, as everywhere in a job ad.
+Amount read_amount(const Ad& job, std::string_view name, std::string_view text) {
+  const auto megabytes = job.megabytes(name);
+  return megabytes ? Amount{.size = *megabytes} : parse_amount(text);
+}
+
 Bytes at_least_a_page(Bytes size) {
   if (size < page_size()) throw Failure("no job fits in {}.", human(size));
   return size;
@@ -27,8 +33,7 @@ Bytes at_least_a_page(Bytes size) {
 
 void apply_soft_limit(const Ad& job, Plan& plan, std::vector<std::string>& warnings) {
   const auto soft = read_setting(job, "CgleashSoft", warnings, [&](std::string_view text) {
-    const auto megabytes = job.megabytes("CgleashSoft");
-    const Amount amount = megabytes ? Amount{.size = *megabytes} : parse_amount(text);
+    const Amount amount = read_amount(job, "CgleashSoft", text);
     if (amount.percent && !plan.hard) throw Failure("there is no hard limit to take a share of.");
     const Bytes most = plan.soft.value_or(plan.hard.value_or(unlimited - page_size()));
     if (at_least_a_page(amount.of(plan.hard.value_or(Bytes{}))) <= most) return amount;
@@ -37,6 +42,16 @@ void apply_soft_limit(const Ad& job, Plan& plan, std::vector<std::string>& warni
   if (!soft) return;
   plan.soft = soft->of(plan.hard.value_or(Bytes{}));
   plan.soft_is_share = soft->percent.has_value();
+}
+
+void apply_loan(const Ad& job, Plan& plan, std::vector<std::string>& warnings) {
+  const auto borrow = read_setting(job, "CgleashBorrow", warnings, [&](std::string_view text) {
+    const Amount amount = read_amount(job, "CgleashBorrow", text);
+    const Bytes hard = plan.hard.value_or(Bytes{});
+    if (amount.of(hard) <= plan.borrow.of(hard)) return amount;
+    throw Failure("it cannot be above the site's loan of {}.", human(plan.borrow.of(hard)));
+  });
+  plan.borrow = borrow.value_or(plan.borrow);
 }
 
 }  // namespace
@@ -53,6 +68,7 @@ void apply_job_settings(const Ad& job, Plan& plan, std::vector<std::string>& war
   });
   plan.on_oom = on_oom.value_or(plan.on_oom);
   apply_soft_limit(job, plan, warnings);
+  apply_loan(job, plan, warnings);
 
   const auto signal = read_setting(job, "CgleashWarnSignal", warnings, parse_signal);
   if (!signal) return;

@@ -49,7 +49,8 @@ Advice ask_for_more(const Report& report, const Clues& clues) {
                 "{} A larger request alone would not help: raise the soft limit, as with --soft {}M{}.",
                 unknown, whole_mebibytes(soft), request == asked ? "" : ", and ask for " + human(request))};
   }
-  const Bytes request = std::max({round_up(share_of(asked, growth)), fitting, for_runtime(clues)});
+  const Bytes had = asked + report.memory.borrowed.value_or(Bytes{});
+  const Bytes request = std::max({round_up(share_of(had, growth)), fitting, for_runtime(clues)});
   constexpr std::string_view cache =
       "Most of the limit was file cache that the kernel could not free in time, as when a disk is slow.";
   return {request, fmt::format("{} Try {}.", clues.filled_by_cache ? cache : unknown, human(request))};
@@ -81,6 +82,7 @@ std::optional<Bytes> limit_reached(const Report& report) {
   auto own = report.verdict == Verdict::soft_limit ? limits.soft : limits.hard;
   if (!own) own = limits.requested;
   if (!own || !asked_too_little(report.verdict)) return std::nullopt;
+  if (report.verdict != Verdict::soft_limit) *own += report.memory.borrowed.value_or(Bytes{});
   // A scheduler's own limit on the request may have come first, or be the only one.
   return std::min(*own, limits.outer.value_or(OuterLimit{}).bytes.value_or(unlimited));
 }

@@ -3,21 +3,11 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "judge/lenders.hpp"
 #include "judge/need.hpp"
 
 namespace cgleash {
 namespace {
-
-// The highest limit for the job that runs out before this ancestor's does.
-Bytes room_under(const Ancestor& ancestor) {
-  constexpr Bytes for_launcher = mebibytes(3);  // And for the kernel's records of the job's cgroup.
-  // What other processes hold now may be gone in a moment, so only this much is left to them.
-  constexpr double share_for_others = 1.0 / 8;
-  constexpr Bytes least_for_others = mebibytes(16);
-  const Bytes limit = ancestor.limit.bytes.value_or(unlimited);
-  const Bytes others = std::min(ancestor.need, std::max(share_of(limit, share_for_others), least_for_others));
-  return std::max(limit - others - for_launcher, limit / 2);
-}
 
 // The limit that the job's has to stay below, or null.
 const Ancestor* limit_to_avoid(const Plan& plan, const Ancestors& ancestors) {
@@ -26,22 +16,7 @@ const Ancestor* limit_to_avoid(const Plan& plan, const Ancestors& ancestors) {
   return tightest == nullptr || is_allocation(plan, tightest->level, tightest->limit) ? nullptr : tightest;
 }
 
-}  // namespace
-
-const Ancestor* tightest_that_kills_launcher(const Ancestors& ancestors) {
-  const Ancestor* found = nullptr;
-  bool deadly = false;
-  for (const Ancestor& one : ancestors.all) {
-    // The kernel kills the highest such group between its victim and the limit that ran out.
-    deadly = deadly || one.kills_launcher;
-    if (deadly && one.limit.bytes && (found == nullptr || room_under(one) < room_under(*found))) found = &one;
-  }
-  return found;
-}
-
-ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ancestors& ancestors) {
-  if (enforcement == Enforcement::none) return {};
-  if (enforcement == Enforcement::poll) return {{plan.hard, plan.soft}};
+ChosenLimits fit_kernel_limits(const Plan& plan, const Ancestors& ancestors) {
   ChosenLimits chosen{{plan.hard, plan.soft, plan.swap, plan.protect}};
   // Runtimes look only at their own cgroup, so a job with no limit is shown the one above.
   if (const Ancestor* tightest = ancestors.tightest(); tightest != nullptr && !plan.hard) {
@@ -63,9 +38,42 @@ ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ance
   chosen.limits.hard = room;
   const char* harm = plan.stay_below_outer_limits ? "the scheduler would blame on the job"
                                                   : "would take cgleash and the report along";
-  chosen.warning = {fmt::format("The limit is set to {}, just below the {} of {}, whose kill {}.",
-                                human(room), human(bytes.value_or(Bytes{})), cgroup.value_or(""), harm),
-                    plan.hard && !allocated};
+  chosen.warnings = {{fmt::format("The limit is set to {}, just below the {} of {}, whose kill {}.",
+                                  human(room), human(bytes.value_or(Bytes{})), cgroup.value_or(""), harm),
+                      plan.hard && !allocated}};
+  return chosen;
+}
+
+}  // namespace
+
+Bytes room_under(const Ancestor& ancestor) {
+  // What other processes hold now may be gone in a moment, so only this much is left to them.
+  constexpr double share_for_others = 1.0 / 8;
+  constexpr Bytes least_for_others = mebibytes(16);
+  const Bytes limit = ancestor.limit.bytes.value_or(unlimited);
+  const Bytes others = std::min(ancestor.need, std::max(share_of(limit, share_for_others), least_for_others));
+  return std::max(limit - others - room_for_launcher, limit / 2);
+}
+
+const Ancestor* tightest_that_kills_launcher(const Ancestors& ancestors) {
+  const Ancestor* found = nullptr;
+  bool deadly = false;
+  for (const Ancestor& one : ancestors.all) {
+    // The kernel kills the highest such group between its victim and the limit that ran out.
+    deadly = deadly || one.kills_launcher;
+    if (deadly && one.limit.bytes && (found == nullptr || room_under(one) < room_under(*found))) found = &one;
+  }
+  return found;
+}
+
+ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ancestors& ancestors) {
+  ChosenLimits chosen;
+  if (enforcement == Enforcement::poll) chosen.limits = {plan.hard, plan.soft};
+  if (by_kernel(enforcement)) chosen = fit_kernel_limits(plan, ancestors);
+  const Offer offer = offer_loan(plan, enforcement, ancestors);
+  chosen.limits.borrow = offer.borrow;
+  chosen.limits.brake = offer.brake;
+  if (offer.warning) chosen.warnings.push_back(*offer.warning);
   return chosen;
 }
 
@@ -80,10 +88,10 @@ bool is_allocation(const Plan& plan, std::size_t level, const OuterLimit& outer)
 }
 
 Bytes HardLimit::fit(const Ancestors& ancestors) {
-  const auto [limits, ancestor, warning] = choose_limits(plan_, evidence_.enforcement, ancestors);
+  const auto [limits, ancestor, warnings] = choose_limits(plan_, evidence_.enforcement, ancestors);
   stand_in_level_ = ancestor != nullptr ? std::optional(ancestor->level) : std::nullopt;
   if (ancestor != nullptr) copied_ = ancestor->limit.bytes;
-  if (warning) evidence_.warn(*warning);
+  for (const Warning& warning : warnings) evidence_.warn(warning);
   evidence_.set_outer(ancestors.tightest() != nullptr ? ancestors.tightest()->limit : OuterLimit{});
   return limits.hard.value_or(unlimited);
 }
@@ -135,7 +143,7 @@ bool HardLimit::enforce(Bytes need, const Processes& processes, Seconds at, Acti
 
 bool HardLimit::was_lowered(std::optional<Bytes> peak) const {
   // The kill may come after the limit was put back. The peak then shows that ours was never reached.
-  const auto hard = evidence_.limits.hard;
+  const auto hard = evidence_.limit_with_loan();
   return lowered_now_ || (lowered_ever_ && peak && hard && *peak < *hard - share_of(*hard, noise_share));
 }
 
@@ -146,7 +154,7 @@ std::optional<Bytes> HardLimit::polled() const {
 void HardLimit::review(Bytes peak) {
   constexpr Bytes dying_jobs_overrun = mebibytes(2);
   if (evidence_.oom_killed == true) return;
-  const Bytes hard = evidence_.limits.hard.value_or(unlimited);
+  const Bytes hard = evidence_.limits.hard.value_or(unlimited) + evidence_.loan.most_lent;
   const Bytes need = evidence_.need.value_or(Bytes{});
   if (peak > hard + share_of(hard, noise_share) + dying_jobs_overrun && !stands_in()) {
     evidence_.limits_changed = true;

@@ -10,9 +10,14 @@ struct ChosenLimits {
   JobLimits limits;
   // Set if the hard limit only stands in for this ancestor's. A kill at it is then the ancestor's.
   const Ancestor* stands_in_for = nullptr;
-  std::optional<Warning> warning;
+  std::vector<Warning> warnings;
 };
 ChosenLimits choose_limits(const Plan& plan, Enforcement enforcement, const Ancestors& ancestors);
+
+constexpr Bytes room_for_launcher = mebibytes(3);  // And for the kernel's records of the job's cgroup.
+
+// The highest limit for the job that runs out before this ancestor's does.
+Bytes room_under(const Ancestor& ancestor);
 
 // Whether this enclosing limit is the job's own request, as its scheduler enforces it.
 bool is_allocation(const Plan& plan, std::size_t level, const OuterLimit& outer);

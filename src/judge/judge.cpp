@@ -17,6 +17,7 @@ Verdict verdict_of(const Evidence& evidence) {
     case Cause::own_limit:
     case Cause::scheduler_limit:
     case Cause::polled_limit:
+    case Cause::recall:
     case Cause::unkillable: return Verdict::memory_limit;
     case Cause::inner_limit: return Verdict::inner_limit;
     case Cause::outer_limit:
@@ -41,7 +42,8 @@ Report judge_not_started(const Plan& plan, const Evidence& evidence, std::string
                            .swap = evidence.limits.swap,
                            .protect = evidence.limits.protect,
                            .outer = evidence.outer(),
-                           .changed_by_job = evidence.limits_changed}};
+                           .changed_by_job = evidence.limits_changed,
+                           .borrow = evidence.limits.borrow}};
   if (plan.requested) report.limits.source = plan.source;
   if (!evidence.cgroup.empty()) report.limits.cgroup = evidence.cgroup.str();
   for (const auto& [at, name, detail] : evidence.events) report.events.push_back({at, name, detail.str()});
@@ -68,6 +70,7 @@ Report judge(const Plan& plan, const Evidence& evidence) {
   report.verdict = verdict_of(evidence);
   report.memory.mapped = evidence.mapped;
   if (evidence.need) {
+    if (evidence.limits.borrow) report.memory.borrowed = evidence.loan.borrowed;
     const NeedIs at_best = evidence.need_is_exact ? NeedIs::exact : NeedIs::sampled;
     report.memory.need_is = classify_need(report, evidence.need_is_partial ? NeedIs::at_least : at_best);
     if (evidence.clues.filled_by_cache) report.memory.need_is = NeedIs::at_least;

@@ -26,6 +26,7 @@ class Measurements {
   // Whether there is a sample that is not yet published.
   [[nodiscard]] bool fresh() const { return fresh_; }
   [[nodiscard]] const Sample& last() const { return estimate_.last(); }
+  [[nodiscard]] Bytes highest_need() const { return estimate_.need().value_or(Bytes{}); }
   [[nodiscard]] Bytes recent_need() const { return estimate_.recent(); }
   [[nodiscard]] bool kernel_keeps_peak() const { return estimate_.kernel_keeps_peak(); }
   [[nodiscard]] bool may_hide_peak() const { return estimate_.may_hide_peak(); }

@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "base/text.hpp"
 
 namespace cgleash {
 namespace {
 
 constexpr Seconds time_to_save_work{10};  // For a job that was warned, before it is stopped.
+
+}  // namespace
 
 bool has_reached(const Sample& sample, Bytes soft) {
   // The statistics lag this far behind the charge that the kernel compares with the limit.
@@ -26,8 +26,6 @@ bool is_slowed(const Sample& sample, Bytes soft) {
          (sample.cache < share_of(soft, least_cache_share) || sample.refaulted > page_size() * most_refaults);
 }
 
-}  // namespace
-
 bool SoftLimit::apply(const Sample& sample, Seconds at, Actions& actions) {
   const auto soft = evidence_.limits.soft;
   if (!soft) return false;
@@ -37,9 +35,7 @@ bool SoftLimit::apply(const Sample& sample, Seconds at, Actions& actions) {
     if (plan_.warn_signal) actions.add(WarnJob{*plan_.warn_signal});
     if (!plan_.warn_signal) record({.delivered = false}, at);
   }
-  if ((reached_at_ || is_slowed(sample, *soft)) && !std::exchange(lifted_, true)) {
-    actions.add(SetLimits{{.soft = unlimited}});
-  }
+  lifted_ = lifted_ || reached_at_ || is_slowed(sample, *soft);
   return stops_job() && (!plan_.warn_signal || reached_at_ <= at - time_to_save_work);
 }
 

@@ -6,6 +6,10 @@
 
 namespace cgleash {
 
+// For a job under memory.high: whether its need has come to that, and whether it is being held back there.
+bool has_reached(const Sample& sample, Bytes soft);
+bool is_slowed(const Sample& sample, Bytes soft);
+
 class SoftLimit {
  public:
   SoftLimit(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {}
@@ -15,13 +19,14 @@ class SoftLimit {
   void record(JobWarned warned, Seconds at);
 
   [[nodiscard]] bool stops_job() const { return reached_at_ && plan_.on_soft == OnSoft::stop; }
-  [[nodiscard]] bool throttles(const Sample& sample) const {
-    return evidence_.limits.soft && sample.soft_limit_throttles && !lifted_;
+  [[nodiscard]] Bytes brake() const {
+    return lifted_ ? unlimited : evidence_.limits.soft.value_or(unlimited);
   }
 
   // The limit, while it is still to be reached and the kernel will not wake us for it.
   [[nodiscard]] std::optional<Bytes> polled(const Sample& sample) const {
-    return reached_at_ || throttles(sample) ? std::nullopt : evidence_.limits.soft;
+    const bool wakes_us = sample.soft_limit_throttles && !lifted_;
+    return reached_at_ || wakes_us ? std::nullopt : evidence_.limits.soft;
   }
 
  private:

@@ -25,6 +25,7 @@ void Watch::enclose(Enforcement enforcement, std::string_view cgroup, const Ance
   evidence_.enforcement = enforcement;
   evidence_.cgroup = cgroup;
   evidence_.limits = in_force;
+  brake_ = std::min(soft_.brake(), loan_.brake());
   hard_.fit(ancestors);
   if (!by_kernel(enforcement)) group_kill_.find(ancestors);
 }
@@ -56,6 +57,7 @@ void Watch::take(const Counters& counters) {
   } else {
     evidence_.warn({"The kernel's counters of kills cannot be read, so a kill may go unexplained."});
   }
+  if (!kills_.any()) loan_.no_kill_so_far();
   const bool main_lives = !evidence_.main_ended();
   if (kills_.any() && main_lives && !look_.with_main) {
     // A large process takes seconds to die, so ask whether it is dying. Its own kill is then counted too.
@@ -66,11 +68,21 @@ void Watch::take(const Counters& counters) {
   if (kills_.shortage_is_shared() && main_lives) look_.when = now_ + time_to_free_pages;
 }
 
+void Watch::add(const Sample& sample) {
+  measured_.add(sample, now_);
+  loan_.add(sample, measured_.highest_need(), now_);
+}
+
+void Watch::publish() {
+  measured_.publish(now_, actions_);
+  loan_.record(measured_.highest_need(), now_);
+}
+
 void Watch::take(const Usage& usage) {
-  if (usage.sample) measured_.add(*usage.sample, now_);
+  if (usage.sample) add(*usage.sample);
   if (phase_ == Phase::last_sample) {
     // By now the limits and the counters show only what we did ourselves.
-    measured_.publish(now_, actions_);
+    publish();
     phase_ = Phase::done;
     return;
   }
@@ -98,17 +110,20 @@ void Watch::weigh_kills(const Usage& usage) {
                                    .peak = measured_.last().peak,
                                    .main_killed = main_killed};
   auto found = kills_.weigh(situation);
-  if (found.filled_hard_limit && evidence_.limits.hard) measured_.add_kill(*evidence_.limits.hard);
+  if (const auto limit = evidence_.limit_with_loan(); limit && found.filled_hard_limit) {
+    measured_.add_kill(*limit);
+    loan_.record(measured_.highest_need(), now_);
+  }
   if (launcher_killed_ && !found.fatal && !evidence_.cause) {
     found.fatal = kills_.of_launcher(situation);
     if (found.fatal) found.victim = found.fatal;
   }
   if (found.victim) {
     evidence_.oom_killed = true;
-    evidence_.record(now_, "oom-kill",
-                     "The kernel killed a process at " + describe(*found.victim, evidence_.limits) + ".");
+    evidence_.record(now_, "oom-kill", describe_kill(*found.victim, evidence_));
+    loan_.explain(*found.victim, now_);
   }
-  if (found.fatal) conclude(*found.fatal);
+  if (found.fatal) conclude(loan_.explain(*found.fatal, now_));
 }
 
 void Watch::take(const Processes& processes) {
@@ -126,14 +141,43 @@ void Watch::apply_limits(const Processes& processes) {
   const Sample& sample = measured_.last();
   const bool main_lives = !evidence_.main_ended();
   if (main_lives && soft_.apply(sample, now_, actions_)) conclude({Cause::soft_limit});
+  set_brake();
   if (hard_.enforce(sample.need, processes, now_, actions_)) conclude({Cause::polled_limit});
   if (!main_lives || !by_kernel(evidence_.enforcement) || !stalls_.due(now_)) return finish_look();
-  if (!stalls_.suspect(sample, evidence_.limits.hard, now_)) return take(Activity{});
+  if (!stalls_.suspect(sample, evidence_.limit_with_loan(), now_)) return take(Activity{});
   look_ = {Look::At::activity};
 }
 
+// The soft limit and the loan share memory.high.
+void Watch::set_brake() {
+  const Bytes brake = std::min(soft_.brake(), loan_.brake());
+  if (std::exchange(brake_, brake) != brake) actions_.add(SetLimits{{.brake = brake}});
+}
+
+void Watch::take(const Spare& spare) {
+  // Only an alarm brings this early.
+  if (now_ < look_.when) after_spare_.when = {};
+  if (spare.sample) add(*spare.sample);
+  if (const auto recall = loan_.weigh(spare, now_, actions_)) {
+    conclude(*recall);
+    return finish_look();
+  }
+  set_brake();
+  if (loan_.seems_repaid()) after_spare_.when = {};
+  wait_for(after_spare_);
+}
+
+void Watch::take(const LimitsSet& set) {
+  if (loan_.is_offered()) return loan_.take(set);
+  evidence_.limits.hard = set.hard;
+}
+
+void Watch::take(JobWarned warned) {
+  if (warned.of == Warned::of_soft_limit) soft_.record(warned, now_);
+}
+
 void Watch::take(const Activity& activity) {
-  const auto stall = stalls_.add(measured_.last(), evidence_.limits.hard, activity, now_);
+  const auto stall = stalls_.add(measured_.last(), evidence_.limit_with_loan(), activity, now_);
   if (stall) {
     const auto outer = stall->outer ? stall->outer : hard_.stands_in_for(activity.ancestors);
     const Finding finding{outer ? Cause::outer_stall : Cause::stall, outer};
@@ -142,24 +186,26 @@ void Watch::take(const Activity& activity) {
       evidence_.record(now_, "stall", text);
       evidence_.warn({text});
     }
-    if (plan_.stall_timeout && stalls_.clock().current() >= *plan_.stall_timeout) conclude(finding);
+    if (plan_.stall_timeout && stalls_.clock().current() >= *plan_.stall_timeout) {
+      conclude(loan_.explain(finding, now_));
+    }
   }
   finish_look();
 }
 
 void Watch::finish_look() {
-  measured_.publish(now_, actions_);
+  publish();
   if (launcher_killed_) conclude({Cause::launcher_killed});
   if (!evidence_.cause && !evidence_.main_ended()) {
     if (group_kill_.draws_nearer(measured_.last().need, now_)) actions_.add(RewriteReport{});
     // A job that streams files at its limit would raise an alarm a hundred times a second.
     const bool or_on_alarm = !alarmed_;
-    look_ = {.when = now_ + choose_wait(), .or_on_alarm = or_on_alarm};
-    return;
+    return wait_for({.when = now_ + choose_wait(), .or_on_alarm = or_on_alarm});
   }
 
   // A warned job that ends in its own time was still stopped by its soft limit.
   if (soft_.stops_job()) conclude({Cause::soft_limit});
+  if (const auto recall = loan_.ended_by_warning(now_)) conclude(*recall);
   if (phase_ != Phase::lingering) linger_.begin(now_);
   if (by_kernel(evidence_.enforcement)) evidence_.stalled = stalls_.clock().total();
   if (evidence_.cause) {
@@ -169,10 +215,18 @@ void Watch::finish_look() {
   if (std::exchange(phase_, Phase::lingering) != Phase::lingering) {
     look_ = {Look::At::leftovers};
   } else if (linger_.goes_on()) {
-    look_ = {Look::At::leftovers, now_ + std::min(choose_wait(), linger_.longest_wait(now_))};
+    wait_for({Look::At::leftovers, now_ + std::min(choose_wait(), linger_.longest_wait(now_))});
   } else {
     finish_job();
   }
+}
+
+void Watch::wait_for(const Look& look) {
+  look_ = after_spare_ = look;
+  const auto& spare = loan_.next_look();
+  if (!spare || spare->when >= look.when) return;
+  look_ = *spare;
+  look_.or_on_alarm = look.or_on_alarm;
 }
 
 Seconds Watch::choose_wait() {
@@ -189,7 +243,7 @@ Seconds Watch::choose_wait() {
                              .kernel_keeps_peak = measured_.kernel_keeps_peak(),
                              .processes_polled = sample.processes_polled,
                              .guard = guard < unlimited ? std::optional(guard) : std::nullopt});
-  if (alarmed && soft_.throttles(sample)) wait = std::min(wait, while_throttled);
+  if (alarmed && sample.soft_limit_throttles && brake_ < unlimited) wait = std::min(wait, while_throttled);
   return kills_.due() ? std::min(wait, while_a_kill_is_due) : wait;
 }
 

@@ -2,12 +2,14 @@
 // seen, keeps the evidence, and says what to do. It alone settles the cause of an ending, and ends the job.
 //
 // One look at the job is a row of observations: counters, usage, and where needed, processes and activity.
+// Between these come short looks at the spare memory, for a job that borrows or is about to.
 #pragma once
 
 #include "judge/group_kill.hpp"
 #include "judge/hard_limit.hpp"
 #include "judge/kills.hpp"
 #include "judge/linger.hpp"
+#include "judge/loan.hpp"
 #include "judge/measurements.hpp"
 #include "judge/pace.hpp"
 #include "judge/soft_limit.hpp"
@@ -37,17 +39,22 @@ class Watch {
   void take(const Usage& usage);
   void take(const Processes& processes);
   void take(const Activity& activity);
+  void take(const Spare& spare);
   void take(const Leftovers& leftovers);
   void take(const ChildEnded& child);
   void take(LauncherKilled killed);
   void take(Interrupted /*signal*/) { linger_.cut_short(); }
   void take(CannotKill refused);
-  void take(const LimitsSet& set) { evidence_.limits.hard = set.hard; }
-  void take(JobWarned warned) { soft_.record(warned, now_); }
+  void take(const LimitsSet& set);
+  void take(JobWarned warned);
 
   void weigh_kills(const Usage& usage);
   void apply_limits(const Processes& processes);
+  void add(const Sample& sample);
+  void set_brake();
+  void publish();
   void finish_look();
+  void wait_for(const Look& look);
   Seconds choose_wait();
   void finish_job();
   void conclude(const Finding& finding);
@@ -58,6 +65,7 @@ class Watch {
   Evidence& evidence_;
   HardLimit hard_{plan_, evidence_};
   SoftLimit soft_{plan_, evidence_};
+  Loan loan_{plan_, evidence_};
   Measurements measured_{plan_, evidence_};
   Linger linger_{plan_, evidence_};
   GroupKill group_kill_{evidence_};
@@ -67,6 +75,8 @@ class Watch {
 
   Phase phase_ = Phase::setting_up;
   Look look_;
+  Look after_spare_;  // The look that waits its turn behind one at the spare memory.
+  Bytes brake_ = unlimited;
   Actions actions_;
   Seconds now_{};
   Seconds own_cpu_{};

@@ -34,7 +34,20 @@ std::string not_the_request(const Report& report) {
          " A larger request would not help.";
 }
 
-std::string cut_short(const Report& report, Cause cause, std::string_view derivation) {
+// For a job that was ended at its own limit, or at the end of its loan.
+std::string why_no_more(const Evidence& evidence) {
+  const LoanFacts& loan = evidence.loan;
+  if (!evidence.limits.borrow) return "";
+  if (loan.borrowed > Bytes{})
+    return fmt::format(" It had also borrowed {}{}.", human(loan.borrowed),
+                       loan.is_capped ? ", all that it may" : "");
+  if (evidence.limits.borrow == Bytes{}) return " There was no room above that to borrow.";
+  return loan.was_asked_for && loan.lent == Bytes{} ? " No memory was spare for it to borrow."
+                                                    : " It got there before it could be lent more.";
+}
+
+std::string cut_short(const Report& report, Cause cause, const Evidence& evidence,
+                      std::string_view derivation) {
   const auto& outer = report.limits.outer;
   const std::string limit = describe({cause, outer}, {report.limits.hard, report.limits.soft});
   const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
@@ -43,7 +56,12 @@ std::string cut_short(const Report& report, Cause cause, std::string_view deriva
   switch (cause) {
     case Cause::own_limit:
     case Cause::scheduler_limit:
-    case Cause::polled_limit: return fmt::format("Killed at {}.{}", own_limit, filled);
+    case Cause::polled_limit:
+      return fmt::format("Killed at {}.{}{}", own_limit, why_no_more(evidence), filled);
+    case Cause::recall:
+      return fmt::format("Ended by a recall: it had borrowed {} above {}, and {}.{}",
+                         human(evidence.loan.borrowed), own_limit,
+                         describe_shortage({evidence.loan.shortage, outer}), filled);
     case Cause::unkillable:
       return fmt::format("Ended at {}, where the kernel could kill none of its processes.{}", own_limit,
                          filled);
@@ -84,6 +102,18 @@ std::string describe(const Finding& finding, const JobLimits& limits) {
   }
 }
 
+std::string describe_kill(const Finding& finding, const Evidence& evidence) {
+  const bool with_loan = finding.cause == Cause::own_limit && evidence.loan.lent > Bytes{};
+  return fmt::format("The kernel killed a process at {}{}.", describe(finding, evidence.limits),
+                     with_loan ? " plus a loan of " + human(evidence.loan.lent) : "");
+}
+
+std::string describe_shortage(const Finding& finding) {
+  if (finding.cause == Cause::machine) return "the machine ran short of spare memory";
+  if (finding.cause == Cause::hidden_limit_or_machine) return "memory ran out outside the job";
+  return "spare memory ran short under " + outer_limit(finding.outer.value_or(OuterLimit{}));
+}
+
 std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled) {
   if (finding.outer) {
     return fmt::format("The job is {} under {}, which is not its own. A larger request would not help.",
@@ -106,7 +136,7 @@ std::string describe_unseen(Unseen kind, Bytes most) {
 }
 
 std::string summarize(const Report& report, const Evidence& evidence, std::string_view derivation) {
-  if (evidence.cause) return cut_short(report, *evidence.cause, derivation);
+  if (evidence.cause) return cut_short(report, *evidence.cause, evidence, derivation);
   if (report.verdict == Verdict::running && evidence.near_group_kill) {
     return fmt::format(
         "The job had reached {}, close to {}. A kill there takes cgleash along, so if the job is gone, that "
@@ -122,6 +152,11 @@ std::string summarize(const Report& report, const Evidence& evidence, std::strin
   const JobFacts& job = report.job;
   std::string text = job.signal ? fmt::format("Ended by {}, not by a memory limit.", signal_name(*job.signal))
                                 : fmt::format("Exited with status {}.", job.exit_code.value_or(0));
+  if (evidence.loan.borrowed > Bytes{}) {
+    text += fmt::format(" It borrowed {} above its limit{}.", human(evidence.loan.borrowed),
+                        of_size(report.limits.hard));
+  }
+  if (std::ranges::count(report.events, "recall", &Event::name) > 0) text += " The loan was recalled.";
   if (report.memory.oom_killed == true) text += " It lost a process for lack of memory.";
   if (const auto stalled = report.memory.stalled; stalled && *stalled > Seconds{}) {
     text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());

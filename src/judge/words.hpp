@@ -12,6 +12,8 @@ std::string summarize(const Report& report, const Evidence& evidence, std::strin
 // Where a process was killed or held back: "its memory limit of 64 MiB", "the limit of 1 GiB on /batch".
 std::string describe(const Finding& finding, const JobLimits& limits);
 
+std::string describe_kill(const Finding& finding, const Evidence& evidence);
+std::string describe_shortage(const Finding& finding);  // Why a loan was recalled.
 std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled);
 
 // Why the need may be up to `most`, above the figure given.

@@ -22,6 +22,7 @@ enum class Cause {
   polled_limit,
   unkillable,  // It ran out at its limit, and the kernel may kill none of it.
   soft_limit,
+  recall,  // It was above its own limit when spare memory ran short. The kernel may have been first.
   stall,
   outer_stall,
   launcher_killed,
@@ -44,6 +45,15 @@ struct Clues {
   bool filled_by_cache = false;
   double growth = 0;  // At the end: how much more it would take in as long again, as a share of its limit.
   bool soft_limit_is_fixed = false;  // It does not rise with the request.
+};
+
+struct LoanFacts {
+  bool was_asked_for = false;  // The job came near its limit, and the spare memory was looked at.
+  Bytes lent;                  // How far the kernel's limit is above the job's own.
+  Bytes most_lent;
+  bool is_capped = false;           // It has been lent all that it may have, however much is spare.
+  Bytes borrowed;                   // The most that its need was above its limit.
+  Cause shortage = Cause::machine;  // What ran short at the last recall.
 };
 
 // The lists are bounded, so that a job that runs for a week makes neither the launcher nor its report grow.
@@ -87,6 +97,7 @@ struct Evidence {
 
   Enforcement enforcement = Enforcement::none;
   JobLimits limits;  // As the kernel read them back.
+  LoanFacts loan;
   bool limits_changed = false;
   std::optional<Bytes> outer_bytes;
   FixedText<PATH_MAX> outer_cgroup;
@@ -96,6 +107,11 @@ struct Evidence {
   FixedList<Remark, 100> warnings;
 
   [[nodiscard]] bool main_ended() const { return exit_code || signal; }
+
+  // Where the kernel kills now: the hard limit, and what is lent above it.
+  [[nodiscard]] std::optional<Bytes> limit_with_loan() const {
+    return limits.hard ? std::optional(*limits.hard + loan.lent) : std::nullopt;
+  }
 
   // The enclosing limit that ended the job, else the tightest one.
   [[nodiscard]] std::optional<OuterLimit> outer() const {

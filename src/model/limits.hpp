@@ -28,7 +28,16 @@ struct JobLimits {
   std::optional<Bytes> soft;
   std::optional<Bytes> swap;
   std::optional<Bytes> protect;
+  std::optional<Bytes> borrow;  // How far the hard limit may be raised.
+  std::optional<Bytes> brake;   // The kernel holds the job back here, or at a lower soft limit, and wakes us.
 };
+
+// Whether the cgroup `name` is `ancestor` or lies below it.
+inline bool is_within(std::string_view name, std::string_view ancestor) {
+  // A cgroup outside our namespace is spelled with "..".
+  if (ancestor == "/") return name != "/.." && !name.starts_with("/../");
+  return name == ancestor || (name.starts_with(ancestor) && name[ancestor.size()] == '/');
+}
 
 struct OuterLimit {
   std::optional<std::string> cgroup;  // Unknown when a container hides it.
@@ -39,10 +48,11 @@ struct OuterLimit {
 struct Ancestor {
   std::size_t level = 0;  // 0 is the nearest.
   OuterLimit limit;
-  bool kills_launcher = false;  // It holds the launcher, and has memory.oom.group set.
-  Bytes throttle = unlimited;   // Its memory.high.
-  Bytes need;                   // Of all its processes. It is read only where a decision uses it.
-  bool was_full = true;         // False if it is known never to have reached its limit.
+  bool kills_launcher = false;       // It holds the launcher, and has memory.oom.group set.
+  Bytes throttle = unlimited;        // Its memory.high.
+  Bytes need;                        // Of all its processes. It is read only where a decision uses it.
+  bool was_full = true;              // False if it is known never to have reached its limit.
+  bool holds_other_cgroups = false;  // Beside the job's and the launcher's. It is read only for a loan.
 };
 
 struct Ancestors {

@@ -5,17 +5,25 @@
 #include <variant>
 
 #include "base/fixed.hpp"
-#include "model/limits.hpp"
+#include "model/spare.hpp"
 
 namespace cgleash {
 
 struct Look {
-  enum class At { counters, usage, processes, activity, leftovers };  // Each has its observation below.
+  enum class At {
+    counters,
+    usage,
+    processes,
+    activity,
+    spare,
+    leftovers
+  };  // Each has its observation below.
   At what = At::counters;
   Seconds when{};               // 0 is at once.
   bool or_on_alarm = false;     // Sooner, if the kernel signals a memory event.
   bool with_main = false;       // For Counters::main_is_dying.
   bool with_ancestors = false;  // For Usage::ancestors and Usage::machine.
+  bool with_borrowers = false;  // For Spare::borrowers.
 };
 
 constexpr std::size_t most_ancestors = 32;
@@ -117,6 +125,15 @@ struct Activity {
   Ancestors ancestors;
 };
 
+// For a job that may borrow, and is near its limit. These are read in their order here: a borrower that is
+// ending is then never missed in both its own need and the spare memory.
+struct Spare {
+  std::optional<std::vector<Borrower>> borrowers;
+  Ancestors ancestors;
+  std::optional<Machine> machine;
+  std::optional<Sample> sample;
+};
+
 // This comes early if nothing is left.
 struct Leftovers {
   bool any = false;
@@ -144,8 +161,11 @@ struct LimitsSet {
   std::optional<Bytes> hard;  // As the kernel read it back.
 };
 
+enum class Warned { of_soft_limit, of_recall };
+
 struct JobWarned {
   bool delivered = true;
+  Warned of = Warned::of_soft_limit;
 };
 
 // KillProcess was refused.
@@ -153,8 +173,8 @@ struct CannotKill {};
 
 struct Observation {
   Seconds at{};
-  std::variant<Counters, Usage, Processes, Activity, Leftovers, ChildEnded, LauncherKilled, Interrupted,
-               LimitsSet, JobWarned, CannotKill>
+  std::variant<Counters, Usage, Processes, Activity, Spare, Leftovers, ChildEnded, LauncherKilled,
+               Interrupted, LimitsSet, JobWarned, CannotKill>
       what;
   Seconds own_cpu{};  // All that the launcher has used. It is 0 where no further look depends on it.
 };
@@ -165,6 +185,14 @@ struct SetLimits {
 
 struct WarnJob {
   int signal = 0;
+  Warned of = Warned::of_soft_limit;
+};
+
+// To the other launchers, and to the kernel's OOM killer.
+struct ShowLoan {
+  Bytes limit;
+  LoanState state = LoanState::none;
+  LoanState before = LoanState::none;
 };
 
 struct KillProcess {
@@ -186,7 +214,7 @@ struct TimelinePoint {
   std::optional<Bytes> limit;
 };
 
-using Action = std::variant<SetLimits, WarnJob, KillProcess, KillJob, RewriteReport, TimelinePoint>;
+using Action = std::variant<SetLimits, WarnJob, ShowLoan, KillProcess, KillJob, RewriteReport, TimelinePoint>;
 using Actions = FixedList<Action, 8>;
 
 }  // namespace cgleash

@@ -49,6 +49,9 @@ struct Plan {
   bool soft_is_share = false;  // Of the hard limit.
   std::optional<Bytes> protect;
   std::optional<Bytes> swap;
+  Amount borrow;                     // A percentage is of the hard limit.
+  Amount reserve{.percent = 10};     // A percentage is of the machine, or of the limit that lends.
+  Bytes machine_memory = unlimited;  // It is read only for a loan.
 
   OnSoft on_soft = OnSoft::lift;
   std::optional<int> warn_signal;
@@ -74,6 +77,7 @@ struct Plan {
   // The scheduler blames the job whenever a limit above its own runs out, so the job must meet ours first.
   bool stay_below_outer_limits = false;
 
+  [[nodiscard]] bool borrows() const { return borrow.of(unlimited) > Bytes{}; }
   [[nodiscard]] bool allows_cgroup() const {
     return enforce == Enforce::automatic || enforce == Enforce::kernel;
   }

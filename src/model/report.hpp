@@ -50,6 +50,7 @@ struct Limits {
   std::optional<Bytes> protect;
   std::optional<OuterLimit> outer;
   bool changed_by_job = false;
+  std::optional<Bytes> borrow;
 };
 
 struct ProcessSize {
@@ -76,6 +77,7 @@ struct MemoryFacts {
   std::vector<ProcessSize> largest_processes;
   std::optional<NeedIs> need_is;
   std::optional<Bytes> mapped;
+  std::optional<Bytes> borrowed;
 };
 
 struct Event {
@@ -112,6 +114,8 @@ struct Survey {
   std::string swap;
   std::vector<OuterLimit> enclosing;  // The nearest first.
   bool limits_hidden = true;
+  bool can_borrow = false;  // It is asked for, and there is room above the hard limit.
+  std::string borrow;
   std::vector<std::string> warnings;
   std::optional<std::string> fix;
 };

@@ -66,7 +66,9 @@ inline constexpr std::tuple fields<Limits>{
     Field{"cgroup", &Limits::cgroup, "The job's own cgroup."},
     Field{"source", &Limits::source, "Where the request came from."},
     Field{"requested_bytes", &Limits::requested, "What the job asked for."},
-    Field{"hard_bytes", &Limits::hard, "The limit at which it is killed."},
+    Field{"hard_bytes", &Limits::hard, "The limit at which it is killed, unless it borrows."},
+    Field{"borrow_bytes", &Limits::borrow, "What it might take above that while memory is spare.",
+          added_later},
     Field{"soft_bytes", &Limits::soft, "The soft limit."},
     Field{"swap_bytes", &Limits::swap, "Swap allowed."},
     Field{"protect_bytes", &Limits::protect, "Shielded from outside reclaim."},
@@ -84,6 +86,8 @@ inline constexpr std::tuple fields<MemoryFacts>{
     Field{"need_is", &MemoryFacts::need_is, "Whether that is the whole need, or a lower bound.", added_later},
     Field{"mapped_bytes", &MemoryFacts::mapped, "The most file pages that were mapped and resident.",
           added_later},
+    Field{"borrowed_bytes", &MemoryFacts::borrowed, "The most that it took above its hard limit.",
+          added_later},
     Field{"peak_bytes", &MemoryFacts::peak, "The kernel's high-water mark, cache included."},
     Field{"shared_bytes", &MemoryFacts::shared, "Shared memory and tmpfs files."},
     Field{"oom_killed", &MemoryFacts::oom_killed, "Whether any process of the job was killed for memory."},
@@ -98,7 +102,7 @@ template <>
 inline constexpr std::tuple fields<Event>{
     Field{"seconds", &Event::at, "Since the job started."},
     Field{"event", &Event::name,
-          "soft-limit, stall, oom-kill, limit-kill or limit-changed; more may be added."},
+          "soft-limit, stall, oom-kill, limit-kill, limit-changed, borrow or recall; more may be added."},
     Field{"detail", &Event::detail}};
 
 template <>
@@ -110,6 +114,8 @@ inline constexpr std::tuple fields<Survey>{Field{"summary", &Survey::summary},
                                            Field{"swap", &Survey::swap},
                                            Field{"enclosing_limits", &Survey::enclosing},
                                            Field{"limits_hidden", &Survey::limits_hidden},
+                                           Field{"can_borrow", &Survey::can_borrow},
+                                           Field{"borrow", &Survey::borrow},
                                            Field{"warnings", &Survey::warnings},
                                            Field{"fix", &Survey::fix}};
 

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "request/values.hpp"
+#include "sys/machine.hpp"
 #include "sys/users.hpp"
 
 namespace cgleash {
@@ -63,6 +64,29 @@ std::optional<Bytes> part_of_hard_limit(const Settings& settings, std::string_vi
   };
   const Bytes size = parse_setting(settings, key, parse).value_or(Bytes{});
   return size > Bytes{} ? std::optional(size) : std::nullopt;
+}
+
+void plan_loan(const Settings& settings, Plan& plan) {
+  plan.borrow = parse_setting(settings, "borrow", parse_amount).value_or(plan.borrow);
+  const auto parse_reserve = [](std::string_view text) {
+    const Amount amount = parse_amount(text);
+    if (amount.percent > 100) throw Failure("{} is more than there is. Give 100% at most.", in_quotes(text));
+    return amount;
+  };
+  plan.reserve = parse_setting(settings, "reserve", parse_reserve).value_or(plan.reserve);
+  if (plan.borrows()) plan.machine_memory = machine_memory();
+}
+
+void warn_of_idle_options(const Settings& settings, Plan& plan) {
+  const auto check = [&](std::string_view key, bool has_effect, std::string_view needed) {
+    if (is_typed(settings, key) && !has_effect) {
+      plan.warnings.push_back({fmt::format("--{} does nothing without {}.", key, needed)});
+    }
+  };
+  check("on-soft", plan.soft.has_value(), "--soft");
+  check("warn-signal", plan.soft || plan.borrows(), "--soft or --borrow");
+  check("borrow", plan.hard || !plan.borrows(), "--memory");
+  check("reserve", plan.borrows(), "--borrow");
 }
 
 Identity parse_user(std::string_view text) {
@@ -138,17 +162,14 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.protect = part_of_hard_limit(settings, "protect", plan);
   plan.swap = parse_setting(settings, "swap", parse_size);
   if (!plan.swap && (plan.hard || plan.soft)) plan.swap = Bytes{};
+  plan_loan(settings, plan);
 
   plan.on_soft = choice_setting<OnSoft>(settings, "on-soft", {"lift", "stop"});
   plan.warn_signal = parse_setting(settings, "warn-signal", parse_signal);
   plan.on_oom = choice_setting<OnOom>(settings, "on-oom", {"job", "process"});
   plan.stall_timeout = parse_setting(settings, "stall-timeout", parse_duration);
   plan.linger = parse_setting(settings, "linger", parse_duration_or_zero);
-  for (const std::string_view key : {"on-soft", "warn-signal"}) {
-    if (is_typed(settings, key) && !plan.soft) {
-      plan.warnings.push_back({fmt::format("--{} does nothing without --soft.", key)});
-    }
-  }
+  warn_of_idle_options(settings, plan);
 
   plan.enforce = choice_setting<Enforce>(settings, "enforce", {"auto", "kernel", "poll", "off"});
   plan.cgroup = path_setting(settings, "cgroup");

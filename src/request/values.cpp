@@ -84,12 +84,6 @@ Bytes parse_size(std::string_view text) {
   return {*count};
 }
 
-Bytes Amount::of(Bytes whole) const {
-  if (!percent) return size;
-  const double part = static_cast<double>(whole.count) * *percent / 100;
-  return {std::llround(std::min(part, static_cast<double>(unlimited.count)))};
-}
-
 Amount parse_amount(std::string_view text) {
   if (!trim(text).ends_with('%')) return {.size = parse_size(text)};
   const auto share = parse_quantity(text, "percentage", "10% or 12.5%");

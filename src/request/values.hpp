@@ -11,14 +11,6 @@ namespace cgleash {
 // "max" is `unlimited`.
 Bytes parse_size(std::string_view text);
 
-// A size, or a percentage of something that is known later.
-struct Amount {
-  std::optional<double> percent;
-  Bytes size;
-
-  [[nodiscard]] Bytes of(Bytes whole) const;
-};
-
 Amount parse_amount(std::string_view text);
 Seconds parse_duration(std::string_view text);
 Seconds parse_duration_or_zero(std::string_view text);

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "supervise/oom_score.hpp"
 #include "sys/machine.hpp"
 
 namespace cgleash {
@@ -150,6 +151,8 @@ Observation Kernel::read(const Look& look) {
     activity.blocked =
         activity.ancestors.may_throttle() && std::ranges::any_of(enclosure_.processes(), is_blocked);
     seen.what = std::move(activity);
+  } else if (look.what == Look::At::spare) {
+    seen.what = enclosure_.spare(look.with_borrowers);
   } else {
     seen.what = list_leftovers();
   }
@@ -211,7 +214,13 @@ void Kernel::perform(const Action& action) {
     news_.push_back({now_, LimitsSet{enclosure_.change_limits(set->changed)}});
   }
   if (const auto* warn = std::get_if<WarnJob>(&action)) {
-    news_.push_back({now_, JobWarned{kill(shared_.job, warn->signal) == 0}});
+    news_.push_back({now_, JobWarned{kill(shared_.job, warn->signal) == 0, warn->of}});
+  }
+  if (const auto* loan = std::get_if<ShowLoan>(&action)) {
+    enclosure_.show_loan(loan->limit, loan->state);
+    const bool borrows = loan->state != LoanState::none;
+    if (borrows != (loan->before != LoanState::none) && proc_is_ours())
+      set_first_choice(enclosure_.processes(), borrows);
   }
   if (const auto* victim = std::get_if<KillProcess>(&action);
       victim != nullptr && kill(victim->pid, SIGKILL) != 0) {

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "supervise/oom_score.hpp"
 #include "sys/machine.hpp"
 #include "sys/proc.hpp"
 #include "sys/tool.hpp"
@@ -15,15 +16,6 @@
 
 namespace cgleash {
 namespace {
-
-// When an enclosing limit runs out beside many small processes, the kernel would otherwise pick the launcher.
-void offer_to_oom_killer() {
-  constexpr std::int64_t step = 100;  // A much larger one has an innocent job die for its neighbour's growth.
-  constexpr std::int64_t most = 1000;
-  const Fd file = open_at(AT_FDCWD, "/proc/self/oom_score_adj", O_RDWR);
-  const auto score = to_integer(read_record(file.get()).value_or("")).value_or(-most);
-  if (score > -most) write_all(file.get(), std::to_string(std::min(score + step, most)));
-}
 
 // The bounding set stays, so that setuid programs work for the job as they do for any user.
 bool clear_capabilities() {

@@ -6,6 +6,9 @@
 
 #include <thread>
 
+#include "base/text.hpp"
+#include "sys/files.hpp"
+
 namespace cgleash {
 namespace {
 
@@ -25,6 +28,14 @@ Seconds read_clock(clockid_t clock) {
 
 Bytes machine_memory() { return total(&sysinfo::totalram); }
 Bytes machine_swap() { return total(&sysinfo::totalswap); }
+
+std::optional<Machine> read_machine() {
+  static const int cores = get_nprocs_conf();  // Other jobs are not bound to the cores that we are.
+  const std::string text = read_record(AT_FDCWD, "/proc/meminfo").value_or("");
+  if (!keyed_text(text, "MemAvailable")) return std::nullopt;
+  return Machine{counted_size(text, "MemTotal", kibibytes(1)),
+                 counted_size(text, "MemAvailable", kibibytes(1)), cores};
+}
 
 std::optional<std::string> host_name() {
   utsname names{};

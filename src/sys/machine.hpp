@@ -5,13 +5,16 @@
 #include <optional>
 #include <string>
 
-#include "base/units.hpp"
+#include "model/spare.hpp"
 
 namespace cgleash {
 
 // Both are `unlimited` if the kernel will not say.
 Bytes machine_memory();
 Bytes machine_swap();
+
+// Nothing if /proc/meminfo cannot be read.
+std::optional<Machine> read_machine();
 
 std::optional<std::string> host_name();
 

@@ -179,6 +179,12 @@ void spike(Words words) {
   unmap(region);
 }
 
+void fill_by_one_read(Words words) {
+  const Region region = map(mebibytes(words[0]), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  check(read(File("/dev/zero").fd, region.data(), region.size()) == std::ssize(region), "read");
+  hold(region);
+}
+
 void write_file(Words words, bool wait_for_disk) {
   const File file(words[0], O_WRONLY | O_CREAT | O_TRUNC);
   buffer.fill('x');
@@ -383,6 +389,7 @@ struct Step {
 
 constexpr auto steps = std::to_array<Step>({
     {"hog MIB", "touch this much and hold it", [](Words w) { hold(allocate(mebibytes(w[0]))); }},
+    {"gulp MIB", "the same, filled by one call of read()", fill_by_one_read},
     {"share MIB", "the same, in shared memory", [](Words w) { hold(allocate(mebibytes(w[0]), MAP_SHARED)); }},
     {"share-by-workers MIB", "the same, but only short-lived children touch it", fill_by_workers},
     {"huge MIB", "the same, in pages from hugetlbfs", take_huge_pages},

@@ -32,6 +32,7 @@ constexpr std::string_view light_blue = "#a9d1ec";
 constexpr std::string_view grey = "#999";
 constexpr std::string_view light_grey = "#e4e4e4";
 constexpr std::string_view red = "#c8400a";
+constexpr std::string_view light_red = "#f6c3a5";
 constexpr std::string_view amber = "#a56f00";
 constexpr std::string_view green = "#00795a";
 constexpr std::string_view purple = "#9b4a86";
@@ -85,11 +86,18 @@ struct Level {
   bool follows_timeline = false;
 };
 
+// The hard limit, and this much above it.
+std::optional<Bytes> above_limit(const Report& report, std::optional<Bytes> size) {
+  if (!report.limits.hard || !size || *size == Bytes{}) return std::nullopt;
+  return *report.limits.hard + *size;
+}
+
 Bytes highest_drawn(const Report& report, const Timeline& timeline) {
   const Limits& limits = report.limits;
   const bool outer_killed = report.verdict == Verdict::outer_limit && limits.outer;
   return std::max({highest_of(timeline, need_in), highest_of(timeline, total_in),
                    highest_of(timeline, limit_in), limits.requested, limits.soft, limits.hard,
+                   above_limit(report, report.memory.borrowed),
                    outer_killed ? limits.outer->bytes : std::nullopt})
       .value_or(Bytes{});
 }
@@ -116,6 +124,7 @@ class Sheet {
     bottom_ = top_ + chart_height;
     area("cache", total_in, grey, light_grey);
     area("need", need_in, blue, light_blue);
+    loan();
     axes();
     levels();
     event_marks();
@@ -208,6 +217,16 @@ class Sheet {
     }
   }
 
+  // The part of the need that lies above the job's own limit.
+  void loan() {
+    if (!above_limit(report_, report_.memory.borrowed)) return;
+    element(R"(<clipPath id="above-limit"><path d="M0 0H{}V{:.1f}H0Z"/></clipPath>)", sheet_width,
+            y_of(report_.limits.hard.value_or(Bytes{})));
+    element(R"svg(<g clip-path="url(#above-limit)">)svg");
+    area("borrowed", need_in, red, light_red);
+    element("</g>");
+  }
+
   // The highest first.
   [[nodiscard]] std::vector<Level> levels_in_view() const {
     const Limits& limits = report_.limits;
@@ -225,6 +244,7 @@ class Sheet {
     });
     add(limits.outer ? limits.outer->bytes : std::nullopt, {"outer limit", {}, purple, "10 4 1 4"});
     add(last == timeline_.rend() ? limits.hard : last->limit, {"limit", {}, red, "none", changed});
+    add(above_limit(report_, limits.borrow), {"loan up to", {}, red, "3 4"});
     add(limits.requested, {"request", {}, green, "7 6"});
     add(limits.soft, {"soft limit", {}, amber, "1 5"});
     return all;
@@ -274,6 +294,10 @@ class Sheet {
     key(left, need ? "need: " + in_words(*need) : "need", blue, light_blue);
     if (highest_of(timeline_, total_in)) {
       key(left + 240, "file cache on top of it, which the kernel can take back", grey, light_grey);
+    }
+    if (const Bytes borrowed = report_.memory.borrowed.value_or(Bytes{}); borrowed > Bytes{}) {
+      y_ += line_height;
+      key(left, "borrowed: " + human(borrowed), red, light_red);
     }
     y_ += 8;
   }

@@ -23,10 +23,11 @@ double share(Bytes part, Bytes whole) {
   return whole.count == 0 ? 0 : static_cast<double>(part.count) / static_cast<double>(whole.count);
 }
 
-std::string bar(Bytes size, Bytes longest) {
-  const auto filled = static_cast<std::size_t>(std::ceil(share(size, longest) * bar_cells));
+std::string bar(Bytes start, Bytes size, Bytes longest) {
+  const auto first = static_cast<std::size_t>(share(start, longest) * bar_cells);
+  const auto end = static_cast<std::size_t>(std::ceil(share(start + size, longest) * bar_cells));
   std::string cells;
-  for (std::size_t i = 0; i < bar_cells; ++i) cells += i < filled ? "█" : "·";
+  for (std::size_t i = 0; i < bar_cells; ++i) cells += size > Bytes{} && i >= first && i < end ? "█" : "·";
   return cells;
 }
 
@@ -35,6 +36,7 @@ std::string bars(const Report& report) {
     std::string label;
     std::optional<Bytes> size;
     std::string text;
+    Bytes start;
   };
   const Limits& limits = report.limits;
   const auto need = need_of(report);
@@ -50,15 +52,23 @@ std::string bars(const Report& report) {
   add("soft limit", limits.soft);
   add("limit", limits.hard);
   if (!limits.hard) all.push_back({"limit", std::nullopt, "none"});
+  if (limits.borrow > Bytes{}) {
+    const auto borrowed = report.memory.borrowed;
+    all.push_back(
+        {"borrowed", borrowed,
+         fmt::format("{} of up to {}", borrowed ? human(*borrowed) : "not measured,", human(*limits.borrow)),
+         limits.hard.value_or(Bytes{})});
+  }
   // An outer limit that played no part is often so large that it would flatten the other bars.
   if (report.verdict == Verdict::outer_limit && limits.outer) add("outer limit", limits.outer->bytes);
 
   Bytes longest;
-  for (const Bar& one : all) longest = std::max(longest, one.size.value_or(Bytes{}));
+  for (const Bar& one : all) longest = std::max(longest, one.start + one.size.value_or(Bytes{}));
   std::vector<Row> rows;
   rows.reserve(all.size());
   for (const Bar& one : all) {
-    rows.push_back(one.size ? Row{one.label, bar(*one.size, longest), one.text} : Row{one.label, one.text});
+    rows.push_back(one.size ? Row{one.label, bar(one.start, *one.size, longest), one.text}
+                            : Row{one.label, one.text});
   }
   return table(rows, "<<<", "  ");
 }

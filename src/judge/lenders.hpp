@@ -1,0 +1,42 @@
+// Whose memory a job borrows: the machine's, and that of each enclosing limit.
+#pragma once
+
+#include "model/evidence.hpp"
+
+namespace cgleash {
+
+struct Lender {
+  std::optional<OuterLimit> limit;  // Nothing for the machine.
+  Bytes spare;                      // Page cache counts as spare.
+  std::optional<Bytes> reserve;     // Nothing if the limit is the job's alone.
+  bool is_allocation = false;       // It is sure to stay so.
+
+  [[nodiscard]] Bytes shortage() const { return reserve ? std::max(*reserve - spare, Bytes{}) : Bytes{}; }
+
+  // A launcher that sleeps too long, or a job that ignores its warning, can use up half of the reserve.
+  [[nodiscard]] Bytes last_room() const { return spare - reserve.value_or(Bytes{}) / 2; }
+};
+
+class Lenders {
+ public:
+  explicit Lenders(const Plan& plan) : plan_(plan) {}
+
+  // The highest first. It is empty if the memory could not be read. `own_need` is the most that the job held
+  // while the ancestors were read.
+  std::vector<Lender> find(const Spare& seen, Bytes own_need);
+
+ private:
+  const Plan& plan_;
+  // Where one other job has been, the next may come at any moment.
+  std::array<bool, most_ancestors> had_other_jobs_{};
+};
+
+// How much may be added to the hard limit, and where the job is held until that is done.
+struct Offer {
+  std::optional<Bytes> borrow;
+  std::optional<Bytes> brake;
+  std::optional<Warning> warning;
+};
+Offer offer_loan(const Plan& plan, Enforcement enforcement, const Ancestors& ancestors);
+
+}  // namespace cgleash
