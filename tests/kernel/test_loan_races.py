@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from harness import KILLED, wait_until
-from test_loans import LoanCase
+from test_loans import FROM_800, LoanCase
 
 ROUNDS = int(os.environ.get("ROUNDS", 8))
 LOAN = os.environ.get("LOAN", "")
@@ -23,7 +23,7 @@ def available():
 
 
 class Races(LoanCase):
-    def one_round(self, dice, room, before, fill):
+    def one_round(self, dice, room, through, fill):
         """The jobs' own limits fit into the room. What the borrowers take on top of them does not."""
 
         def part(least, most=None):
@@ -33,7 +33,7 @@ class Races(LoanCase):
         honest = []
         for limit, first in ((part(0.62), part(0.1, 0.4)), (part(0.18), 0)):
             steps = f"{fill} {first or 1}", f"{fill} {limit - first - 8} say grown wait-signal USR2"
-            honest.append(self.holding(f"-m {limit}M", *steps, before=before))
+            honest.append(self.holding(f"-m {limit}M", *steps, through=through))
             room_left = room - first if first else room_left
         borrowers = []
         for _ in range(3):
@@ -41,16 +41,16 @@ class Races(LoanCase):
             # Between them they come close to the reserve. Some have it all to take once the race is on.
             first = dice.choice([1, *[round(room_left * dice.uniform(0.2, 0.25))] * 3])
             then = f"{fill} {dice.choice([1, part(0.1, 0.5)])} say grown wait-signal USR2"
-            borrowers.append(self.holding(options, f"{fill} {first}", then, before=before))
+            borrowers.append(self.holding(options, f"{fill} {first}", then, through=through))
 
         for run in dice.sample(honest + borrowers, 5):
             os.kill(run.job, signal.SIGUSR2) if run.status is None else None
         return honest, borrowers
 
-    def race(self, room, before, fill):
+    def race(self, room, through, fill):
         seen = collections.Counter()
         for number in range(ROUNDS):
-            honest, borrowers = self.one_round(random.Random(number), room, before, fill)
+            honest, borrowers = self.one_round(random.Random(number), room, through, fill)
             wait_until(lambda: all(run.status is not None or "grown" in run.stdout for run in honest + borrowers), "growth")
             for run in honest + borrowers:
                 self.go_on(run) if run.status is None else None
@@ -78,10 +78,10 @@ class SharedParent(Races):
         self.race(512, "", "hog")
 
     def test_from_a_score_of_800(self):
-        self.race(512, "oom-score 800", "hog")
+        self.race(512, FROM_800, "hog")
 
     def test_with_large_reads_from_a_score_of_800(self):
-        self.race(512, "oom-score 800", "gulp")
+        self.race(512, FROM_800, "gulp")
 
 
 class FullMachine(Races):
@@ -89,7 +89,7 @@ class FullMachine(Races):
         self.race(available(), "", "hog")
 
     def test_from_a_score_of_800(self):
-        self.race(available(), "oom-score 800", "hog")
+        self.race(available(), FROM_800, "hog")
 
     def test_with_large_reads_from_a_score_of_800(self):
-        self.race(available(), "oom-score 800", "gulp")
+        self.race(available(), FROM_800, "gulp")

@@ -7,8 +7,18 @@ from pathlib import Path
 from cgroups import MIB
 from harness import KILLED, Case, sh, wait_until
 
+FROM_800 = "workload oom-score 800 exec"  # As HTCondor starts its jobs.
+
 
 class LoanCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.callers = self.make_cgroup(self.cgroup, "callers")
+        self.launcher += ["--cgroup", self.cgroup.name]
+
+    def spawn(self, command, **how):
+        return super().spawn(command, cgroup=self.callers, **how)
+
     def holding(self, options, steps, then="", **how):
         """Starts a job, and waits until it has taken these steps. SIGUSR2 lets it go on."""
         command = f"workload pid pid-{len(self.runs)} count USR2 {steps} say ready wait-signal USR2 {then}"
@@ -93,7 +103,7 @@ class Borrowing(LoanCase):
         self.assert_undisturbed(other)
 
     def test_a_borrower_is_the_kernels_first_choice_until_it_has_repaid(self):
-        run = self.holding("-m 32M --borrow 100M", "hog 80", "free wait-signal USR2", before="oom-score 800")
+        run = self.holding("-m 32M --borrow 100M", "hog 80", "free wait-signal USR2", through=FROM_800)
         wait_until(lambda: score(run.job) == 1000, "the highest score")
         self.go_on(run)
         wait_until(lambda: score(run.job) == 900, "the usual score")
@@ -106,7 +116,7 @@ class Borrowing(LoanCase):
             ("-m 200M --borrow 50%", ("can borrow: no", "no room")),
             ("-m 100M", ("can borrow: no", "not asked for")),
         ):
-            run = self.spawn(f"cgleash --check {options}").wait()
+            run = self.spawn(f"cgleash --check --cgroup {self.cgroup.name} {options}").wait()
             self.assert_mentions(" ".join(run.stdout.split()), *facts)
 
 
