@@ -29,6 +29,11 @@ bool needs_more_room(const Sample& sample, Bytes brake) {
 
 }  // namespace
 
+bool oom_kill_is_safer(const Sample& sample) {
+  constexpr std::int64_t times_slower = 8;  // Dropping cache, roughly, against freeing a process's pages.
+  return sample.cache.value_or(Bytes{}) * times_slower <= sample.need;
+}
+
 void Loan::no_kill_so_far() {
   owed_at_a_kill_ = state_ != LoanState::none;
   if (state_ < LoanState::warned) recall_is_recorded_ = false;

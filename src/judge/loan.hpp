@@ -9,6 +9,10 @@
 
 namespace cgleash {
 
+// Many cores can take memory faster than one dying process frees it. While a victim of the OOM killer dies,
+// the kernel makes them wait instead of killing another. But it drops the victim's cache before it kills.
+bool oom_kill_is_safer(const Sample& sample);
+
 class Loan {
  public:
   Loan(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {}

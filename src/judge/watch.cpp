@@ -295,10 +295,10 @@ void Watch::kill_job() {
   constexpr Seconds first_nap{0.002};
   constexpr Seconds longest_nap{0.1};
   const bool first = std::exchange(phase_, Phase::killing) != Phase::killing;
+  const bool by_oom_killer = (plan_.end_by_oom_kill && asked_too_little(verdict_of(evidence_))) ||
+                             (evidence_.cause == Cause::recall && oom_kill_is_safer(measured_.last()));
   // A launcher that only measures passes its own death on to the main process, as under a direct exec.
-  actions_.add(
-      KillJob{.by_oom_killer = first && plan_.end_by_oom_kill && asked_too_little(verdict_of(evidence_)),
-              .main_only = plan_.enforce == Enforce::off});
+  actions_.add(KillJob{.by_oom_killer = first && by_oom_killer, .main_only = plan_.enforce == Enforce::off});
   nap_ = std::clamp(nap_ * 2, first_nap, longest_nap);
   napped_ += nap_;
   look_ = {Look::At::leftovers, now_ + nap_};

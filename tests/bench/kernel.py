@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from loans import loans
 from measure import MIB, REPORT, Command, in_guest, in_turn, medians, missed, program, running, show, workload
 from real_jobs import JOBS
 
@@ -229,7 +230,7 @@ def main() -> int:
     (PARENT / "caller").mkdir(parents=True)
     (PARENT / "cgroup.subtree_control").write_text("+memory")
     (PARENT / "caller/cgroup.procs").write_text("0")
-    every = launch, beside, slowdown, kill_to_report, soft_limits, thrashing, need, advice, siblings
+    every = launch, beside, slowdown, kill_to_report, soft_limits, thrashing, need, advice, siblings, loans
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

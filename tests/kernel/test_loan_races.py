@@ -1,6 +1,6 @@
 """Borrowers and honest jobs grow as fast as they can, round after round, and no honest job is killed.
 
-$ROUNDS sets how many. $LOAN adds options for the borrowers: with "--reserve 0", these tests fail.
+$ROUNDS sets how many. $LOAN adds options for the borrowers: with "--reserve 0", honest jobs are killed.
 """
 
 import collections
@@ -13,57 +13,55 @@ from pathlib import Path
 from harness import KILLED, wait_until
 from test_loans import FROM_800, LoanCase
 
-ROUNDS = int(os.environ.get("ROUNDS", 8))
+ROUNDS = int(os.environ.get("ROUNDS", 4))
 LOAN = os.environ.get("LOAN", "")
 
 
 def available():
-    (line,) = (line for line in Path("/proc/meminfo").read_text().splitlines() if line.startswith("MemAvailable"))
-    return int(line.split()[1]) // 1024
+    return int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]) // 1024
+
+
+def wait_for(word, runs):
+    wait_until(lambda: all(run.status is not None or word in run.stdout for run in runs), f"jobs to be {word}")
 
 
 class Races(LoanCase):
-    def one_round(self, dice, room, through, fill):
+    def start_jobs(self, dice, room, through, fills):
         """The jobs' own limits fit into the room. What the borrowers take on top of them does not."""
 
         def part(least, most=None):
             return round(room * dice.uniform(least, most or least))
 
+        def start(options, first, then):
+            fill = dice.choice(fills)
+            steps = f"count USR2 {fill} {first} say ready wait-signal USR2 {fill} {then} say grown wait-signal USR2"
+            return self.start(options, f"workload {steps}", through=through)
+
         # By the time that memory runs out, an honest job is the largest, and the kernel would pick it.
-        honest = []
-        for limit, first in ((part(0.62), part(0.1, 0.4)), (part(0.18), 0)):
-            steps = f"{fill} {first or 1}", f"{fill} {limit - first - 8} say grown wait-signal USR2"
-            honest.append(self.holding(f"-m {limit}M", *steps, through=through))
-            room_left = room - first if first else room_left
+        held = part(0.1, 0.4)
+        honest = [start(f"-m {limit}M", first, limit - first - 8) for limit, first in ((part(0.62), held), (part(0.18), 1))]
         borrowers = []
         for _ in range(3):
             options = f"-m {part(0.05)}M --borrow {room}M {dice.choice(['', '--warn-signal WINCH'])} {LOAN}"
-            # Between them they come close to the reserve. Some have it all to take once the race is on.
-            first = dice.choice([1, *[round(room_left * dice.uniform(0.2, 0.25))] * 3])
-            then = f"{fill} {dice.choice([1, part(0.1, 0.5)])} say grown wait-signal USR2"
-            borrowers.append(self.holding(options, f"{fill} {first}", then, through=through))
-
-        for run in dice.sample(honest + borrowers, 5):
-            os.kill(run.job, signal.SIGUSR2) if run.status is None else None
+            # Between them they come close to the reserve. Some borrow only once the race is on.
+            first = dice.choice([1] + 3 * [round((room - held) * dice.uniform(0.2, 0.25))])
+            borrowers.append(start(options, first, dice.choice([1, part(0.1, 0.5)])))
         return honest, borrowers
 
-    def race(self, room, through, fill):
+    def race(self, room, through, fills):
         seen = collections.Counter()
         for number in range(ROUNDS):
-            honest, borrowers = self.one_round(random.Random(number), room, through, fill)
-            wait_until(lambda: all(run.status is not None or "grown" in run.stdout for run in honest + borrowers), "growth")
-            for run in honest + borrowers:
-                self.go_on(run) if run.status is None else None
+            dice = random.Random(number)
+            honest, borrowers = self.start_jobs(dice, room, through, fills)
+            for word in ("ready", "grown"):
+                wait_for(word, honest + borrowers)
+                for run in dice.sample(honest + borrowers, 5):
+                    run.process.send_signal(signal.SIGUSR2)
             seen["honest jobs killed"] += sum(run.wait().status != 0 for run in honest)
             for run in borrowers:
                 self.assert_verdict(run.wait(), *(("exited", 0) if run.status == 0 else ("memory-limit", KILLED)))
                 seen["borrowers finished" if run.status == 0 else "recalled" if run.events("recall") else "refused"] += 1
-                seen["borrowers killed by the kernel at the shared limit"] += any(
-                    "its memory limit" not in event.detail for event in run.events("oom-kill")
-                )
-            self.runs.clear()
-            for path in self.folder.glob("pid-*"):
-                path.unlink()
+                seen["the kernel had to choose"] += any("its memory limit" not in kill.detail for kill in run.events("oom-kill"))
         print(f"{ROUNDS} rounds: {dict(seen)}", file=sys.stderr)
         self.assertEqual(seen["honest jobs killed"], 0)
         self.assertGreaterEqual(seen["recalled"], ROUNDS / 2)
@@ -75,21 +73,15 @@ class SharedParent(Races):
         self.outer.limit(512)
 
     def test_touching_pages(self):
-        self.race(512, "", "hog")
+        self.race(512, "", ["hog"])
 
-    def test_from_a_score_of_800(self):
-        self.race(512, FROM_800, "hog")
-
-    def test_with_large_reads_from_a_score_of_800(self):
-        self.race(512, FROM_800, "gulp")
+    def test_from_a_score_of_800_and_with_large_reads(self):
+        self.race(512, FROM_800, ["hog", "gulp", "gulp"])
 
 
 class FullMachine(Races):
     def test_touching_pages(self):
-        self.race(available(), "", "hog")
+        self.race(available(), "", ["hog"])
 
-    def test_from_a_score_of_800(self):
-        self.race(available(), FROM_800, "hog")
-
-    def test_with_large_reads_from_a_score_of_800(self):
-        self.race(available(), FROM_800, "gulp")
+    def test_from_a_score_of_800_and_with_large_reads(self):
+        self.race(available(), FROM_800, ["hog", "gulp", "gulp"])

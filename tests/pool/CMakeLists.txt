@@ -18,7 +18,7 @@ function(add_pool_test name)
   set_tests_properties(pool.${name} PROPERTIES LABELS guest TIMEOUT 2400 COST 1000 FIXTURES_REQUIRED pool_prefix)
 endfunction()
 
-set(holds ${PROJECT_BINARY_DIR} test_one_line test_access_point test_site test_layouts test_outside)
+set(holds ${PROJECT_BINARY_DIR} test_one_line test_access_point test_site test_layouts test_outside test_loans)
 set(sites ${PROJECT_BINARY_DIR} test_load test_trial test_retry test_choices test_rollout)
 add_pool_test(htcondor-25 forky ${holds})
 add_pool_test(sites-25 forky ${sites})

@@ -26,6 +26,20 @@ TEST_CASE("a margin that HTCondor leaves no room for is capped, and says so") {
   CHECK(plan.derivation == "RequestMemory 1000 MiB + 10% margin, capped by the slot's 1 GiB");
 }
 
+TEST_CASE("a job may borrow less than the site allows, and never more") {
+  const auto loan = [](std::string_view site, std::string_view value) {
+    const Plan plan = plan_job(site_with(site), job_in(1000, fmt::format("CgleashBorrow = {}", value)));
+    return std::pair(whole_mebibytes(plan.borrow.of(mebibytes(1000))),
+                     has(joined(plan.warnings), "is ignored"));
+  };
+  CHECK(loan("borrow = 50%", "200") == std::pair(200L, false));
+  CHECK(loan("borrow = 50%", "\"10%\"") == std::pair(100L, false));
+  CHECK(loan("borrow = 50%", "0") == std::pair(0L, false));
+  CHECK(loan("borrow = 50%", "\"1G\"") == std::pair(500L, true));
+  CHECK(loan("borrow = 50%", "\"plenty\"") == std::pair(500L, true));
+  CHECK(loan("", "200") == std::pair(0L, true));
+}
+
 TEST_CASE("HTCondor's guess at a request never gives less than 128 MiB, and a real request stands") {
   const Site site = site_with("base = request");
   CHECK(plan_job(site, job_in(4096, "RequestMemory = 2\nImageSize = 1250")).hard == mebibytes(128));

@@ -68,8 +68,10 @@ TEST_CASE("page cache never trips a soft limit, and a job is not left held at it
     const Plan plan{.on_soft = OnSoft::stop};
     Evidence evidence{.limits = {.soft = 64_MiB}};
     Actions actions;
-    const bool reached = SoftLimit(plan, evidence).apply(sample, Seconds(1), actions);
-    return fmt::format("{}, {}", reached ? "reached" : "not reached", actions.size() > 0 ? "lifted" : "kept");
+    SoftLimit soft(plan, evidence);
+    const bool reached = soft.apply(sample, Seconds(1), actions);
+    return fmt::format("{}, {}", reached ? "reached" : "not reached",
+                       soft.brake() == unlimited ? "lifted" : "kept");
   };
   CHECK(outcome({.need = 16_MiB, .cache = 48_MiB, .soft_hits = 900}) == "not reached, kept");
   CHECK(outcome({.need = 16_MiB, .cache = 48_MiB, .refaulted = 64_MiB, .soft_hits = 900}) ==

@@ -207,6 +207,10 @@ Observation Simulation::read(const Look& look) {
     return {now_, Usage{.sample = sample(), .ancestors = ancestors, .machine = machine}};
   }
   if (look.what == Look::At::activity) return {now_, Activity{.ancestors = ancestors}};
+  if (look.what == Look::At::spare) {
+    return {now_,
+            Spare{.ancestors = ancestors, .machine = Machine{machine, machine - need()}, .sample = sample()}};
+  }
   if (look.what == Look::At::leftovers) {
     return {now_,
             Leftovers{!processes_.empty(), Processes(processes_.size(), {worker, FixedText<64>("worker")}),
