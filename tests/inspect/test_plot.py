@@ -35,6 +35,14 @@ class Plot(Case):
                          {"svg", "title", "rect", "path", "text", "circle"})
         self.assertNotRegex(text, r"href|url\(")
 
+    def test_a_loan_is_the_need_above_the_limit(self):
+        svg = self.draw([(0, 0, 0, 50 * MIB), (1, 100 * MIB, 0, 50 * MIB)], limits__hard_bytes=50 * MIB,
+                        limits__borrow_bytes=50 * MIB, memory__borrowed_bytes=50 * MIB)
+        [[start, end]], [[_, crossing, top]] = lines(svg, "need"), lines(svg, "borrowed")
+        self.assertEqual((crossing[1], top), (lines(svg, "limit")[0][0][1], end))
+        self.assertAlmostEqual(crossing[0], (start[0] + end[0]) / 2, places=0)
+        self.assertLessEqual({"borrowed: 50 MiB", "loan up to 100 MiB"}, set(texts(svg)))
+
     def test_everything_is_drawn_to_one_scale_with_cache_on_top_of_need(self):
         svg = self.draw([(0, 0, 0, 80 * MIB), (0.25, 40 * MIB, 40 * MIB, 80 * MIB), (1, 20 * MIB, 0, 80 * MIB)],
                         limits__requested_bytes=40 * MIB, limits__hard_bytes=80 * MIB,

@@ -24,6 +24,11 @@ class Show(Case):
         self.assertEqual([(name, len(bar), size) for name, bar, size in bars],
                          [("need", 10, "25 MiB"), ("request", 20, "50 MiB"), ("limit", 40, "100 MiB")])
 
+    def test_a_loan_starts_where_the_limit_ends(self):
+        data = report(memory__need_bytes=100 * MIB, memory__peak_bytes=None, limits__hard_bytes=75 * MIB,
+                      limits__borrow_bytes=75 * MIB, memory__borrowed_bytes=25 * MIB)
+        self.assertRegex(self.output("show", self.write("r", data)), r"borrowed +·{30}█{10} +25 MiB of up to 75 MiB")
+
     def test_what_was_not_measured_is_not_shown_as_0(self):
         text = self.output("show", self.write("r", {"format": 1, "verdict": "running"}))
         self.assert_says(text, "need not measured")

@@ -57,7 +57,10 @@ class Races(LoanCase):
                 wait_for(word, honest + borrowers)
                 for run in dice.sample(honest + borrowers, 5):
                     run.process.send_signal(signal.SIGUSR2)
-            seen["honest jobs killed"] += sum(run.wait().status != 0 for run in honest)
+            killed = sum(run.wait().status != 0 for run in honest)
+            seen["honest jobs killed"] += killed
+            if killed:
+                print(f"round {number}:", *(run.wait() for run in honest + borrowers), sep="\n", file=sys.stderr)
             for run in borrowers:
                 self.assert_verdict(run.wait(), *(("exited", 0) if run.status == 0 else ("memory-limit", KILLED)))
                 seen["borrowers finished" if run.status == 0 else "recalled" if run.events("recall") else "refused"] += 1

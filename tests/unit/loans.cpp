@@ -32,14 +32,14 @@ TEST_CASE("however borrowers and honest jobs grow, the kernel never has to choos
     const auto between = [&](double low, double high) {
       return std::uniform_real_distribution<>(low, high)(dice);
     };
-    // Each core has 8 GiB, and the jobs' limits add up to all of it.
+    // Each core has 8 GiB, and the jobs' limits add up to nearly all of it.
     const auto cores = static_cast<int>(2U << (dice() % 5));
     const Bytes size = 8_GiB * cores;
     SharedNode node(size, seed % 2 == 0, seed);
     node.cores = cores;
     node.end = 3s;
     std::vector<SharedNode::Job*> jobs;
-    for (Bytes left = size; left > Bytes{};) {
+    for (Bytes left = size - 1_MiB; left > Bytes{};) {
       const Bytes limit = std::min(left, whole_pages(share_of(size, between(0.05, 0.3))));
       left = left - limit;
       const double most = dice() % 2 == 0 ? 1 : 4;

@@ -77,6 +77,19 @@ std::string path_through(const std::vector<Point>& points) {
   return points.size() == 1 ? path + "h0.1" : path;
 }
 
+// The same line, but level wherever it would go below this height on the sheet.
+std::vector<Point> no_lower_than(const std::vector<Point>& points, double y) {
+  std::vector<Point> kept;
+  Point last = points.front();
+  for (const Point p : points) {
+    if ((last.y < y) != (p.y < y))
+      kept.push_back({last.x + (p.x - last.x) * (y - last.y) / (p.y - last.y), y});
+    kept.push_back({p.x, std::min(p.y, y)});
+    last = p;
+  }
+  return kept;
+}
+
 // A horizontal line across the chart.
 struct Level {
   std::string_view name;
@@ -220,11 +233,11 @@ class Sheet {
   // The part of the need that lies above the job's own limit.
   void loan() {
     if (!above_limit(report_, report_.memory.borrowed)) return;
-    element(R"(<clipPath id="above-limit"><path d="M0 0H{}V{:.1f}H0Z"/></clipPath>)", sheet_width,
-            y_of(report_.limits.hard.value_or(Bytes{})));
-    element(R"svg(<g clip-path="url(#above-limit)">)svg");
-    area("borrowed", need_in, red, light_red);
-    element("</g>");
+    const double limit = y_of(report_.limits.hard.value_or(Bytes{}));
+    for (const auto& points : stretches(need_in, false)) {
+      element(R"(<path class="borrowed" d="{}V{:.1f}H{:.1f}Z" fill="{}"/>)",
+              path_through(no_lower_than(points, limit)), limit, points.front().x, light_red);
+    }
   }
 
   // The highest first.
