@@ -17,11 +17,11 @@ namespace {
 
 void describe_loan(Survey& survey, const Plan& plan, Enclosure& enclosure, const JobLimits& limits) {
   survey.can_borrow = limits.borrow > Bytes{};
-  survey.borrow = why_no_loan(plan, enclosure.enforcement).value_or("");
-  if (!survey.borrow.empty()) return;
+  survey.borrowing = why_no_loan(plan, enclosure.enforcement).value_or("");
+  if (!survey.borrowing.empty()) return;
   const std::string hard = human(plan.hard.value_or(Bytes{}));
   if (!survey.can_borrow) {
-    survey.borrow = fmt::format("There is no room above a limit of {}.", hard);
+    survey.borrowing = fmt::format("There is no room above a limit of {}.", hard);
     survey.fix = "Raise the enclosing limit. Under HTCondor, that is CGROUP_HARD_MEMORY_LIMIT_EXPR.";
     return;
   }
@@ -29,9 +29,11 @@ void describe_loan(Survey& survey, const Plan& plan, Enclosure& enclosure, const
   for (const Lender& one : Lenders(plan).find(enclosure.spare(false), {})) {
     spare = std::min(spare, std::max(one.spare - one.reserve.value_or(Bytes{}), Bytes{}));
   }
-  survey.borrow = fmt::format("A job with a limit of {} may borrow up to {}.", hard,
-                              human(limits.borrow.value_or(Bytes{})));
-  if (spare < unlimited) survey.borrow += fmt::format(" Beyond the reserve, {} is spare now.", human(spare));
+  survey.borrowing = fmt::format("A job with a limit of {} may borrow up to {}.", hard,
+                                 human(limits.borrow.value_or(Bytes{})));
+  if (!plan.requested) survey.borrowing = "Jobs may borrow; with --memory, this says how much.";
+  if (spare < unlimited)
+    survey.borrowing += fmt::format(" Beyond the reserve, {} is spare now.", human(spare));
 }
 
 // Sets the limits that a job would get, and notes what is found. Returns whether swap is limited.

@@ -60,19 +60,20 @@ std::optional<Survey> survey_slots(std::string_view base_cgroup) {
 void describe_room_above_slots(Survey& survey, const Plan& plan) {
   const char* variable = getenv("CGLEASH_SLOT_POLICY");
   const std::string_view policy = variable != nullptr ? variable : "";
-  survey.borrow = why_no_loan(plan, survey.enforcement).value_or("");
-  if (!survey.borrow.empty()) return;
+  survey.borrowing = why_no_loan(plan, survey.enforcement).value_or("");
+  if (!survey.borrowing.empty()) return;
   survey.can_borrow = !policy.empty() && policy != "hard";
   if (policy.empty()) {
-    survey.borrow =
+    survey.borrowing =
         "Whether there is room above a slot is not known: startd-cron.conf is from an older cgleash.";
   } else if (policy == "hard") {
-    survey.borrow = "There is no room above a slot, because CGROUP_MEMORY_LIMIT_POLICY is hard.";
+    survey.borrowing = "There is no room above a slot, because CGROUP_MEMORY_LIMIT_POLICY is hard.";
     survey.fix = "Set CGROUP_MEMORY_LIMIT_POLICY = custom, and CGROUP_HARD_MEMORY_LIMIT_EXPR above Memory.";
   } else {
-    survey.borrow = policy == "custom"
-                        ? "Jobs may borrow above their slots, as far as CGROUP_HARD_MEMORY_LIMIT_EXPR allows."
-                        : "Jobs may borrow above their slots, which HTCondor does not limit.";
+    survey.borrowing =
+        policy == "custom"
+            ? "Jobs may borrow above their slots, as far as CGROUP_HARD_MEMORY_LIMIT_EXPR allows."
+            : "Jobs may borrow above their slots, which HTCondor does not limit.";
   }
 }
 

@@ -9,7 +9,7 @@ namespace cgleash {
 namespace {
 
 // The kernel holds a job back harder the further it is past memory.high, so that needs room to take hold.
-Bytes brake_below(Bytes hard) { return hard - std::min(std::max(hard / 16, mebibytes(8)), hard / 4); }
+Bytes brake_below(Bytes hard) { return hard - std::min(std::max(hard / 32, mebibytes(8)), hard / 4); }
 
 }  // namespace
 

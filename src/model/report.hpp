@@ -115,7 +115,7 @@ struct Survey {
   std::vector<OuterLimit> enclosing;  // The nearest first.
   bool limits_hidden = true;
   bool can_borrow = false;  // It is asked for, and there is room above the hard limit.
-  std::string borrow;
+  std::string borrowing;
   std::vector<std::string> warnings;
   std::optional<std::string> fix;
 };

@@ -115,7 +115,7 @@ inline constexpr std::tuple fields<Survey>{Field{"summary", &Survey::summary},
                                            Field{"enclosing_limits", &Survey::enclosing},
                                            Field{"limits_hidden", &Survey::limits_hidden},
                                            Field{"can_borrow", &Survey::can_borrow},
-                                           Field{"borrow", &Survey::borrow},
+                                           Field{"borrowing", &Survey::borrowing},
                                            Field{"warnings", &Survey::warnings},
                                            Field{"fix", &Survey::fix}};
 

@@ -47,7 +47,7 @@ class Room(PoolCase):
 
     def wait_for_machine_ad(self, expected):
         tool("condor_reconfig", "-daemon", "startd")
-        ask = ["condor_status", "-constraint", "SlotID == 9", "-af", "CgleashCanBorrow", "CgleashBorrow"]
+        ask = ["condor_status", "-constraint", "SlotID == 9", "-af", "CgleashCanBorrow", "CgleashBorrowing"]
         wait_until(lambda: re.match(expected, tool(*ask)), lambda: tool(*ask), pause=2)
 
     def test_a_job_finishes_above_its_slot_only_where_htcondor_leaves_room(self):
