@@ -93,8 +93,9 @@ class CgroupV2 final : public Cgroup {
     if (limits.swap) files.push_back({"memory.swap.max", spell(*limits.swap), &JobLimits::swap, false});
     const auto high =
         limits.brake && limits.brake < limits.soft.value_or(unlimited) ? &JobLimits::brake : &JobLimits::soft;
-    if (limits.soft || limits.brake)
+    if (limits.soft || limits.brake) {
       files.push_back({"memory.high", spell((limits.*high).value_or(unlimited)), high});
+    }
     if (limits.protect) files.push_back({"memory.low", spell(*limits.protect), &JobLimits::protect});
     if (kill_as_group) files.push_back({"memory.oom.group", "1", nullptr, false});
     return files;

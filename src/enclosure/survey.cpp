@@ -32,8 +32,9 @@ void describe_loan(Survey& survey, const Plan& plan, Enclosure& enclosure, const
   survey.borrowing = fmt::format("A job with a limit of {} may borrow up to {}.", hard,
                                  human(limits.borrow.value_or(Bytes{})));
   if (!plan.requested) survey.borrowing = "Jobs may borrow; with --memory, this says how much.";
-  if (spare < unlimited)
+  if (spare < unlimited) {
     survey.borrowing += fmt::format(" Beyond the reserve, {} is spare now.", human(spare));
+  }
 }
 
 // Sets the limits that a job would get, and notes what is found. Returns whether swap is limited.

@@ -169,8 +169,9 @@ std::optional<Finding> Loan::ended_by_warning(Seconds at) const {
   constexpr Seconds time_to_exit{60};  // The largest processes take this long to give their memory back.
   if (warned_at_ < at - time_to_exit || !plan_.warn_signal) return std::nullopt;
   // A shell passes its command's signal on as an exit code.
-  if (evidence_.signal != plan_.warn_signal && evidence_.exit_code != 128 + *plan_.warn_signal)
+  if (evidence_.signal != plan_.warn_signal && evidence_.exit_code != 128 + *plan_.warn_signal) {
     return std::nullopt;
+  }
   return Finding{Cause::recall, lender().outer};
 }
 

@@ -38,9 +38,10 @@ std::string not_the_request(const Report& report) {
 std::string why_no_more(const Evidence& evidence) {
   const LoanFacts& loan = evidence.loan;
   if (!evidence.limits.borrow) return "";
-  if (loan.borrowed > Bytes{})
+  if (loan.borrowed > Bytes{}) {
     return fmt::format(" It had also borrowed {}{}.", human(loan.borrowed),
                        loan.is_capped ? ", all that it may" : "");
+  }
   if (evidence.limits.borrow == Bytes{}) return " There was no room above that to borrow.";
   return loan.was_asked_for && loan.lent == Bytes{} ? " No memory was spare for it to borrow."
                                                     : " It got there before it could be lent more.";

@@ -219,8 +219,9 @@ void Kernel::perform(const Action& action) {
   if (const auto* loan = std::get_if<ShowLoan>(&action)) {
     enclosure_.show_loan(loan->limit, loan->state);
     const bool borrows = loan->state != LoanState::none;
-    if (borrows != (loan->before != LoanState::none) && proc_is_ours())
+    if (borrows != (loan->before != LoanState::none) && proc_is_ours()) {
       set_first_choice(enclosure_.processes(), borrows);
+    }
   }
   if (const auto* victim = std::get_if<KillProcess>(&action);
       victim != nullptr && kill(victim->pid, SIGKILL) != 0) {

@@ -82,8 +82,9 @@ std::vector<Point> no_lower_than(const std::vector<Point>& points, double y) {
   std::vector<Point> kept;
   Point last = points.front();
   for (const Point p : points) {
-    if ((last.y < y) != (p.y < y))
+    if ((last.y < y) != (p.y < y)) {
       kept.push_back({last.x + (p.x - last.x) * (y - last.y) / (p.y - last.y), y});
+    }
     kept.push_back({p.x, std::min(p.y, y)});
     last = p;
   }
