@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import MIB, Command, program, show, workload
+from measure import MIB, Command, program, running, show, workload
 
 NODE = Path("/sys/fs/cgroup/bench/node")
 NODE_MIB = 1024
@@ -51,21 +51,37 @@ def seeded_mix() -> list[Job]:
 
 def play(jobs: list[Job], options: str, promised: int) -> dict[Job, float]:
     """Starts each job once its request fits into what may be promised. Returns the seconds of those killed."""
-    waiting, running = list(jobs), dict[Job, subprocess.Popen[bytes]]()
-    while waiting or running:
-        if waiting and sum(job.request for job in [*running, waiting[0]]) <= promised:
+    waiting, started = list(jobs), dict[Job, subprocess.Popen[bytes]]()
+    while waiting or started:
+        if waiting and sum(job.request for job in [*started, waiting[0]]) <= promised:
             job = waiting.pop(0)
-            running[job] = subprocess.Popen(job.command(options))
+            started[job] = subprocess.Popen(job.command(options))
         else:
             time.sleep(0.05)
-        running = {job: process for job, process in running.items() if process.poll() is None}
+        started = {job: process for job, process in started.items() if process.poll() is None}
     reports = {job: json.loads(job.report.read_text()) for job in jobs}
     return {job: report["job"]["wall_seconds"] for job, report in reports.items() if report["verdict"] != "exited"}
+
+
+def cost() -> None:
+    print("The launcher beside a flat job with a limit of 128 MiB: wake-ups a second, share of a core")
+    for what, options, need in (
+        ("may not borrow", "", 100),
+        ("may borrow, and does not", "--borrow 100%", 100),
+        ("borrows", "--borrow 100%", 200),
+    ):
+        launcher = [program("cgleash"), "--cgroup", str(NODE), "-m", "128M", *options.split()]
+        with running([*launcher, *workload(f"hog {need} say ready sleep 100")]) as watched:
+            before = watched.total("status", "voluntary_ctxt_switches")
+            share = watched.share_of_core(20)
+            wakeups = (watched.total("status", "voluntary_ctxt_switches") - before) / 20
+        show(what, f"{wakeups:.2f}, {share:.2%}", wakeups <= 1 if need < 128 else None, "1 wake-up")
 
 
 def loans() -> None:
     NODE.mkdir()
     (NODE / "memory.max").write_text(str(NODE_MIB * MIB))
+    cost()
     jobs = seeded_mix()
     for load, promised in (("half empty", NODE_MIB // 2), ("fully booked", NODE_MIB)):
         print(f"{len(jobs)} jobs on a node that is {load}: finished, honest jobs killed, work lost")

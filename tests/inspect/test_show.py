@@ -26,7 +26,8 @@ class Show(Case):
 
     def test_a_loan_starts_where_the_limit_ends(self):
         data = report(memory__need_bytes=100 * MIB, memory__peak_bytes=None, limits__hard_bytes=75 * MIB,
-                      limits__requested_bytes=75 * MIB, limits__borrow_bytes=75 * MIB, memory__borrowed_bytes=25 * MIB)
+                      limits__requested_bytes=75 * MIB, limits__borrow_bytes=75 * MIB,
+                      memory__borrowed_bytes=25 * MIB)
         self.assertRegex(self.output("show", self.write("r", data)), r"borrowed +·{30}█{10} +25 MiB of up to 75 MiB")
 
     def test_what_was_not_measured_is_not_shown_as_0(self):

@@ -39,7 +39,8 @@ class Races(LoanCase):
 
         # By the time that memory runs out, an honest job is the largest, and the kernel would pick it.
         held = part(0.1, 0.4)
-        honest = [start(f"-m {limit}M", first, limit - first - 8) for limit, first in ((part(0.62), held), (part(0.18), 1))]
+        sizes = (part(0.62), held), (part(0.18), 1)
+        honest = [start(f"-m {limit}M", first, limit - first - 8) for limit, first in sizes]
         borrowers = []
         for _ in range(3):
             options = f"-m {part(0.05)}M --borrow {room}M {dice.choice(['', '--warn-signal WINCH'])} {LOAN}"
@@ -63,11 +64,13 @@ class Races(LoanCase):
                 print(f"round {number}:", *(run.wait() for run in honest + borrowers), sep="\n", file=sys.stderr)
             for run in borrowers:
                 self.assert_verdict(run.wait(), *(("exited", 0) if run.status == 0 else ("memory-limit", KILLED)))
-                seen["borrowers finished" if run.status == 0 else "recalled" if run.events("recall") else "refused"] += 1
-                seen["the kernel had to choose"] += any("its memory limit" not in kill.detail for kill in run.events("oom-kill"))
+                fate = "finished" if run.status == 0 else "recalled" if run.events("recall") else "refused"
+                seen[f"borrowers {fate}"] += 1
+                kills = run.events("oom-kill")
+                seen["borrowers chosen by the kernel"] += any("its memory limit" not in one.detail for one in kills)
         print(f"{ROUNDS} rounds: {dict(seen)}", file=sys.stderr)
         self.assertEqual(seen["honest jobs killed"], 0)
-        self.assertGreaterEqual(seen["recalled"], ROUNDS / 2)
+        self.assertGreaterEqual(seen["borrowers recalled"], ROUNDS / 2)
 
 
 class SharedParent(Races):

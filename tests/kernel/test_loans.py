@@ -150,8 +150,8 @@ class Recalls(LoanCase):
         self.assert_undisturbed(honest)
 
     def test_a_warned_job_that_repays_goes_on(self):
-        shedding = "count USR1 hog 200 say holding wait-signal USR1 free"
-        run = self.start("-m 32M --borrow 200M --warn-signal USR1", f"workload {shedding} wait-file end").expect("holding")
+        shedding = "count USR1 hog 200 say holding wait-signal USR1 free wait-file end"
+        run = self.start("-m 32M --borrow 200M --warn-signal USR1", f"workload {shedding}").expect("holding")
         honest = self.squeeze(300, "hog 150 grow 150 20")
         self.write("end", "")
         report = self.assert_verdict(run.wait(), "exited", 0)

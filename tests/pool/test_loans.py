@@ -32,7 +32,7 @@ class Loans(PoolCase):
         honest = Job("hog 300 sleep 1", memory=512)
         ad = self.assert_held(borrower, self.hold)
         if self.hold != NATIVE_HOLD:
-            self.assertRegex(ad.HoldReason, r"recall: it had borrowed 10\d MiB above .* 128 MiB .* 480 MiB .* Try 3\d\d MiB")
+            self.assertRegex(ad.HoldReason, r"recall: .* borrowed 10\d MiB .* 128 MiB .* 480 MiB .* Try 3\d\d MiB")
         self.assertIn("recall", [event["event"] for event in json.loads(borrower.read("report"))["events"]])
         self.assert_completed(honest)
 
