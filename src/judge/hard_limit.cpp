@@ -148,13 +148,14 @@ bool HardLimit::was_lowered(std::optional<Bytes> peak) const {
 }
 
 std::optional<Bytes> HardLimit::polled() const {
-  return evidence_.enforcement == Enforcement::poll ? evidence_.limits.hard : std::nullopt;
+  const bool is_polled = evidence_.enforcement == Enforcement::poll || evidence_.loan.is_called_in;
+  return is_polled ? evidence_.limits.hard : std::nullopt;
 }
 
 void HardLimit::review(Bytes peak) {
   constexpr Bytes dying_jobs_overrun = mebibytes(2);
   if (evidence_.oom_killed == true) return;
-  const Bytes hard = evidence_.limits.hard.value_or(unlimited) + evidence_.loan.most_lent;
+  const Bytes hard = evidence_.limits.hard.value_or(unlimited) + evidence_.loan.lent;
   const Bytes need = evidence_.need.value_or(Bytes{});
   if (peak > hard + share_of(hard, noise_share) + dying_jobs_overrun && !stands_in()) {
     evidence_.limits_changed = true;

@@ -43,6 +43,7 @@ void Loan::add(const Sample& sample, Bytes most, Seconds at) {
   if (!is_offered()) return;
   if (!look_ && needs_more_room(sample, brake())) look_ = {Look::At::spare};
   need_before_ = std::exchange(need_, sample.need - sample.swapped);
+  if (need_ < need_before_ - charge_batch) shrank_at_ = at;
   most_swapped_ = std::max(most_swapped_, sample.swapped);
   const bool new_peak_above = most > std::exchange(most_, most) && most - most_swapped_ > hard();
   owed_at_a_kill_ = owed_at_a_kill_ || need_ > hard() || new_peak_above;
@@ -51,7 +52,7 @@ void Loan::add(const Sample& sample, Bytes most, Seconds at) {
 
 void Loan::record(Bytes most, Seconds at) {
   LoanFacts& facts = evidence_.loan;
-  const Bytes borrowed = std::min(std::max(most - most_swapped_, need_) - hard(), facts.most_lent);
+  const Bytes borrowed = std::min(std::max(most - most_swapped_, need_) - hard(), facts.lent);
   if (borrowed <= facts.borrowed || std::exchange(facts.borrowed, borrowed) > Bytes{}) return;
   evidence_.record(at, "borrow",
                    fmt::format("The job passed its limit of {}, and may borrow up to {} while that is spare.",
@@ -60,7 +61,7 @@ void Loan::record(Bytes most, Seconds at) {
 
 std::optional<Finding> Loan::weigh(const Spare& seen, Seconds at, Actions& actions) {
   const auto lenders = lenders_.find(seen, std::max(need_, need_before_));
-  const bool borrows = need_ > hard() && evidence_.loan.most_lent > Bytes{};
+  const bool borrows = need_ > hard() && evidence_.loan.lent > Bytes{};
   const bool is_short = std::ranges::any_of(lenders, [](auto& one) { return one.shortage() > Bytes{}; });
   look_ = {Look::At::spare, at + safe_wait(lenders, seen.machine.value_or(Machine{}).cores)};
   evidence_.loan.was_asked_for = true;
@@ -107,19 +108,13 @@ void Loan::lend(const std::vector<Lender>& lenders, Actions& actions) {
   if (tightest != nullptr && state_ != LoanState::warned) note_lender(*tightest);
 }
 
-void Loan::take(const LimitsSet& set) {
-  LoanFacts& facts = evidence_.loan;
-  facts.lent = set.hard.value_or(hard()) - hard();
-  facts.most_lent = std::max(facts.most_lent, facts.lent);
-}
+void Loan::take(const LimitsSet& set) { evidence_.loan.lent = set.hard.value_or(hard()) - hard(); }
 
 std::optional<Finding> Loan::recall(const Lender& creditor, Seconds at, Actions& actions) {
-  if (state_ == LoanState::ending) return std::nullopt;
   note_lender(creditor);
-  const bool warned = state_ == LoanState::warned;
   if (plan_.warn_signal && !evidence_.main_ended() && creditor.last_room() > Bytes{}) {
-    if (warned && warned_at_ > at - time_to_repay) return std::nullopt;
-    if (!warned) {
+    if (state_ == LoanState::warned && warned_at_ > at - time_to_repay) return std::nullopt;
+    if (state_ == LoanState::borrowing) {
       warned_at_ = at;
       recall_is_recorded_ = false;
       change_state(LoanState::warned, actions);
@@ -129,13 +124,12 @@ std::optional<Finding> Loan::recall(const Lender& creditor, Seconds at, Actions&
     }
   }
   const Finding finding = begin_recall(lender(), "", at);
+  if (state_ != LoanState::ending) shrank_at_ = at;
   change_state(LoanState::ending, actions);
-  if (plan_.on_oom == OnOom::process) {
-    // The kernel then kills as many of its processes as it takes.
-    evidence_.loan.is_capped = false;
-    actions.add(SetLimits{{.hard = hard()}});
-    return std::nullopt;
-  }
+  // The hard limit is then polled, as long as that helps: files in tmpfs belong to no process. Lowering the
+  // kernel's limit instead would kill further processes while the first is still dying.
+  constexpr Seconds time_to_shrink{2};
+  if (plan_.on_oom == OnOom::process && at - shrank_at_ < time_to_shrink) return std::nullopt;
   evidence_.oom_killed = true;
   evidence_.record(at, "limit-kill", fmt::format("cgleash killed the job at {}.", human(need_)));
   return finding;
@@ -153,14 +147,14 @@ Finding Loan::begin_recall(const Finding& shortage, std::string_view more, Secon
 
 Finding Loan::explain(const Finding& kill, Seconds at) {
   const LoanFacts& facts = evidence_.loan;
-  const bool filled_loan = kill.cause == Cause::own_limit && facts.lent > Bytes{};
-  if (facts.borrowed == Bytes{} || !(owed_at_a_kill_ || filled_loan)) return kill;
+  if (facts.borrowed == Bytes{}) return kill;
   switch (kill.cause) {
     case Cause::own_limit: return facts.is_capped ? kill : begin_recall(lender(), "", at);
+    case Cause::polled_limit: return facts.is_called_in ? begin_recall(lender(), "", at) : kill;
     case Cause::outer_limit:
     case Cause::outer_stall:
     case Cause::machine:
-    case Cause::hidden_limit_or_machine: return begin_recall(kill, "", at);
+    case Cause::hidden_limit_or_machine: return owed_at_a_kill_ ? begin_recall(kill, "", at) : kill;
     default: return kill;
   }
 }
@@ -177,6 +171,7 @@ std::optional<Finding> Loan::ended_by_warning(Seconds at) const {
 
 void Loan::change_state(LoanState state, Actions& actions) {
   const LoanState before = std::exchange(state_, state);
+  evidence_.loan.is_called_in = state == LoanState::ending && plan_.on_oom == OnOom::process;
   if (before != state) actions.add(ShowLoan{hard(), state, before});
 }
 

@@ -66,6 +66,7 @@ class Loan {
   Bytes need_before_;
   Bytes most_;
   Bytes most_swapped_;
+  Seconds shrank_at_{};
   std::optional<Seconds> warned_at_;
   bool recall_is_recorded_ = false;
 

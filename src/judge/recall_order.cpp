@@ -53,7 +53,7 @@ const Lender* RecallOrder::find_creditor(const std::vector<Lender>& lenders, con
     waiting = &lender;
     for (const Borrower* one : first) {
       awaited += std::hash<std::string>()(one->cgroup) * static_cast<std::size_t>(one->state);
-      // A large job takes seconds to die, and is waited for as long as it shrinks.
+      // A large job takes seconds to die, and is waited for as long as its size changes.
       if (one->state == LoanState::ending) awaited += static_cast<std::size_t>(one->need.count);
       if (one->state == LoanState::warned) longest_wait = time_to_repay + patience;
     }

@@ -142,7 +142,9 @@ void Watch::apply_limits(const Processes& processes) {
   const bool main_lives = !evidence_.main_ended();
   if (main_lives && soft_.apply(sample, now_, actions_)) conclude({Cause::soft_limit});
   set_brake();
-  if (hard_.enforce(sample.need, processes, now_, actions_)) conclude({Cause::polled_limit});
+  if (hard_.enforce(sample.need, processes, now_, actions_)) {
+    conclude(loan_.explain({Cause::polled_limit}, now_));
+  }
   if (!main_lives || !by_kernel(evidence_.enforcement) || !stalls_.due(now_)) return finish_look();
   if (!stalls_.suspect(sample, evidence_.limit_with_loan(), now_)) return take(Activity{});
   look_ = {Look::At::activity};
@@ -163,7 +165,7 @@ void Watch::take(const Spare& spare) {
     return finish_look();
   }
   set_brake();
-  if (loan_.seems_repaid()) after_spare_.when = {};
+  if (loan_.seems_repaid() || evidence_.loan.is_called_in) after_spare_.when = {};
   wait_for(after_spare_);
 }
 
@@ -278,7 +280,7 @@ void Watch::take(LauncherKilled killed) {
 // A process that changed its user is beyond our reach, and then the whole job ends.
 void Watch::take(CannotKill /*refused*/) {
   if (phase_ != Phase::watching && phase_ != Phase::lingering) return;
-  conclude({Cause::polled_limit});
+  conclude(loan_.explain({Cause::polled_limit}, now_));
   finish_look();
 }
 

@@ -50,9 +50,9 @@ struct Clues {
 struct LoanFacts {
   bool was_asked_for = false;  // The job came near its limit, and the spare memory was looked at.
   Bytes lent;                  // How far the kernel's limit is above the job's own.
-  Bytes most_lent;
-  bool is_capped = false;           // It has been lent all that it may have, however much is spare.
-  Bytes borrowed;                   // The most that its need was above its limit.
+  bool is_capped = false;      // It has been lent all that it may have, however much is spare.
+  Bytes borrowed;              // The most that its need was above its limit.
+  bool is_called_in = false;   // Its processes are being killed, one by one, until it is within its limit.
   Cause shortage = Cause::machine;  // What ran short at the last recall.
 };
 

@@ -185,6 +185,15 @@ class Recalls(LoanCase):
         self.assertEqual(len(run.events("recall")), 1, run)
         self.assert_undisturbed(honest)
 
+    def test_a_pilot_is_ended_if_no_payload_holds_its_loan(self):
+        file = Path("/dev/shm", self.base.name)
+        self.addCleanup(file.unlink, missing_ok=True)
+        for steps in ("hog 200", f"write {file} 200"):
+            run = self.holding("-m 32M --borrow 200M --on-oom process", steps)
+            honest = self.squeeze(170)
+            self.assert_recalled(run)
+            self.assert_undisturbed(honest)
+
     def test_a_borrower_that_the_kernel_takes_first_was_recalled(self):
         run = self.holding("-m 32M --borrow 300M --reserve 0", "hog 300")
         wait_until(lambda: score(run.job) == 1000, "the highest score")

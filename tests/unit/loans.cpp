@@ -151,6 +151,18 @@ TEST_CASE("a kill from outside is a recall only while the job is above its own l
   CHECK(mentions(report.summary, by_machine ? "the machine" : "/batch"));
 }
 
+TEST_CASE("a recalled pilot loses its payload and nothing else, however slowly that dies") {
+  Job job;
+  job.plan.borrow = {.size = 200_MiB};
+  job.plan.on_oom = OnOom::process;
+  job.exit_delay = GENERATE(10ms, 1000ms);
+  job.at(1, [&] { job.hold(worker, 245_MiB); });
+  job.at(3, [&] { job.hold(worker, 350_MiB); });
+  const Report report = job.after([&] { job.ancestors.all.at(1).need = 4000_MiB; });
+  CHECK(report.verdict == Verdict::exited);
+  CHECK((has_event(report, "recall") && has_event(report, "limit-kill")));
+}
+
 TEST_CASE("a loan that cannot be had is said aloud") {
   const auto offer = [](Enforcement enforcement, Bytes outer) {
     return offer_loan({.hard = 1_GiB, .borrow = {.percent = 50}}, enforcement,

@@ -62,8 +62,9 @@ void SharedNode::pass(Seconds span) {
     one.news.push_back({now_, child});
   }
   const auto is_dying_victim = [](const Running& one) { return one.is_oom_victim && !one.gone; };
-  if (spare() == Bytes{} && growing > 0 && std::ranges::none_of(all_, is_dying_victim))
+  if (spare() == Bytes{} && growing > 0 && std::ranges::none_of(all_, is_dying_victim)) {
     kernel_had_to_choose = true;
+  }
   now_ += span;
 }
 
@@ -108,8 +109,9 @@ void SharedNode::perform(Running& one, const Action& action) {
   if (kill == nullptr || one.ending) return;
   one.is_oom_victim = kill->by_oom_killer;
   Bytes coming = spare();
-  for (const Running& other : all_)
+  for (const Running& other : all_) {
     coming += other.shown == LoanState::ending && other.ending ? other.need : Bytes{};
+  }
   if (coming >= one.job.plan.reserve.of(size_)) ++needless_kills;
   one.ending = true;
   one.job.need_when_killed = one.need;

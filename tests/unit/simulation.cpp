@@ -208,8 +208,10 @@ Observation Simulation::read(const Look& look) {
   }
   if (look.what == Look::At::activity) return {now_, Activity{.ancestors = ancestors}};
   if (look.what == Look::At::spare) {
-    return {now_,
-            Spare{.ancestors = ancestors, .machine = Machine{machine, machine - need()}, .sample = sample()}};
+    return {now_, Spare{.borrowers = std::vector<Borrower>{},
+                        .ancestors = ancestors,
+                        .machine = Machine{machine, machine - need()},
+                        .sample = sample()}};
   }
   if (look.what == Look::At::leftovers) {
     return {now_,
