@@ -48,9 +48,11 @@ Culprit Kills::confirm(const Kill& kill, const Situation& situation) const {
   if (cause == Cause::own_limit && (!mixed_up_ || !hard || (reached_own && !any_full))) return kill.culprit;
   if (cause == Cause::outer_limit && !mixed_up_ && !missed_counts_) return kill.culprit;
   for (const Ancestor& one : ancestors) {
-    // Only a cgroup of the job's own shows what it held at the kill.
-    const Bytes need = kill.held + std::max(one.need - situation.need, Bytes{});
-    if (peak && was_full(one) && need >= share_of(*one.limit.bytes, filled_share)) {
+    // Only a cgroup of the job's own shows what it held at the kill, and so what others did. Where the counts
+    // are lost, it is enough that a polled job alone had filled the limit.
+    const Bytes need = peak ? kill.held + std::max(one.need - situation.need, Bytes{})
+                            : std::max(kill.held, kill.largest_dead);
+    if ((peak || missed_counts_) && was_full(one) && need >= share_of(*one.limit.bytes, filled_share)) {
       return {Cause::outer_limit, one.level};
     }
   }
@@ -105,6 +107,7 @@ Kills::Findings Kills::weigh(const Situation& situation) {
   if (auto kill = std::exchange(counted_, std::nullopt)) {
     kill->limit_lowered = situation.limit_lowered;
     kill->held = situation.held;
+    kill->largest_dead = largest_dead_;
     found.filled_hard_limit = confirm(*kill, situation).cause == Cause::own_limit && !kill->limit_lowered;
     const bool more_of_the_last = latest_ && kill->at - latest_->at < one_kill &&
                                   explain(*latest_, situation).cause == explain(*kill, situation).cause;

@@ -52,6 +52,7 @@ class Kills {
     Seconds at{};
     Bytes need_before;
     Bytes held;
+    Bytes largest_dead;  // The high-water mark of the largest process that died then.
     bool limit_lowered = false;
     bool is_the_jobs = false;
   };

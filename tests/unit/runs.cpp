@@ -166,6 +166,23 @@ TEST_CASE_METHOD(Job, "on cgroup v1, a parent that the job filled is named thoug
   CHECK(report.limits.outer.value_or(OuterLimit{}).cgroup == "/batch/slot");
 }
 
+TEST_CASE(
+    "on cgroup v1, a polled job that filled its allocation is told so, though the supervisor died too") {
+  const auto cause = [](Bytes high_water) {
+    const Plan plan{.allocation = Allocation{64_MiB}};
+    const Evidence evidence{.enforcement = Enforcement::poll};
+    const Usage usage{.ancestors = {{{0, {"/job", 64_MiB}}}, false}};
+    Kills kills;
+    kills.add_death({{.high_water = high_water, .is_main = true}, std::nullopt, SIGKILL}, Seconds(1));
+    kills.count({.kills = 2, .launcher_kills = 2, .by_notification = true}, Seconds(1), 20_MiB, true);
+    return kills.weigh({.plan = plan, .evidence = evidence, .usage = usage, .held = 20_MiB})
+        .fatal.value()
+        .cause;
+  };
+  CHECK(cause(63_MiB) == Cause::scheduler_limit);
+  CHECK(cause(30_MiB) == Cause::launcher_killed);
+}
+
 TEST_CASE_METHOD(Job, "on cgroup v1, a kill with no notification is not put down to the machine") {
   enforcement = Enforcement::cgroup_v1;
   notifies = false;
