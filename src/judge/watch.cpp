@@ -121,9 +121,9 @@ void Watch::weigh_kills(const Usage& usage) {
   if (found.victim) {
     evidence_.oom_killed = true;
     evidence_.record(now_, "oom-kill", describe_kill(*found.victim, evidence_));
-    loan_.explain(*found.victim, now_);
+    loan_.explain(*found.victim, now_);  // A kill that the job outlives can be a recall too.
   }
-  if (found.fatal) conclude(loan_.explain(*found.fatal, now_));
+  if (found.fatal) conclude(*found.fatal);
 }
 
 void Watch::take(const Processes& processes) {
@@ -142,9 +142,7 @@ void Watch::apply_limits(const Processes& processes) {
   const bool main_lives = !evidence_.main_ended();
   if (main_lives && soft_.apply(sample, now_, actions_)) conclude({Cause::soft_limit});
   set_brake();
-  if (hard_.enforce(sample.need, processes, now_, actions_)) {
-    conclude(loan_.explain({Cause::polled_limit}, now_));
-  }
+  if (hard_.enforce(sample.need, processes, now_, actions_)) conclude({Cause::polled_limit});
   if (!main_lives || !by_kernel(evidence_.enforcement) || !stalls_.due(now_)) return finish_look();
   if (!stalls_.suspect(sample, evidence_.limit_with_loan(), now_)) return take(Activity{});
   look_ = {Look::At::activity};
@@ -188,9 +186,7 @@ void Watch::take(const Activity& activity) {
       evidence_.record(now_, "stall", text);
       evidence_.warn({text});
     }
-    if (plan_.stall_timeout && stalls_.clock().current() >= *plan_.stall_timeout) {
-      conclude(loan_.explain(finding, now_));
-    }
+    if (plan_.stall_timeout && stalls_.clock().current() >= *plan_.stall_timeout) conclude(finding);
   }
   finish_look();
 }
@@ -280,12 +276,13 @@ void Watch::take(LauncherKilled killed) {
 // A process that changed its user is beyond our reach, and then the whole job ends.
 void Watch::take(CannotKill /*refused*/) {
   if (phase_ != Phase::watching && phase_ != Phase::lingering) return;
-  conclude(loan_.explain({Cause::polled_limit}, now_));
+  conclude({Cause::polled_limit});
   finish_look();
 }
 
 // The first cause stands. The job is killed when the look is finished.
-void Watch::conclude(const Finding& finding) {
+void Watch::conclude(const Finding& found) {
+  const Finding finding = loan_.explain(found, now_);
   if (evidence_.cause) return;
   if (finding.outer) evidence_.set_outer(*finding.outer);
   evidence_.cause = finding.cause;

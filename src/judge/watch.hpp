@@ -57,7 +57,7 @@ class Watch {
   void wait_for(const Look& look);
   Seconds choose_wait();
   void finish_job();
-  void conclude(const Finding& finding);
+  void conclude(const Finding& found);
   void kill_job();
   [[nodiscard]] bool job_runs() const { return !evidence_.main_ended() || linger_.goes_on(); }
 

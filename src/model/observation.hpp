@@ -10,14 +10,8 @@
 namespace cgleash {
 
 struct Look {
-  enum class At {
-    counters,
-    usage,
-    processes,
-    activity,
-    spare,
-    leftovers
-  };  // Each has its observation below.
+  // Each has its observation below.
+  enum class At { counters, usage, processes, activity, spare, leftovers };
   At what = At::counters;
   Seconds when{};               // 0 is at once.
   bool or_on_alarm = false;     // Sooner, if the kernel signals a memory event.
