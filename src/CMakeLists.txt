@@ -8,14 +8,13 @@ add_library(cgleash_judge STATIC
 target_link_libraries(cgleash_judge PUBLIC cgleash_options)
 
 # What the launcher and cgleash-report share beside that.
-add_library(cgleash_base STATIC classad/ad.cpp sys/files.cpp)
+add_library(cgleash_base STATIC classad/ad.cpp request/settings.cpp request/values.cpp sys/files.cpp)
 target_link_libraries(cgleash_base PUBLIC cgleash_judge)
 
 add_library(cgleash_launcher STATIC
             sys/helper.cpp sys/machine.cpp sys/place.cpp sys/proc.cpp sys/shared_memory.cpp sys/tool.cpp
             sys/users.cpp
-            request/config.cpp request/options.cpp request/plan.cpp request/scheduler.cpp request/settings.cpp
-            request/values.cpp
+            request/config.cpp request/options.cpp request/plan.cpp request/scheduler.cpp
             enclosure/ancestry.cpp enclosure/borrowers.cpp enclosure/cgroup.cpp enclosure/cgroup_enclosure.cpp
             enclosure/cgroup_v1.cpp enclosure/cgroup_v2.cpp enclosure/hierarchy.cpp enclosure/parent.cpp enclosure/placement.cpp
             enclosure/polled_enclosure.cpp enclosure/process_table.cpp enclosure/process_tree.cpp enclosure/scope.cpp

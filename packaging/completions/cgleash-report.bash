@@ -4,9 +4,9 @@ _cgleash_report() {
   local cur prev words cword split choices
   _init_completion -s || return
   case $cword,$prev,$cur in
-    *,--by,*) choices='command user host' ;;
-    *,--format,*) choices='table csv json' ;;
-    *,*,-*) choices='--timeline --output --by --format --help --version' ;;
+    *,--by,*) choices='command user host label folder group' ;;
+    *,--format,*) choices='table csv json html prometheus' ;;
+    *,*,-*) choices='--timeline --output --by --since --wide --format --help --version' ;;
     1,*) choices='show plot summary why' ;;
     *) _filedir ;;
   esac

@@ -4,7 +4,8 @@ _cgleash() {
   local cur prev words cword split i choices
   _init_completion -s || return
   local valued='-m --memory --margin --soft --on-soft --borrow --reserve --warn-signal --protect --swap --on-oom
-    --stall-timeout --linger --cgroup --enforce --user --report --report-format --timeline --config'
+    --stall-timeout --linger --cgroup --enforce --user --label --input-size --report --report-format --timeline
+    --config'
   local switches='--no-new-privs --check --verbose --quiet --help --version'
 
   # After our options, the job's own completion takes over.

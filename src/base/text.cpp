@@ -9,6 +9,11 @@
 #include "base/failure.hpp"
 
 namespace cgleash {
+namespace {
+
+char small_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+}  // namespace
 
 std::string in_quotes(std::string_view text) { return fmt::format("{:?}", text); }
 
@@ -46,12 +51,19 @@ std::string signal_name(int signal) {
   return signal > SIGRTMIN ? fmt::format("SIGRTMIN+{}", signal - SIGRTMIN) : fmt::format("signal {}", signal);
 }
 
+void require_text(std::string_view bytes) {
+  if (bytes.find('\0') == std::string_view::npos) return;
+  throw Failure("it holds NUL bytes, so it is UTF-16, compressed or not text. Save it as plain UTF-8.");
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 std::string_view plain_text(std::string_view bytes) {
-  if (bytes.find('\0') != std::string_view::npos) {
-    throw Failure("it holds NUL bytes, so it is UTF-16, compressed or not text. Save it as plain UTF-8.");
-  }
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  return bytes.substr(bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  require_text(bytes);
+  return without_byte_order_mark(bytes);
 }
 
 std::string_view take_line(std::string_view& text) {
@@ -65,10 +77,12 @@ std::string_view take_line(std::string_view& text) {
 
 std::string lowercase(std::string_view text) {
   std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  for (char& c : lower) c = small_letter(c);
   return lower;
+}
+
+bool same_letters(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, small_letter, small_letter);
 }
 
 std::string_view trim(std::string_view text) {

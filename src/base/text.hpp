@@ -26,13 +26,18 @@ std::string signal_name(int signal);
 // In UTF-8, text must not be cut before such a byte.
 constexpr bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
-// Without a byte-order mark. Throws a Failure, which gives only the cause, for what is not 8-bit text.
+// Throws a Failure, which gives only the cause, for what is not 8-bit text.
+void require_text(std::string_view bytes);
+std::string_view without_byte_order_mark(std::string_view text);
+
+// Both of those.
 std::string_view plain_text(std::string_view bytes);
 
 // Removes the first line from `text`, and returns it without its LF, CRLF or CR.
 std::string_view take_line(std::string_view& text);
 
 std::string lowercase(std::string_view text);
+bool same_letters(std::string_view a, std::string_view b);  // In any letter case.
 std::string_view trim(std::string_view text);
 
 // The non-empty pieces between any of the separators.

@@ -12,6 +12,8 @@ constexpr Bytes default_request = mebibytes(128);
 
 SchedulerJob figure(const Job& job, std::optional<Bytes> size, std::string source) {
   SchedulerJob scheduled{.in_batch = true, .id = job.id(), .request = size, .source = std::move(source)};
+  scheduled.account = job.ad.string("AcctGroup");
+  if (const auto cpus = job.ad.count("RequestCpus"); cpus > 0) scheduled.cpus = static_cast<int>(*cpus);
   if (const auto slot = job.slot()) scheduled.allocation = Allocation{job.cgroup.limit.value_or(*slot), 1};
   return scheduled;
 }

@@ -1,14 +1,24 @@
+find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+
 add_library(cgleash_inspect STATIC
             commands.cpp options.cpp
-            read/input.cpp read/json_walk.cpp read/need.cpp read/report_files.cpp read/report_reader.cpp
+            read/ad_splitter.cpp read/ad_values.cpp read/figures.cpp read/input.cpp read/json_walk.cpp
+            read/lines.cpp read/need.cpp read/report_files.cpp read/report_reader.cpp read/table.cpp
             read/timeline.cpp
-            text/job_text.cpp text/layout.cpp
+            text/console.cpp text/job_text.cpp text/layout.cpp
+            history/command_name.cpp history/condor_run.cpp history/job_run.cpp history/json_records.cpp
+            history/records.cpp history/rows.cpp history/sacct.cpp history/sources.cpp history/traces.cpp
             show/show.cpp
             plot/axis.cpp plot/plot.cpp
-            fleet/summary.cpp fleet/summary_output.cpp
-            why/diagnosis.cpp why/hold_groups.cpp why/hold_messages.cpp why/holds.cpp why/job_ads.cpp why/mail.cpp
-            why/why.cpp)
-target_link_libraries(cgleash_inspect PUBLIC cgleash_base PRIVATE nlohmann_json::nlohmann_json)
+            fleet/actions.cpp fleet/hosts.cpp fleet/prometheus.cpp fleet/summary.cpp fleet/summary_output.cpp
+            fleet/wording.cpp
+            page/charts.cpp page/page.cpp
+            why/diagnosis.cpp why/explanation.cpp why/grid_engine.cpp why/hold_messages.cpp why/holds.cpp
+            why/job_ads.cpp why/kernel_log.cpp why/lsf.cpp why/mail.cpp why/passage.cpp why/pbs.cpp why/policy.cpp
+            why/policy_diagnosis.cpp why/slurm.cpp why/why.cpp)
+target_include_directories(cgleash_inspect SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
+target_link_libraries(cgleash_inspect PUBLIC cgleash_base PRIVATE nlohmann_json::nlohmann_json ${CSV_LIBRARY})
 
 add_executable(cgleash-report main.cpp)
 target_link_libraries(cgleash-report PRIVATE cgleash_inspect)

@@ -2,56 +2,25 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "inspect/fleet/prometheus.hpp"
 #include "inspect/fleet/summary_output.hpp"
+#include "inspect/fleet/wording.hpp"
+#include "inspect/history/sources.hpp"
+#include "inspect/page/page.hpp"
 #include "inspect/plot/plot.hpp"
 #include "inspect/read/input.hpp"
-#include "inspect/read/report_files.hpp"
 #include "inspect/read/report_reader.hpp"
 #include "inspect/show/show.hpp"
+#include "inspect/text/console.hpp"
 #include "inspect/why/why.hpp"
 #include "sys/files.hpp"
 
 namespace cgleash::inspect {
 namespace {
-
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-bool takes_escapes(int fd) { return isatty(fd) == 1 && environment("TERM") != "dumb"; }
-
-Palette palette() { return {takes_escapes(STDOUT_FILENO) && environment("NO_COLOR").empty()}; }
-
-// A count on the terminal's last line.
-class Progress {
- public:
-  explicit Progress(std::size_t total) : total_(total) {}
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { erase(); }
-
-  void step() {
-    constexpr std::size_t reports_per_update = 500;
-    if (++done_ % reports_per_update != 0 || !enabled_) return;
-    shown_ = write_all(STDERR_FILENO, fmt::format("\rRead {} of {} reports", done_, total_));
-  }
-
-  void erase() {
-    if (std::exchange(shown_, false)) write_all(STDERR_FILENO, "\r\033[K");
-  }
-
- private:
-  std::size_t total_;
-  std::size_t done_ = 0;
-  bool enabled_ = takes_escapes(STDERR_FILENO);
-  bool shown_ = false;
-};
 
 std::optional<std::string> timeline_path(const Options& options, const Report& report) {
   if (options.timeline || !report.timeline) return options.timeline;
@@ -107,47 +76,31 @@ void run_plot(const Options& options) {
 }
 
 bool run_summary(const Options& options) {
-  const ReportFiles files = find_reports(options.paths);
-  for (const std::string& problem : files.problems) complain(problem);
-  if (files.paths.empty()) {
-    throw Failure("found no reports. Name the files that \"cgleash --report\" wrote, or their folder.");
-  }
-
-  Tally tally(options.by);
-  Progress progress(files.paths.size());
-  for (const std::string& path : files.paths) {
-    try {
-      tally.add(load_report(path));
-    } catch (const Failure& failure) {
-      progress.erase();
-      complain(failure.what());
-    }
-    progress.step();
-  }
-  progress.erase();
-
+  Tally tally(options.by, options.since);
+  const bool whole = read_runs(options.paths, [&](const JobRun& run) { tally.add(run); });
   const Summary summary = std::move(tally).finish();
   switch (options.format) {
-    case Options::Format::table: print(summary_table(summary, palette())); break;
-    case Options::Format::csv: print(summary_csv(summary)); break;
-    case Options::Format::json: print(summary_json(summary)); break;
+    case Options::Format::table: print(summary_table(summary, options.wide, palette())); return whole;
+    case Options::Format::html: print(summary_page(summary)); return whole;
+    case Options::Format::csv: print(summary_csv(summary, options.wide)); break;
+    case Options::Format::json: print(summary_json(summary, options.wide)); break;
+    case Options::Format::prometheus: print(summary_prometheus(summary)); break;
   }
-  const std::size_t damaged = files.paths.size() - summary.jobs;
-  if (damaged != 0) {
-    complain(fmt::format("left out {} of {}.", damaged, count_of(files.paths.size(), "file")));
-  }
-  return damaged == 0 && files.problems.empty();
+  // The table and the page say it themselves.
+  if (summary.undated != 0) complain(undated_note(summary));
+  return whole;
 }
 
 void run_why(const std::string& path) {
-  if (path == "-" && isatty(STDIN_FILENO) == 1) complain("paste the hold, then press Enter and Ctrl-D.");
-  Holds holds;
+  if (path == "-" && isatty(STDIN_FILENO) == 1) complain("paste the text, then press Enter and Ctrl-D.");
+  std::string pasted;
   try {
-    holds = find_holds(read_input(path, paste_size_limit));
+    pasted = read_input(path, paste_size_limit);
+    require_text(pasted);
   } catch (const Failure& failure) {
     throw Failure("cannot read {}: {}", path == "-" ? "standard input" : in_quotes(path), failure.what());
   }
-  print(explain(holds, palette()));
+  print(explain(pasted, palette()));
 }
 
 }  // namespace
@@ -162,10 +115,6 @@ bool run(const Options& options) {
     case Options::Command::version: print("cgleash-report " CGLEASH_VERSION "\n"); break;
   }
   return true;
-}
-
-void complain(std::string_view text) {
-  write_all(STDERR_FILENO, "cgleash-report: " + printable(text) + "\n");
 }
 
 }  // namespace cgleash::inspect

@@ -2,6 +2,7 @@
 
 #include "inspect/commands.hpp"
 #include "inspect/options.hpp"
+#include "inspect/text/console.hpp"
 
 int main(int argc, char** argv) {
   using namespace cgleash::inspect;

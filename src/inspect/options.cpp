@@ -13,13 +13,23 @@ namespace {
 using Command = Options::Command;
 
 constexpr std::array<std::string_view, 4> command_names{"show", "plot", "summary", "why"};
-constexpr std::array<std::string_view, 3> format_names{"table", "csv", "json"};
+constexpr std::array<std::string_view, 5> format_names{"table", "csv", "json", "html", "prometheus"};
 
 template <typename Choice, std::size_t count>
 Choice choose(std::string_view what, std::string_view word,
               const std::array<std::string_view, count>& names) {
   if (const auto choice = value_named<Choice>(lowercase(word), names)) return *choice;
   throw Failure("{} is not {}. Use one of: {}.", in_quotes(word), what, fmt::join(names, ", "));
+}
+
+Moment parse_since(std::string_view text) {
+  text = trim(text);
+  if (const auto date = read_date(text)) return *date;
+  const auto age = read_number(text) ? std::nullopt : read_duration(text, Seconds{});
+  if (age) return Moment(std::chrono::system_clock::now().time_since_epoch()) - *age;
+  throw Failure(
+      "--since: {} is neither an age such as 7d or 12h, nor a date such as 2026-03-02 or 2026-03-02T08:00.",
+      in_quotes(clip(text, page_width)));
 }
 
 std::vector<option> options_of(Command command) {
@@ -30,6 +40,8 @@ std::vector<option> options_of(Command command) {
   if (command == Command::plot) options.push_back({"output", required_argument, nullptr, 'o'});
   if (command == Command::summary) {
     options.push_back({"by", required_argument, nullptr, 'b'});
+    options.push_back({"since", required_argument, nullptr, 's'});
+    options.push_back({"wide", no_argument, nullptr, 'w'});
     options.push_back({"format", required_argument, nullptr, 'f'});
   }
   options.emplace_back();
@@ -78,11 +90,14 @@ Options parse_options(int argc, char* const* argv) {
   if (given.contains('b')) {
     options.by = choose<GroupBy>("something to group by", given.at('b'), group_by_names);
   }
+  if (given.contains('s')) options.since = parse_since(given.at('s'));
+  options.wide = given.contains('w');
   if (given.contains('f')) options.format = choose<Options::Format>("a format", given.at('f'), format_names);
 
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};
   if (options.paths.empty()) {
-    throw Failure("{0} needs a report, as in \"cgleash-report {0} job.json\".", first);
+    throw Failure("{0} needs a report{1}, as in \"cgleash-report {0} job.json\".", first,
+                  options.command == Command::summary ? ", a folder or a history" : "");
   }
   if (options.command != Command::summary && options.paths.size() > 1) {
     throw Failure("{} reads one file, and was given {}. Run it once for each.", first, options.paths.size());
@@ -93,19 +108,22 @@ Options parse_options(int argc, char* const* argv) {
 std::string usage() {
   return R"(Usage: cgleash-report show REPORT [--timeline FILE]
        cgleash-report plot REPORT [--timeline FILE] [-o FILE.svg]
-       cgleash-report summary PATH... [--by WHAT] [--format FORMAT]
+       cgleash-report summary PATH... [--by WHAT] [--since WHEN] [--wide] [--format FORMAT]
        cgleash-report why [FILE]
 
   show      What became of one job, from the report of "cgleash --report".
   plot      Its memory over time, as SVG. Needs "cgleash --timeline" too.
-  summary   Needs, waste and the request to use, over files and folders of reports.
-  why       Explain an HTCondor memory hold, from the output of "condor_q -l" or
-            "condor_history -l", or the bare message. Needs no cgleash in the pool.
+  summary   Needs, waste, kills and the request to use. A PATH is a report, a folder,
+            the output of "condor_history -l" or "sacct -P", or a Nextflow trace.
+  why       Explain a hold or kill for memory, from the message or the record of
+            HTCondor, Slurm, LSF, PBS or Grid Engine, or from the kernel's log.
 
       --timeline FILE   Use this timeline, not the one that the report names
   -o, --output FILE     Write the plot here (default: standard output)
-      --by WHAT         Group by command (default), user or host
-      --format FORMAT   table (default), csv or json
+      --by WHAT         Group by command (default), user, host, label, folder or group
+      --since WHEN      Only the jobs that ended since then, as in 7d or 2026-03-02
+      --wide            Add run time, CPU efficiency, kills and the memory lost to them
+      --format FORMAT   table (default), csv, json, html or prometheus
   -h, --help            Print this help
       --version         Print the version
 

@@ -11,13 +11,15 @@ namespace cgleash::inspect {
 
 struct Options {
   enum class Command { show, plot, summary, why, help, version };
-  enum class Format { table, csv, json };
+  enum class Format { table, csv, json, html, prometheus };
 
   Command command = Command::help;
   std::vector<std::string> paths;  // Exactly one, except for summary.
   std::optional<std::string> timeline;
   std::string output = "-";
   GroupBy by = GroupBy::command;
+  std::optional<Moment> since;
+  bool wide = false;
   Format format = Format::table;
 };
 

@@ -34,7 +34,12 @@ Verdict verdict_of(const Evidence& evidence) {
 Report judge_not_started(const Plan& plan, const Evidence& evidence, std::string why) {
   Report report{.verdict = Verdict::not_started,
                 .summary = std::move(why),
-                .job = {.command = plan.command, .id = plan.job_id},
+                .job = {.command = plan.command,
+                        .id = plan.job_id,
+                        .label = plan.label,
+                        .input = plan.input,
+                        .account = plan.account,
+                        .requested_cpus = plan.requested_cpus},
                 .limits = {.enforcement = evidence.enforcement,
                            .requested = plan.requested,
                            .hard = evidence.limits.hard,

@@ -45,7 +45,7 @@ const Lender* RecallOrder::find_creditor(const std::vector<Lender>& lenders, con
                                          const std::vector<Borrower>& others, Seconds at) {
   const Lender* waiting = nullptr;
   std::size_t awaited = 0;
-  Seconds longest_wait = patience;
+  Seconds time_allowed = patience;
   for (const Lender& lender : lenders) {
     if (lender.shortage() == Bytes{}) continue;
     const auto first = cover(lender, own, others);
@@ -55,11 +55,11 @@ const Lender* RecallOrder::find_creditor(const std::vector<Lender>& lenders, con
       awaited += std::hash<std::string>()(one->cgroup) * static_cast<std::size_t>(one->state);
       // A large job takes seconds to die, and is waited for as long as its size changes.
       if (one->state == LoanState::ending) awaited += static_cast<std::size_t>(one->need.count);
-      if (one->state == LoanState::warned) longest_wait = time_to_repay + patience;
+      if (one->state == LoanState::warned) time_allowed = time_to_repay + patience;
     }
   }
   if (std::exchange(awaited_, awaited) != awaited) awaited_since_ = at;
-  return at - awaited_since_ >= longest_wait ? waiting : nullptr;
+  return at - awaited_since_ >= time_allowed ? waiting : nullptr;
 }
 
 }  // namespace cgleash

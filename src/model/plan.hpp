@@ -38,6 +38,11 @@ struct Plan {
   bool exec_as_shell = true;         // Search PATH, and hand a script with no #! line to sh.
   std::optional<std::string> job_id;
   bool in_batch = false;
+  // These four are only recorded.
+  std::optional<std::string> label;
+  std::optional<Bytes> input;
+  std::optional<std::string> account;
+  std::optional<int> requested_cpus;
 
   std::optional<Bytes> requested;
   std::string source;      // "--memory", "RequestMemory".

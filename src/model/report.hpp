@@ -37,6 +37,10 @@ struct JobFacts {
   std::optional<int> signal;
   std::optional<int> leftover_processes;
   std::optional<int> killed_processes;
+  std::optional<std::string> label;
+  std::optional<Bytes> input;
+  std::optional<std::string> account;
+  std::optional<int> requested_cpus;
 };
 
 struct Limits {

@@ -58,7 +58,11 @@ inline constexpr std::tuple fields<JobFacts>{
     Field{"exit_code", &JobFacts::exit_code, "Of the main process, if it exited."},
     Field{"signal", &JobFacts::signal, "The signal that ended the main process."},
     Field{"leftover_processes", &JobFacts::leftover_processes, "Processes that outlived the main one."},
-    Field{"killed_processes", &JobFacts::killed_processes, "Those that were then killed.", added_later}};
+    Field{"killed_processes", &JobFacts::killed_processes, "Those that were then killed.", added_later},
+    Field{"label", &JobFacts::label, "What kind of job it is.", added_later},
+    Field{"input_bytes", &JobFacts::input, "The size of its input.", added_later},
+    Field{"account", &JobFacts::account, "The scheduler's accounting group or project.", added_later},
+    Field{"requested_cpus", &JobFacts::requested_cpus, "What it asked the scheduler for.", added_later}};
 
 template <>
 inline constexpr std::tuple fields<Limits>{

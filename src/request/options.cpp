@@ -5,14 +5,12 @@
 namespace cgleash {
 namespace {
 
-bool is_option(const Key& key) { return key.scope == Scope::anywhere || key.scope == Scope::command_line; }
-
 // A long option must be spelled out, or each new one could change what an abbreviation in a script means.
 const Key& find_option(std::string_view word, int letter) {
   const bool is_long = word.starts_with("--");
   const auto name = is_long ? word.substr(2, word.find('=') - 2) : "";
   for (const Key& key : known_keys()) {
-    if (is_option(key) && (is_long ? key.name == name : key.letter == letter)) return key;
+    if (key.is_option() && (is_long ? key.name == name : key.letter == letter)) return key;
   }
   throw Failure("there is no option {}.{} See \"cgleash --help\".",
                 in_quotes(is_long ? fmt::format("--{}", name) : std::string{'-', static_cast<char>(letter)}),
@@ -55,7 +53,7 @@ std::string help_text() {
       "Run a job under a memory limit, and report truthfully why it ended.\n"
       "Usage:\n  cgleash [OPTION]... [--] COMMAND [ARG]...\n\n";
   for (const Key& key : known_keys()) {
-    if (!is_option(key)) continue;
+    if (!key.is_option()) continue;
     text += fmt::format("  {:3} {:34} {}\n", key.letter != 0 ? fmt::format("-{},", key.letter) : "",
                         fmt::format("--{} {}", key.name, key.value), key.help);
   }

@@ -23,6 +23,13 @@ Bytes parse_limit(std::string_view text) {
   return size;
 }
 
+// A plain number is bytes, as stat and "wc -c" give it.
+Bytes parse_input_size(std::string_view text) {
+  const Bytes size = parse_size(to_integer(text) >= 0 ? std::string(trim(text)) + "B" : std::string(text));
+  if (size >= unlimited) throw Failure("an input has a size. Give one, as in 1.5G.");
+  return size;
+}
+
 void plan_hard_limit(const Settings& settings, const SchedulerJob& job, Plan& plan) {
   const auto margin = parse_setting(settings, "margin", parse_amount);
   const auto given = parse_setting(settings, "memory", parse_limit);
@@ -145,6 +152,7 @@ void warn_of_surprises(Plan& plan) {
 Plan reporting_plan(const Settings& settings, std::vector<std::string> command) {
   Plan plan;
   plan.command = std::move(command);
+  plan.label = parse_setting(settings, "label", parse_label).value_or(std::nullopt);
   plan.report = path_setting(settings, "report");
   plan.report_format = choice_setting<Format>(settings, "report-format", {"json", "classad", "text"});
   return plan;
@@ -154,6 +162,9 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   Plan plan = reporting_plan(settings, std::move(command));
   plan.job_id = job.id;
   plan.in_batch = job.in_batch;
+  plan.account = job.account;
+  plan.requested_cpus = job.cpus;
+  plan.input = parse_setting(settings, "input-size", parse_input_size);
 
   plan_hard_limit(settings, job, plan);
   plan.soft = part_of_hard_limit(settings, "soft", plan);

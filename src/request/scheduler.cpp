@@ -82,6 +82,21 @@ std::optional<std::string> job_id() {
   return id && task("SGE_TASK_ID") > 0 ? fmt::format("{}.{}", *id, task("SGE_TASK_ID")) : id;
 }
 
+std::optional<std::string> account() {
+  for (const char* name : {"SLURM_JOB_ACCOUNT", "LSB_PROJECT_NAME", "PBS_ACCOUNT", "SGE_ACCOUNT"}) {
+    if (auto value = variable(name)) return value;
+  }
+  return std::nullopt;
+}
+
+// With several tasks, nothing tells whether this job is one of them or starts them all.
+std::optional<int> slurm_cpus() {
+  constexpr std::int64_t most_cpus = 1 << 20;
+  const auto cpus = to_integer(variable("SLURM_CPUS_ON_NODE").value_or("")).value_or(0);
+  const bool one_task = variable("SLURM_NTASKS").value_or("1") == "1";
+  return one_task && cpus > 0 && cpus < most_cpus ? std::optional(static_cast<int>(cpus)) : std::nullopt;
+}
+
 Figure slurm_request(std::optional<Bytes> limit) {
   const auto per_node = scaled("SLURM_MEM_PER_NODE", mebibytes(1));
   auto per_cpu = scaled("SLURM_MEM_PER_CPU", mebibytes(1));
@@ -104,15 +119,16 @@ Figure slurm_request(std::optional<Bytes> limit) {
 }  // namespace
 
 SchedulerJob scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)()) {
-  SchedulerJob job{.id = job_id()};
+  SchedulerJob job{.id = job_id(), .account = account(), .cpus = slurm_cpus()};
   job.in_batch = job.id || variable("_CONDOR_JOB_AD") || variable("_CONDOR_SCRATCH_DIR");
   try {
     const OuterLimit slurm = variable("SLURM_JOB_ID") ? slurm_limit(own_ancestors()) : OuterLimit{};
     Figure figure = slurm_request(slurm.bytes);
     if (!figure.bytes) figure = lsf_request(own_ancestors);
     if (figure.bytes) {
-      job = {job.in_batch, job.id, figure.bytes, figure.source,
-             Allocation{.bytes = *figure.bytes, .cgroup = slurm.cgroup}};
+      job.request = figure.bytes;
+      job.source = figure.source;
+      job.allocation = Allocation{.bytes = *figure.bytes, .cgroup = slurm.cgroup};
     }
   } catch (const Failure&) {
     if (!request_is_given) throw;

@@ -11,6 +11,8 @@ struct SchedulerJob {
   std::optional<Bytes> request;
   std::string source;  // The variable or attribute that `request` came from.
   std::optional<Allocation> allocation;
+  std::optional<std::string> account;
+  std::optional<int> cpus;
 };
 
 // A damaged figure is a Failure, unless the request is given another way. The ancestors are read only where

@@ -28,6 +28,8 @@ constexpr auto keys = std::to_array<Key>({
     {"enforce", 0, "auto|kernel|poll|off", "How to apply the limit; off only measures"},
     {"user", 0, "USER|UID:GID", "For root: run the job as this user"},
     {"no-new-privs", 0, "", "Keep the job from gaining privileges"},
+    {"label", 0, "TEXT", "What kind of job this is; reports are grouped by it"},
+    {"input-size", 0, "SIZE", "The size of the job's input, for the report"},
     {"report", 0, "FILE", "Write the exit/hold report here"},
     {"report-format", 0, "json|classad|text", "Form of the report, and of --check"},
     {"timeline", 0, "FILE", "Write memory over time here, as CSV"},

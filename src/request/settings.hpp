@@ -22,6 +22,8 @@ struct Key {
   std::string_view value;  // Empty for a switch.
   std::string_view help;
   Scope scope = Scope::anywhere;
+
+  [[nodiscard]] bool is_option() const { return scope == Scope::anywhere || scope == Scope::command_line; }
 };
 
 std::span<const Key> known_keys();

@@ -136,4 +136,11 @@ bool parse_switch(std::string_view text) {
   throw Failure("{} is neither yes nor no. Write one of those.", in_quotes(text));
 }
 
+std::optional<std::string> parse_label(std::string_view text) {
+  constexpr std::size_t longest = 1000;
+  text = trim(text);
+  if (text.size() > longest) throw Failure("it is longer than the limit of {} bytes. Shorten it.", longest);
+  return text.empty() ? std::nullopt : std::optional<std::string>(text);
+}
+
 }  // namespace cgleash

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/units.hpp"
@@ -16,5 +17,8 @@ Seconds parse_duration(std::string_view text);
 Seconds parse_duration_or_zero(std::string_view text);
 int parse_signal(std::string_view text);
 bool parse_switch(std::string_view text);
+
+// Without the blanks around it. An empty one, as from an unset variable, is none.
+std::optional<std::string> parse_label(std::string_view text);
 
 }  // namespace cgleash

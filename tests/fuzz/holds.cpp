@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "inspect/why/mail.hpp"
 #include "inspect/why/why.hpp"
 #include "target.hpp"
 
@@ -10,6 +11,8 @@ namespace cgleash::fuzz {
 namespace {
 
 using inspect::Holds;
+
+Holds holds_in(std::string_view pasted) { return inspect::find_holds(inspect::unquote_mail(pasted)); }
 
 bool same(const std::optional<Holds>& a, const std::optional<Holds>& b) {
   return a && b ? a->memory == b->memory && a->other_reasons == b->other_reasons : !a && !b;
@@ -24,10 +27,10 @@ void require_sane(std::initializer_list<std::optional<inspect::Megabytes>> figur
 }  // namespace
 
 void try_input(std::string_view input) {
-  const auto holds = accepted(inspect::find_holds, input);
+  const auto holds = accepted(holds_in, input);
   // A BOM in front would hide that of another encoding.
   if (holds && !has_bom_or_cr(input)) {
-    require(same(holds, accepted(inspect::find_holds, with_bom_and_crlf(input))), "CRLF changes nothing");
+    require(same(holds, accepted(holds_in, with_bom_and_crlf(input))), "CRLF changes nothing");
   }
   if (!holds) return;
   for (const auto& hold : holds->memory) {
@@ -35,8 +38,8 @@ void try_input(std::string_view input) {
     require(hold.message.limit != 0 && hold.provisioned != 0, "a slot has a size, or none is given");
   }
 
-  const auto text = accepted([&] { return inspect::explain(*holds, {}); });
-  require(text.has_value() == !holds->memory.empty(), "every memory hold is explained");
+  const auto text = accepted([&] { return inspect::explain(input, {}); });
+  require(text || holds->memory.empty(), "every memory hold is explained");
   const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7F; };
   require(!text || std::none_of(text->begin(), text->end(), is_control), "it is safe on a terminal");
 }

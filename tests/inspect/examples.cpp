@@ -1,12 +1,13 @@
 // The pure parts of cgleash-report, by example.
 #include "base/failure.hpp"
 #include "checks.hpp"
-#include "inspect/fleet/summary.hpp"
+#include "inspect/history/command_name.hpp"
 #include "inspect/plot/axis.hpp"
 #include "inspect/read/report_reader.hpp"
 #include "inspect/show/show.hpp"
 #include "inspect/why/hold_messages.hpp"
 #include "inspect/why/holds.hpp"
+#include "inspect/why/mail.hpp"
 
 using namespace cgleash;
 using namespace cgleash::inspect;
@@ -25,7 +26,7 @@ HoldMessage only_message(std::string_view text) {
 }
 
 MemoryHold only_hold(std::string_view text) {
-  const Holds holds = find_holds(text);
+  const Holds holds = find_holds(unquote_mail(text));
   REQUIRE(holds.memory.size() == 1);
   return holds.memory.front();
 }
@@ -133,15 +134,32 @@ TEST_CASE("text is measured and clipped in columns, between characters") {
   CHECK(table({{"日本", "1"}, {"a", "22"}}, "<>") == "日本   1\na     22\n");
 }
 
-TEST_CASE("a command is named by its program, and by its script if it has one") {
-  CHECK(command_name({"/opt/bin/athena", "run.py"}) == "athena");
-  CHECK(command_name({"/usr/bin/python3.11", "-u", "/a/train.py", "7"}) == "python3.11 train.py");
-  CHECK(command_name({"python", "-m", "pytest"}) == "python pytest");
-  CHECK(command_name({"java", "-Xmx1g", "-jar", "gatk.jar"}) == "java gatk.jar");
-  CHECK(command_name({"bash", "wrapper", "7"}) == "bash wrapper");
-  CHECK(command_name({"sh", "-c", "cat a.txt | sort"}) == "sh");
-  CHECK(command_name({"python3", "-c", "pass"}) == "python3");
-  CHECK_FALSE(command_name({}));
+TEST_CASE("a command is named by its program, and by its script or subcommand if it has one") {
+  const auto name = [](std::string_view line) { return command_name(shell_commands(line).front()); };
+  for (const auto& [line, expected] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"/opt/bin/athena run.py", "athena"},
+           {"/usr/bin/python3.11 -u /a/train.py seven", "python3.11 train.py"},
+           {"python -m pytest", "python pytest"},
+           {"python3 -c pass", "python3"},
+           {"bash wrapper 7", "bash wrapper"},
+           {"java -Xmx1g -jar gatk.jar HaplotypeCaller", "java gatk.jar HaplotypeCaller"},
+           {"java -cp . Main input", "java Main"},
+           {"samtools sort in.bam", "samtools sort"},
+           {"samtools view in.bam", "samtools view"},
+           {"sim run7", "sim"},
+           {"env -u A B=1 timeout -s KILL 1h nice -n 5 /bin/bwa mem", "bwa mem"},
+           {"apptainer exec -B /data tools.sif conda run -n bio STAR --runMode x", "STAR"},
+           {"conda install numpy", "conda install"},
+           {"cgleash -m 1G -v -- xz -9", "xz"},
+           {"sh -c 'cat a.txt | sort'", "sort"},
+           {"bash -euo pipefail -c 'cd \"$(dirname x)\"; module load a && T=1 exec ./sim >log 2>&1'", "sim"},
+           {"bash -lc 'for i in 1 2; do python3 fit.py $i; done'", "python3 fit.py"},
+           {"sh -c 'sleep 5'", "sleep"},
+           {"sh -c '\"$@\"' - sim", "sh"},
+           {"env", "env"},
+           {"", ""}}) {
+    CHECK(name(line) == expected);
+  }
 }
 
 TEST_CASE("each of HTCondor's wordings is known") {

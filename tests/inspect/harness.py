@@ -12,6 +12,7 @@ import jsonschema
 
 HERE = Path(__file__).resolve().parent
 REPORTS = HERE / "fixtures/format-1"
+HISTORIES = HERE / "fixtures/histories"
 HOLDS = HERE / "fixtures/holds"
 BIN = Path(os.environ["CGLEASH_BIN"])
 SCHEMA = json.loads((BIN.parent / "share/cgleash/report.schema.json").read_text())

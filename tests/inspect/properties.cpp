@@ -5,11 +5,15 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "catch.hpp"
+#include "inspect/fleet/prometheus.hpp"
 #include "inspect/fleet/summary_output.hpp"
+#include "inspect/page/page.hpp"
 #include "inspect/plot/plot.hpp"
 #include "inspect/read/input.hpp"
 #include "inspect/read/report_reader.hpp"
 #include "inspect/show/show.hpp"
+#include "inspect/why/holds.hpp"
+#include "inspect/why/mail.hpp"
 #include "inspect/why/why.hpp"
 
 using namespace cgleash;
@@ -58,6 +62,13 @@ bool is_safe(std::string_view output) {
   });
 }
 
+Holds holds_in(std::string_view pasted) { return find_holds(unquote_mail(pasted)); }
+
+std::string all_formats(const Summary& summary) {
+  return summary_table(summary, true, {}) + summary_csv(summary, true) + summary_json(summary, true) +
+         summary_page(summary) + summary_prometheus(summary);
+}
+
 // Damage must end in safe output or in a Failure, and both must occur for the test to mean anything.
 template <typename Render>
 void survives_damage(const std::string& original, Render render) {
@@ -86,12 +97,12 @@ TEST_CASE("mail does not change what a paste says") {
   for (const std::string version : {"23.9", "25.14"}) {
     for (const char* form : {"queue.txt", "queue.json", "history.txt", "history-file.txt"}) {
       const std::string text = fixture("holds/" + version + "/" + form);
-      const Holds clean = find_holds(text);
+      const Holds clean = holds_in(text);
       REQUIRE(clean.memory.size() >= 2);
       for (int round = 0; round < 15; ++round) {
         const std::string mail = mailed(text, dice);
         CAPTURE(mail);
-        const Holds read = find_holds(mail);
+        const Holds read = holds_in(mail);
         REQUIRE((read.memory == clean.memory && read.other_reasons == clean.other_reasons));
       }
     }
@@ -103,10 +114,10 @@ TEST_CASE("a hold message may be broken at any character") {
       "Error from slot1@n: Job has gone over cgroup memory limit of 16000 megabytes. Last measured usage: "
       "1085 "
       "megabytes.";
-  const auto whole = find_holds(message).memory;
+  const auto whole = holds_in(message).memory;
   REQUIRE(whole.at(0).message.usage == 1085);
   for (std::size_t at = 0; at < message.size(); ++at) {
-    CHECK((find_holds(std::string(message).insert(at, "\r\n> ")).memory == whole));
+    CHECK((holds_in(std::string(message).insert(at, "\r\n> ")).memory == whole));
   }
 }
 
@@ -118,10 +129,10 @@ TEST_CASE("a percentile is called exact just when no killed job's true need coul
     std::vector<std::int64_t> most;
     for (Need& need : needs) {
       need = {{static_cast<std::int64_t>(dice.below(10))},
-              dice.below(4) == 0 ? Need::Is::more_than : Need::Is::exact};
+              dice.below(4) == 0 ? NeedIs::more_than : NeedIs::exact};
       // In halves, so that "more than" has a value of its own.
-      least.push_back(2 * need.bytes.count + (need.is == Need::Is::exact ? 0 : 1));
-      most.push_back(need.is == Need::Is::exact ? least.back() : 1000);
+      least.push_back(2 * need.bytes.count + (need.is == NeedIs::exact ? 0 : 1));
+      most.push_back(need.is == NeedIs::exact ? least.back() : 1000);
     }
     std::sort(least.begin(), least.end());
     std::sort(most.begin(), most.end());
@@ -131,8 +142,8 @@ TEST_CASE("a percentile is called exact just when no killed job's true need coul
 
     const Need found = percentile(needs, percent).value_or(Need{{-1}});
     REQUIRE(found.bytes.count == least[index] / 2);
-    REQUIRE((found.is == Need::Is::exact) == (least[index] == most[index]));
-    REQUIRE((found.is == Need::Is::more_than) == (least[index] % 2 == 1));
+    REQUIRE((found.is == NeedIs::exact) == (least[index] == most[index]));
+    REQUIRE((found.is == NeedIs::more_than) == (least[index] % 2 == 1));
   }
 }
 
@@ -140,10 +151,9 @@ TEST_CASE("a damaged report is refused or shown safely") {
   survives_damage(fixture("format-1/memory-limit.json"), [](const std::string& input) {
     const Report report = parse_report(input);
     Tally tally(GroupBy::command);
-    tally.add(report);
+    tally.add(run_of(report));
     const Summary summary = std::move(tally).finish();
-    return show(report, {}, {}) + plot(report, {}) + summary_table(summary, {}) + summary_csv(summary) +
-           summary_json(summary);
+    return show(report, {}, {}) + plot(report, {}) + all_formats(summary);
   });
 }
 
@@ -157,6 +167,6 @@ TEST_CASE("a damaged timeline is refused or drawn safely") {
 
 TEST_CASE("a damaged paste is refused or explained safely") {
   for (const char* name : {"holds/pasted-from-mail.txt", "holds/25.14/queue.json"}) {
-    survives_damage(fixture(name), [](const std::string& input) { return explain(find_holds(input), {}); });
+    survives_damage(fixture(name), [](const std::string& input) { return explain(input, {}); });
   }
 }

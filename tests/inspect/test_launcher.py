@@ -1,8 +1,10 @@
 """What the launcher of this build writes, cgleash-report and the schema accept. Polling writes no cgroup."""
 
 import json
+import os
 import subprocess
 import sys
+from unittest import mock
 from xml.etree import ElementTree
 
 from harness import BIN, MIB, SCHEMA, VALIDATOR, Case
@@ -36,6 +38,19 @@ class Launcher(Case):
         elif isinstance(value, list):
             for item in value:
                 self.assert_described(item, schema["items"])
+
+    def test_a_label_and_an_input_size_reach_the_report(self):
+        data, shown, _ = self.launch("exited", "--label", ' <a> "b" ', "--input-size", "1.5M", "true")
+        self.assertEqual((data["job"]["label"], data["job"]["input_bytes"]), ('<a> "b"', 1.5 * MIB))
+        self.assert_says(shown, 'label <a> "b"')
+        job = self.launch("exited", "--label", "", "--input-size", "1234", "true")[0]["job"]
+        self.assertEqual((job["label"], job["input_bytes"]), (None, 1234))
+
+    def test_slurms_account_reaches_the_report_and_its_cpus_do_for_one_task(self):
+        for tasks, cpus in ("1", 4), ("2", None):
+            with mock.patch.dict(os.environ, SLURM_JOB_ACCOUNT="bio", SLURM_CPUS_ON_NODE="4", SLURM_NTASKS=tasks):
+                job = self.launch("exited", "true")[0]["job"]
+            self.assertEqual((job["account"], job["requested_cpus"]), ("bio", cpus))
 
     def test_a_job_that_fits(self):
         data, shown, group = self.launch("exited", "-m", "512M", "--", *hog(20, 1))

@@ -68,6 +68,23 @@ class Plot(Case):
         self.assertEqual(lines(svg, "cache"), [])
         self.assertIn("The timeline holds no measurement.", texts(self.draw([])))
 
+    def test_a_job_far_below_its_limit_fills_the_chart_and_the_limit_is_named(self):
+        for cache in [0, 60 * GIB]:
+            svg = self.draw([(0, 0, 0, 64 * GIB), (1, 40 * MIB, cache, 64 * GIB)],
+                            limits__requested_bytes=64 * GIB, limits__hard_bytes=64 * GIB)
+            [[start, end]] = lines(svg, "need")
+            self.assertGreater(start[1] - end[1], 120)
+            self.assertLessEqual({"↑ limit 64 GiB", "↑ request 64 GiB"}, set(texts(svg)))
+        self.assertIn("up to 61480 MiB", " ".join(texts(svg)))
+
+    def test_a_timeline_that_a_spreadsheet_saved_again_gives_the_same_plot(self):
+        path = REPORTS / "memory-limit.json"
+        text = path.with_suffix(".csv").read_text()
+        for saved in [text.replace(",", ";"), text.replace(",", "\t"), text.replace(",", ";").replace(".", ","),
+                      "\ufeffMy job;;;\r\n;;;\r\n" + text.upper().replace(",", ";").replace("\n", "\r\n"),
+                      re.sub(r"[^,\n]+", r'"\g<0>"', text).replace(",", "\t")]:
+            self.assertEqual(self.output("plot", path, "--timeline", self.write("t.csv", saved)), self.output("plot", path))
+
     def test_a_limit_that_changed_is_a_step(self):
         [points] = lines(self.draw([(0, 1, 1, 50 * MIB), (1, 1, 1, 90 * MIB), (2, 1, 1, 90 * MIB)]), "limit")
         self.assertEqual((points[0][1], points[1][0]), (points[1][1], points[2][0]))
@@ -81,8 +98,8 @@ class Plot(Case):
     def test_a_refusal_says_what_to_do_and_writes_nothing(self):
         path = self.write("r.json", report())
         self.assertIn("cgleash --timeline", self.refusal("plot", path, "-o", "p.svg"))
-        semicolons = self.write("t.csv", HEADER.replace(",", ";"))
-        self.assertIn("commas", self.refusal("plot", path, "--timeline", semicolons, "-o", "p.svg"))
+        for text, cause in [("time,bytes\n", "lacks the header"), (HEADER.replace(",", ";") + "0;2.048;0;\n", "line 2")]:
+            self.assertIn(cause, self.refusal("plot", path, "--timeline", self.write("t.csv", text), "-o", "p.svg"))
         self.assertIn("limit of 64 MiB", self.refusal("plot", path, "--timeline", "/dev/zero", "-o", "p.svg"))
         self.assertFalse((self.dir / "p.svg").exists())
 

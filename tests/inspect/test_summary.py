@@ -5,6 +5,7 @@ import io
 import json
 import os
 from collections import Counter
+from datetime import datetime, timedelta, timezone
 
 from harness import GIB, HOSTILE, HOSTILE_SHOWN, MIB, REPORTS, Case, report
 
@@ -90,6 +91,74 @@ class Summary(Case):
         self.assertEqual(self.summary()["killing_hosts"], [{"name": "bad", "jobs": 10, "outside_kills": 4}])
         self.assertEqual(self.rows()[0]["killing_hosts"], "bad")
         self.assert_says(self.output("summary", self.dir), "killing jobs from outside bad 4 of 10 jobs")
+
+    def test_a_few_kills_among_many_jobs_do_not_make_a_host_stand_out(self):
+        def listed(*hosts):
+            lines = [json.dumps(report(base, job__host=host)) + "\n" for host, _, _ in hosts for base in ("exited", "host-memory")]
+            counts = [count for _, jobs, kills in hosts for count in (jobs - kills, kills)]
+            text = "".join(line * count for line, count in zip(lines, counts))
+            return [host["name"] for host in json.loads(self.output("summary", "-", "--format=json", stdin=text))["killing_hosts"]]
+
+        self.assertEqual(listed(("only", 2000, 3)), [])
+        self.assertEqual(listed(("busy", 2000, 3), ("other", 2000, 0)), [])
+        self.assertEqual(listed(("bad", 200, 8), ("other", 2000, 2)), ["bad"])
+        # Among so many hosts, one has three kills by chance.
+        self.assertEqual(listed(("unlucky", 50, 3), *((f"n{n}", 50, n % 2) for n in range(60))), [])
+
+    def test_short_jobs_get_a_unit_that_shows_their_waste(self):
+        self.add(memory__need_bytes=24 * MIB, limits__requested_bytes=64 * MIB, job__wall_seconds=2)
+        self.assert_says(self.output("summary", self.dir), "UNUSED MiB-s", "24 MiB 80.0 ")
+        self.assertAlmostEqual(float(self.rows()[0]["unused_gib_hours"]) * 1024 * 3600, 80, places=3)
+        self.add(memory__need_bytes=0, limits__requested_bytes=GIB, job__wall_seconds=36000, job__command=["long"])
+        self.assert_says(self.output("summary", self.dir), "UNUSED GiB-h", " 10.0 ", " 0.000022 ")
+
+    def test_reports_are_grouped_by_label_folder_and_account(self):
+        self.write("runs/a/1.json", report(job__label="align", job__account="bio"))
+        self.write("runs/a/2.json", report(job__label="align"))
+        self.write("runs/b/1.json", report())
+        for by, jobs in [("label", {"align": 2, None: 1}), ("group", {"bio": 1, None: 2}),
+                         ("folder", {"runs/a": 2, "runs/b": 1})]:
+            groups = json.loads(self.output("summary", "runs", "--by", by, "--format=json"))["groups"]
+            self.assertEqual({group["name"]: group["jobs"] for group in groups}, jobs)
+
+    def test_since_goes_by_the_end_of_a_job_and_says_what_has_no_date(self):
+        now = datetime.now(timezone.utc)
+        for days, wall in [(1, 1), (10, 1), (10, 5 * 86400)]:
+            self.add(job__started=f"{now - timedelta(days):%Y-%m-%dT%H:%M:%SZ}", job__wall_seconds=wall)
+        for since, jobs in [("7d", 2), ("36H", 1), ("2w", 3), (f"{now - timedelta(3):%Y-%m-%d}", 1), ("1h", 0)]:
+            self.assertEqual(self.summary("--since", since)["jobs"], jobs, since)
+        self.add(job__started=None)
+        self.assertIn("left out 1 job with no date", self.call("summary", self.dir, "--since=7d", "--format=csv").stderr)
+        for bad in ["7", "03/02/2026", "2026-02-30", "soon"]:
+            self.assertIn("such as 7d", self.refusal("summary", self.dir, "--since", bad, status=2))
+
+    def test_wide_adds_time_processor_use_and_kills_after_the_usual_columns(self):
+        hour = dict(job__wall_seconds=3600, job__user_seconds=3000, job__system_seconds=600, job__requested_cpus=4,
+                    limits__requested_bytes=2 * GIB)
+        for base in ["exited", "memory-limit", "host-memory"]:
+            self.add(base, **hour)
+        [group] = self.summary("--wide")["groups"]
+        wide = {"median_wall_seconds": 3600, "wall_hours": 3, "cpu_efficiency": 0.25, "kills": 2,
+                "unexplained_kills": 0, "lost_gib_hours": 4, "reserved_gib_hours": 4}
+        self.assertEqual(group, {**self.summary()["groups"][0], **wide})
+        [row] = self.rows("--wide")
+        self.assertEqual(list(row), [*self.rows()[0], *wide])
+        self.assertEqual({name: float(row[name]) for name in wide}, wide)
+        self.assert_says(self.output("summary", self.dir, "--wide"), "1 h 25% 2 4.0 1 exited")
+
+    def test_reports_may_come_as_lines_in_a_row_or_in_an_array(self):
+        reports = [report(base) for base in ("exited", "memory-limit", "outer-limit")]
+        forms = ["".join(json.dumps(one, indent=indent) + "\n" for one in reports) for indent in (None, 0, 2)]
+        forms += [json.dumps(reports), json.dumps(reports, indent=2), "\ufeffMy jobs\r\n\r\n" + forms[0].replace("\n", "\r\n\r\n")]
+        [text] = {self.output("summary", "-", "--by=user", stdin=form) for form in forms}
+        self.assertIn("1 exited, 1 memory-limit, 1 outer-limit", text)
+
+    def test_a_line_that_was_cut_short_is_named_and_takes_no_other_along(self):
+        line = json.dumps(report())
+        for cut in [line[:100], line[:line.index(",") + 1]]:
+            done = self.call("summary", "-", "--format=json", stdin=f"{line}\n{cut}\n{line}\n", status=1)
+            self.assertEqual(json.loads(done.stdout)["jobs"], 2)
+            self.assert_says(done.stderr, "line 2: it is not valid JSON", "left out 1 damaged record")
 
     def test_a_damaged_file_is_named_and_the_rest_are_counted(self):
         self.add(times=2)

@@ -49,7 +49,78 @@ class RealPools(Case):
             self.assert_says(self.output("why", HOLDS / version / "queue-hold.txt"), "'MemoryUsage > 50'")
 
 
+def policy(expression, result="TRUE", name="HoldReason", **attributes):
+    reason = f"The system macro SYSTEM_PERIODIC_HOLD expression '{expression}' evaluated to {result}"
+    return f'ClusterId = 9\nProcId = 0\n{name} = "{reason}"\n' + "".join(f"{k} = {v}\n" for k, v in attributes.items())
+
+
+class Policies(Case):
+    def check(self, text, said, unsaid):
+        with self.subTest(text):
+            answer = one_line(self.output("why", stdin=text))
+            self.assert_says(answer, *said)
+            self.assertNotRegex(answer, unsaid)
+
+    def test_the_comparison_that_was_true_is_the_cause(self):
+        either = "(DiskUsage > RequestDisk) || (MemoryUsage > RequestMemory)"
+        requests = dict(RequestDisk=20000000, RequestMemory=2000)
+        self.check(policy(either, DiskUsage=27500000, MemoryUsage=733, **requests),
+                   ["held for disk space, not for memory", "request_disk = 40960M"], "request_memory")
+        self.check(policy(either, DiskUsage=5, MemoryUsage="((ResidentSetSize + 1023) / 1024)", ResidentSetSize=2500000, **requests),
+                   ["held for memory", "MemoryUsage is 2442 MiB, and the policy allows 2000 MiB"], "request_disk")
+        self.check(policy(either), ["held by a policy", "Which part of the policy was true"], "request_(disk|memory)")
+        self.check(policy("MemoryUsage > RequestMemory || time() - QDate > 60", MemoryUsage=7, **requests),
+                   ["held by a policy"], "request_memory")
+        self.check(policy("JobStatus == 2 && ImageSize / 1024 > 2 * RequestMemory", ImageSize=8 << 20, **requests),
+                   ["held for its virtual size", "ImageSize is 8 GiB, and the policy allows 4000 MiB"], "request_memory =")
+        self.check(policy("ImageSize > 4000000"), ["not its real memory"], "for memory")
+
+    def test_an_expression_that_could_not_be_evaluated_is_no_fault_of_the_job(self):
+        text = policy("MemoryUsage > RequestMemory", "UNDEFINED", HoldReasonCode=5, RequestMemory=2000)
+        for form in text, text.split('"')[1]:
+            self.check(form, ["broken expression", "MemoryUsage is undefined until"], "request_memory|threshold")
+
+    def test_a_removal_is_explained_from_its_figures(self):
+        self.check(policy("MemoryUsage > RequestMemory", name="RemoveReason", MemoryUsage=2442, RequestMemory=2000),
+                   ["Job 9.0 was removed for memory", "2442 MiB", "request_memory = 4096"], "Paste all")
+        self.assertIn("no memory hold", self.refusal("why", stdin='RemoveReason = "via condor_rm (by user memory)"\n'))
+
+    def test_a_sites_own_words_in_a_listing_are_explained(self):
+        self.check(" ID OWNER HELD_SINCE HOLD_REASON\n 33.1  u  3/14 09:12  Put on hold due to memory usage 2441406.\n",
+                   ["Job 33.1 was held for memory", "2384 MiB", "request_memory = 3584"], "same goes")
+
+
 class Wordings(Case):
+    def test_what_cgleash_left_in_the_ad_is_used(self):
+        def ad(verdict, run=2, **more):
+            return one_line(self.output("why", stdin=(
+                f'HoldReason = "{message(128, 128)}"\nNumShadowStarts = 2\nChirpCgleashRun = {run}\n'
+                f'ChirpCgleashVerdict = "{verdict}"\nChirpCgleashSummary = "Our words."\n'
+                + "".join(f"ChirpCgleash{name} = {value}\n" for name, value in more.items()))))
+
+        own = ad("memory-limit", NeedMB=127, NeedIs='"more-than"', LimitMB=128, AdviceMB=320)
+        self.assert_says(own, "verdict is memory-limit. Our words.", "more than 128 MiB", "request_memory = 320")
+        outside = ad("host-memory", NeedMB=20, NeedIs='"at-least"')
+        self.assert_says(outside, "at least 20 MiB", "asking for more will not help")
+        self.assertNotRegex(own + outside, "Causes that fit|request_memory = 192|Measure the need")
+        self.assertNotIn("Our words", ad("host-memory", run=1))
+
+    def test_one_hold_counts_once_however_often_its_message_stands(self):
+        text = message(128, 120)
+        for pasted in [f'HoldReason = "{text}"\nLastHoldReason = "{text}"\n', f"HoldReason: {text}\nLastHoldReason: {text}\n",
+                       (HOLDS / "25.14/job.log").read_text()]:
+            answer = self.output("why", stdin=pasted)
+            self.assertEqual((answer.count("Causes that fit"), answer.count("The same goes")), (1, 0))
+
+    def test_a_hold_for_memory_before_the_start_is_explained(self):
+        for reason, cause in [
+            ("Job was OOM killed by cgroup memory limit before it could start. Consider requesting more memory.",
+             "Raise request_memory, to 128"),
+            ("Failed to execute '/a': (errno=12: 'Cannot allocate memory')", "The node was out of memory"),
+        ]:
+            ad = f'HoldReason = "Error from slot1@n: {reason}"\nHoldReasonCode = 6\nRequestMemory = 2\n'
+            self.assert_says(self.output("why", stdin=ad), "The job never ran", cause)
+
     def test_each_wording_and_each_kind_of_figure_has_its_own_explanation(self):
         for text, said, unsaid in [
             (message(2048, 2000), "1. The job needs more than the slot's 2048 MiB", "burst"),

@@ -132,10 +132,15 @@ class OuterLimits(Concurrent):
 
     def test_a_siblings_death_is_not_the_jobs(self):
         self.outer.limit(64)
-        run = self.start("-m 32M", "workload say ready wait-file go raise KILL").expect("ready")
-        self.assertEqual(self.start_sibling("hog 200").wait().status, KILLED)
-        self.write("go", "")
-        self.assertIs(self.assert_verdict(run.wait(), "signaled", KILLED).memory.oom_killed, False)
+        # Now and then the job is killed along with its sibling, and such a round shows nothing.
+        for gate in "go1", "go2", "go3", "go4":
+            run = self.start("-m 32M", f"workload say ready wait-file {gate} say spared raise KILL").expect("ready")
+            self.assertEqual(self.start_sibling("hog 200").wait().status, KILLED)
+            self.write(gate, "")
+            run = run.wait()
+            if "spared" in run.stdout:
+                break
+        self.assertIs(self.assert_verdict(run, "signaled", KILLED).memory.oom_killed, False)
 
     def test_a_limit_hidden_by_a_cgroup_namespace_gives_outside_memory(self):
         self.outer.limit(64)

@@ -40,6 +40,17 @@ TEST_CASE("a job may borrow less than the site allows, and never more") {
   CHECK(loan("", "200") == std::pair(0L, true));
 }
 
+TEST_CASE("a job's label is its own, or else its batch's name") {
+  const auto label = [](const char* ad) {
+    return plan_job(site_with("label = site"), job_in(1000, ad)).label;
+  };
+  CHECK(label("JobBatchName = \"batch\"\nCgleashLabel = \"own\"") == "own");
+  CHECK(label("JobBatchName = \"batch\"\nCgleashLabel = \"\"") == "batch");
+  CHECK(label("") == "site");
+  const Plan plan = plan_job(site_with(""), job_in(1000, "AcctGroup = \"bio\"\nRequestCpus = 4"));
+  CHECK((!plan.label && plan.account == "bio" && plan.requested_cpus == 4));
+}
+
 TEST_CASE("HTCondor's guess at a request never gives less than 128 MiB, and a real request stands") {
   const Site site = site_with("base = request");
   CHECK(plan_job(site, job_in(4096, "RequestMemory = 2\nImageSize = 1250")).hard == mebibytes(128));

@@ -1,4 +1,4 @@
-// A summary for people, spreadsheets and programs.
+// A summary for a terminal, spreadsheets and programs.
 #pragma once
 
 #include <string>
@@ -8,8 +8,9 @@
 
 namespace cgleash::inspect {
 
-std::string summary_table(const Summary& summary, Palette palette);
-std::string summary_csv(const Summary& summary);
-std::string summary_json(const Summary& summary);
+// `wide` adds run time, CPU efficiency, kills and what those cost.
+std::string summary_table(const Summary& summary, bool wide, Palette palette);
+std::string summary_csv(const Summary& summary, bool wide);
+std::string summary_json(const Summary& summary, bool wide);
 
 }  // namespace cgleash::inspect

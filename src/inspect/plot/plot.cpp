@@ -37,19 +37,6 @@ constexpr std::string_view amber = "#a56f00";
 constexpr std::string_view green = "#00795a";
 constexpr std::string_view purple = "#9b4a86";
 
-std::string xml(std::string_view text) {
-  std::string escaped;
-  for (const char c : printable(text)) {
-    switch (c) {
-      case '&': escaped += "&amp;"; break;
-      case '<': escaped += "&lt;"; break;
-      case '>': escaped += "&gt;"; break;
-      default: escaped += c;
-    }
-  }
-  return escaped;
-}
-
 struct Point {
   double x = 0;
   double y = 0;
@@ -106,14 +93,34 @@ std::optional<Bytes> above_limit(const Report& report, std::optional<Bytes> size
   return *report.limits.hard + *size;
 }
 
+bool limit_changed(const Timeline& timeline) {
+  const auto last = std::find_if(timeline.rbegin(), timeline.rend(), limit_in);
+  return std::any_of(timeline.begin(), timeline.end(), [&](const TimelineRow& row) {
+    return last != timeline.rend() && row.limit != last->limit;
+  });
+}
+
+// What lies far above the need would flatten it, so it is left out of view, unless it ended the job
+// or changed.
 Bytes highest_drawn(const Report& report, const Timeline& timeline) {
+  constexpr std::int64_t farthest_level = 4;
+  constexpr std::int64_t farthest_cache = 10;
   const Limits& limits = report.limits;
   const bool outer_killed = report.verdict == Verdict::outer_limit && limits.outer;
-  return std::max({highest_of(timeline, need_in), highest_of(timeline, total_in),
-                   highest_of(timeline, limit_in), limits.requested, limits.soft, limits.hard,
-                   above_limit(report, report.memory.borrowed),
-                   outer_killed ? limits.outer->bytes : std::nullopt})
-      .value_or(Bytes{});
+  const auto need = highest_of(timeline, need_in);
+  const Bytes scale =
+      need > Bytes{} && !asked_too_little(report.verdict) ? need.value_or(Bytes{}) : unlimited;
+  Bytes highest = std::max({need, above_limit(report, report.memory.borrowed),
+                            outer_killed ? limits.outer->bytes : std::nullopt})
+                      .value_or(Bytes{});
+  const Bytes total = highest_of(timeline, total_in).value_or(Bytes{});
+  highest = std::max(highest, total <= scale * farthest_cache ? total : scale * 2);
+  const Bytes in_reach =
+      limit_changed(timeline) ? unlimited : std::max(scale * farthest_level, highest + highest / 2);
+  for (const auto level : {highest_of(timeline, limit_in), limits.requested, limits.soft, limits.hard}) {
+    if (level && *level <= in_reach) highest = std::max(highest, *level);
+  }
+  return highest;
 }
 
 Seconds last_moment(const Report& report, const Timeline& timeline) {
@@ -151,7 +158,7 @@ class Sheet {
         "\n<title>Memory of {2}</title>\n"
         R"(<rect width="{0}" height="{1}" fill="#fff"/>)"
         "\n{3}</svg>\n",
-        sheet_width, y_ + margin, xml(clip(command_line(report_.job), 80)), body_);
+        sheet_width, y_ + margin, markup_text(clip(command_line(report_.job), 80)), body_);
   }
 
  private:
@@ -166,7 +173,7 @@ class Sheet {
 
   void label(Point at, std::string_view text, std::string_view colour, std::string_view attributes = "") {
     element(R"(<text x="{:.1f}" y="{:.1f}" fill="{}"{}>{}</text>)", at.x, at.y, colour, attributes,
-            xml(text));
+            markup_text(text));
   }
 
   void stroke(std::string_view role, std::string_view path, std::string_view colour, double width,
@@ -217,7 +224,7 @@ class Sheet {
       if (in_steps && !broken) all.back().push_back({x, all.back().back().y});
       const auto value = series(row);
       if (value && broken && (all.empty() || x - all.back().back().x >= 1)) all.emplace_back();
-      if (value) all.back().push_back({x, y_of(*value)});
+      if (value) all.back().push_back({x, std::max(y_of(*value), top_)});
       broken = !value;
     }
     return all;
@@ -242,22 +249,20 @@ class Sheet {
   }
 
   // The highest first.
-  [[nodiscard]] std::vector<Level> levels_in_view() const {
+  [[nodiscard]] std::vector<Level> all_levels() const {
     const Limits& limits = report_.limits;
     std::vector<Level> all;
     const auto add = [&](std::optional<Bytes> bytes, Level level) {
-      if (!bytes || y_of(*bytes) < top_) return;
+      if (!bytes) return;
       level.bytes = *bytes;
       all.insert(
           std::find_if(all.begin(), all.end(), [&](const Level& other) { return other.bytes < *bytes; }),
           level);
     };
     const auto last = std::find_if(timeline_.rbegin(), timeline_.rend(), limit_in);
-    const bool changed = std::any_of(timeline_.begin(), timeline_.end(), [&](const TimelineRow& row) {
-      return last != timeline_.rend() && row.limit != last->limit;
-    });
     add(limits.outer ? limits.outer->bytes : std::nullopt, {"outer limit", {}, purple, "10 4 1 4"});
-    add(last == timeline_.rend() ? limits.hard : last->limit, {"limit", {}, red, "none", changed});
+    add(last == timeline_.rend() ? limits.hard : last->limit,
+        {"limit", {}, red, "none", limit_changed(timeline_)});
     add(above_limit(report_, limits.borrow), {"loan up to", {}, red, "3 4"});
     add(limits.requested, {"request", {}, green, "7 6"});
     add(limits.soft, {"soft limit", {}, amber, "1 5"});
@@ -266,9 +271,14 @@ class Sheet {
 
   void levels() {
     constexpr double spacing = 15;
-    const std::vector<Level> all = levels_in_view();
+    const std::vector<Level> all = all_levels();
     double label_y = top_ - spacing;
     for (const Level& level : all) {
+      if (y_of(level.bytes) < top_) {
+        label({right + 8, label_y += spacing}, fmt::format("↑ {} {}", level.name, human(level.bytes)),
+              level.colour);
+        continue;
+      }
       std::string path;
       if (level.follows_timeline) {
         for (const auto& points : stretches(limit_in, true)) path += path_through(points);
@@ -306,8 +316,11 @@ class Sheet {
     };
     const auto need = need_of(report_);
     key(left, need ? "need: " + in_words(*need) : "need", blue, light_blue);
-    if (highest_of(timeline_, total_in)) {
-      key(left + 240, "file cache on top of it, which the kernel can take back", grey, light_grey);
+    if (const auto total = highest_of(timeline_, total_in)) {
+      key(left + 240,
+          "file cache on top of it, which the kernel can take back" +
+              (y_of(*total) < top_ ? "; up to " + human(*total) : ""),
+          grey, light_grey);
     }
     if (const Bytes borrowed = report_.memory.borrowed.value_or(Bytes{}); borrowed > Bytes{}) {
       y_ += line_height;

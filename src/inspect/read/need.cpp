@@ -15,9 +15,9 @@ std::optional<Need> need_of(const Report& report) {
 }
 
 std::string in_words(Need need) {
-  if (need.is == Need::Is::exact) return human(need.bytes);
-  if (need.is == Need::Is::sampled) return human(need.bytes) + ", sampled";
-  return (need.is == Need::Is::at_least ? "at least " : "more than ") + human(need.bytes);
+  if (need.is == NeedIs::exact) return human(need.bytes);
+  if (need.is == NeedIs::sampled) return human(need.bytes) + ", sampled";
+  return (need.is == NeedIs::at_least ? "at least " : "more than ") + human(need.bytes);
 }
 
 }  // namespace cgleash::inspect

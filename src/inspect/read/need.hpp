@@ -9,10 +9,8 @@
 namespace cgleash::inspect {
 
 struct Need {
-  using Is = NeedIs;
-
   Bytes bytes;
-  Is is = Is::exact;
+  NeedIs is = NeedIs::exact;
 
   friend bool operator==(const Need&, const Need&) = default;
 };

@@ -15,7 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_timeline(std::string_view path) { return lowercase(path).ends_with(".csv"); }
+// Timelines, and what cgleash-report itself writes.
+bool is_passed_over(std::string_view path) {
+  const auto dot = path.rfind('.');
+  return dot != std::string_view::npos && has_word(".csv .svg .html .prom", lowercase(path.substr(dot)));
+}
 
 // Knows a file again under another spelling of its path, or behind a link.
 class SeenFiles {
@@ -40,7 +44,7 @@ std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
     std::error_code unreachable;
     if (entry->is_directory(unreachable)) {
       below.push_back(entry->path());
-    } else if (!is_timeline(path) && (entry->is_regular_file(unreachable) || unreachable)) {
+    } else if (!is_passed_over(path) && (entry->is_regular_file(unreachable) || unreachable)) {
       // A pipe would block. A broken link is kept, so that reading it names it.
       found.paths.push_back(path);
     }
@@ -54,6 +58,8 @@ std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
 
 }  // namespace
 
+bool has_csv_name(std::string_view path) { return lowercase(path).ends_with(".csv"); }
+
 ReportFiles find_reports(const std::vector<std::string>& paths) {
   ReportFiles found;
   std::vector<fs::path> folders;
@@ -61,7 +67,7 @@ ReportFiles find_reports(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     if (fs::is_directory(path, unreachable)) {
       folders.emplace_back(path);
-    } else if (!is_timeline(path)) {
+    } else {
       found.paths.push_back(path);
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace cgleash::inspect {
@@ -11,7 +12,9 @@ struct ReportFiles {
   std::vector<std::string> problems;  // A message for each folder that could not be read.
 };
 
-// Searches folders to any depth. Timelines are left out, and so are the dot-files in a folder.
+bool has_csv_name(std::string_view path);
+
+// Searches folders to any depth, passing over their dot-files and *.csv, *.svg, *.html and *.prom.
 ReportFiles find_reports(const std::vector<std::string>& paths);
 
 }  // namespace cgleash::inspect

@@ -16,6 +16,9 @@ namespace {
 
 using Kind = JsonValue::Kind;
 
+constexpr std::string_view report_hint =
+    "Give a file that \"cgleash --report\" wrote with --report-format json.";
+
 // Each store() throws what the value should have been.
 void expect(bool fits, std::string_view what) {
   if (!fits) throw Failure("should be {}", what);
@@ -129,42 +132,44 @@ void require_whole(const Report& report) {
 
 }  // namespace
 
-Report parse_report(std::string_view json) {
-  constexpr std::string_view hint = "Give a file that \"cgleash --report\" wrote with --report-format json.";
-  json = plain_text(json);
-  if (trim(json).empty()) throw Failure("it is empty. {}", hint);
-  if (!trim(json).starts_with('{')) throw Failure("it does not start with a JSON object. {}", hint);
+ReportParser::ReportParser() : report_{.format = absent} {}
 
-  Report report{.format = absent};
-  bool has_verdict = false;
-  // Held back, because a newer format may change any field and may give its number last.
-  std::string fault;
-  std::string unknown_name;
-  walk_json(json, [&](std::string_view path, const JsonValue& value) {
-    if (!fault.empty() && path != ".format") return;
-    has_verdict = has_verdict || (path == ".verdict" && value.kind != Kind::null);
-    try {
-      store_at(report, path, value);
-    } catch (const Failure& failure) {
-      fault = fmt::format("it is damaged: {} {}.", path, failure.what());
-    } catch (const UnknownName& unknown) {
-      unknown_name = fmt::format(
-          "a newer cgleash wrote it: {} is \"{}\", which this version does not know. Upgrade cgleash.", path,
-          unknown.name);
-    }
-  });
-  if (report.format > report_format) {
+void ReportParser::add(std::string_view path, const JsonValue& value) {
+  if (!fault_.empty() && path != ".format") return;
+  has_verdict_ = has_verdict_ || (path == ".verdict" && value.kind != Kind::null);
+  try {
+    store_at(report_, path, value);
+  } catch (const Failure& failure) {
+    fault_ = fmt::format("it is damaged: {} {}.", path, failure.what());
+  } catch (const UnknownName& unknown) {
+    unknown_name_ = fmt::format(
+        "a newer cgleash wrote it: {} is \"{}\", which this version does not know. Upgrade cgleash.", path,
+        unknown.name);
+  }
+}
+
+Report ReportParser::finish() && {
+  if (report_.format > report_format) {
     throw Failure("it is of format {}, newer than the format {} that this version reads. Upgrade cgleash.",
-                  report.format, report_format);
+                  report_.format, report_format);
   }
-  if (!fault.empty()) throw Failure("{}", fault);
-  if (report.format != report_format) {
-    throw Failure("it has no \"format\": 1, so it is not a report. {}", hint);
+  if (!fault_.empty()) throw Failure("{}", fault_);
+  if (report_.format != report_format) {
+    throw Failure("it has no \"format\": 1, so it is not a report. {}", report_hint);
   }
-  if (!unknown_name.empty()) throw Failure("{}", unknown_name);
-  require(has_verdict, ".verdict");
-  require_whole(report);
-  return report;
+  if (!unknown_name_.empty()) throw Failure("{}", unknown_name_);
+  require(has_verdict_, ".verdict");
+  require_whole(report_);
+  return std::move(report_);
+}
+
+Report parse_report(std::string_view json) {
+  json = plain_text(json);
+  if (trim(json).empty()) throw Failure("it is empty. {}", report_hint);
+  if (!trim(json).starts_with('{')) throw Failure("it does not start with a JSON object. {}", report_hint);
+  ReportParser parser;
+  walk_json(json, [&](std::string_view path, const JsonValue& value) { parser.add(path, value); });
+  return std::move(parser).finish();
 }
 
 Report load_report(const std::string& path) {

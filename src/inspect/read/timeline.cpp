@@ -14,64 +14,31 @@ namespace cgleash::inspect {
 namespace {
 
 constexpr std::array<std::string_view, 4> column_names{"seconds", "need_bytes", "cache_bytes", "limit_bytes"};
-constexpr std::size_t column_limit = 64;
 
-// No field of a timeline holds a comma, but a spreadsheet may have put quotes around any.
-std::vector<std::string_view> fields_of(std::string_view line) {
-  std::vector<std::string_view> fields;
-  for (std::size_t at = 0; at <= line.size() && fields.size() <= column_limit;) {
-    const auto end = std::min(line.find(',', at), line.size());
-    auto field = trim(line.substr(at, end - at));
-    if (field.size() >= 2 && field.starts_with('"') && field.ends_with('"')) {
-      field = field.substr(1, field.size() - 2);
-    }
-    fields.push_back(field);
-    at = end + 1;
-  }
-  return fields;
-}
-
-struct Header {
-  std::array<std::size_t, column_names.size()> positions{};
-  std::size_t columns = 0;
-};
-
-std::optional<Header> as_header(const std::vector<std::string_view>& fields) {
-  Header header{.columns = fields.size()};
-  for (std::size_t i = 0; i < column_names.size(); ++i) {
-    const auto found = std::find_if(fields.begin(), fields.end(), [&](std::string_view field) {
-      return lowercase(field) == column_names[i];
-    });
-    if (found == fields.end()) return std::nullopt;
-    header.positions[i] = static_cast<std::size_t>(found - fields.begin());
-  }
-  if (header.columns > column_limit) throw Failure("has more than the limit of {} columns", column_limit);
-  return header;
-}
-
-double number(std::string_view field, std::string_view column, double most) {
-  const double value = to_number(field).value_or(-1);
+// A spreadsheet that parts fields with semicolons or tabs may write a decimal comma.
+double timeline_number(const Table& table, Column column, double most) {
+  std::string text(table[column]);
+  if (table.separator() != ',') std::ranges::replace(text, ',', '.');
+  const double value = to_number(text).value_or(-1);
   if (value >= 0 && value <= most) return value;
-  throw Failure("has \"{}\" for {}, not a plain number from 0 to {:.0e}", clip(field, 40), column, most);
+  throw Failure("has \"{}\" for {}, not a plain number from 0 to {:.0e}", clip(table[column], 40),
+                column.name, most);
 }
 
-TimelineRow as_row(const std::vector<std::string_view>& fields, const Header& header) {
-  if (fields.size() != header.columns) throw Failure("does not have the header's {} fields", header.columns);
-  const auto bytes = [&](std::size_t column) -> std::optional<Bytes> {
-    const std::string_view field = fields[header.positions[column]];
-    if (field.empty()) return std::nullopt;
-    const double value = number(field, column_names[column], static_cast<double>(unlimited.count));
-    const auto whole = static_cast<std::int64_t>(value);
-    if (static_cast<double>(whole) == value) return Bytes{whole};
-    throw Failure("has \"{}\" for {}, not a whole number", clip(field, 40), column_names[column]);
-  };
-  const Seconds at(number(fields[header.positions[0]], column_names[0], longest_time.count()));
-  return {at, bytes(1), bytes(2), bytes(3)};
+std::optional<Bytes> timeline_bytes(const Table& table, Column column) {
+  const std::string_view field = table[column];
+  if (field.empty()) return std::nullopt;
+  const double value = timeline_number(table, column, static_cast<double>(unlimited.count));
+  const auto whole = static_cast<std::int64_t>(value);
+  const bool parts_thousands = field.size() > 4 && field.find_first_of(".,") == field.size() - 4;
+  if (static_cast<double>(whole) == value && !parts_thousands) return Bytes{whole};
+  throw Failure("has \"{}\" for {}, not a plain whole number", clip(field, 40), column.name);
 }
 
 // A line with no end may have been cut anywhere. It is whole if its last field is that of the line before.
-bool is_whole(const std::vector<std::string_view>& fields, const std::vector<std::string_view>& before) {
-  return fields.size() == before.size() && fields.back() == before.back();
+bool ends_alike(std::string_view line, std::string_view before, char separator) {
+  return std::ranges::count(line, separator) == std::ranges::count(before, separator) &&
+         line.substr(line.rfind(separator) + 1) == before.substr(before.rfind(separator) + 1);
 }
 
 // With "--report r/job --timeline t/job", the file of the timeline's name beside a report is a report.
@@ -96,34 +63,45 @@ std::optional<Bytes> highest_of(const Timeline& timeline, Series series) {
   return highest;
 }
 
+bool is_timeline(const Table& table) {
+  return std::ranges::all_of(column_names, [&](std::string_view name) { return !!table.column({name}); });
+}
+
 Timeline parse_timeline(std::string_view csv) {
   csv = plain_text(csv);
   const bool unfinished = !csv.ends_with('\n') && !csv.ends_with('\r');
-  Timeline rows;
-  std::optional<Header> header;
-  std::vector<std::string_view> before;
-  for (std::size_t line = 1; !csv.empty(); ++line) {
-    auto fields = fields_of(take_line(csv));
-    if (std::all_of(fields.begin(), fields.end(), [](std::string_view field) { return field.empty(); })) {
-      continue;
-    }
-    try {
-      if (!header) {
-        header = as_header(fields);
-      } else if (!csv.empty() || !unfinished || is_whole(fields, before)) {
-        const TimelineRow row = as_row(fields, *header);
-        if (!rows.empty() && row.at < rows.back().at) throw Failure("is earlier than the line before it");
-        rows.push_back(row);
-      }
-    } catch (const Failure& failure) {
-      throw Failure("line {} {}. Use the file as cgleash wrote it.", line, failure.what());
-    }
-    before = std::move(fields);
+  std::size_t number = 0;
+  std::string_view before;
+  std::optional<Table> table;
+  for (constexpr std::size_t longest_title = 500; !table && !csv.empty() && number < longest_title;
+       ++number) {
+    before = take_line(csv);
+    table = Table::under(before, is_timeline);
   }
-  if (!header) {
+  if (!table) {
     throw Failure(
-        "it lacks the header seconds,need_bytes,cache_bytes,limit_bytes with commas as separators. "
+        "it lacks the header seconds,need_bytes,cache_bytes,limit_bytes. "
         "Give a file that \"cgleash --timeline\" wrote.");
+  }
+  std::array<Column, column_names.size()> columns;
+  std::ranges::transform(column_names, columns.begin(), [&](auto name) { return table->column({name}); });
+
+  Timeline rows;
+  while (!csv.empty()) {
+    const std::string_view line = take_line(csv);
+    ++number;
+    if (csv.empty() && unfinished && !ends_alike(line, before, table->separator())) break;
+    try {
+      if (!table->read(line)) continue;
+      const TimelineRow row{Seconds(timeline_number(*table, columns[0], longest_time.count())),
+                            timeline_bytes(*table, columns[1]), timeline_bytes(*table, columns[2]),
+                            timeline_bytes(*table, columns[3])};
+      if (!rows.empty() && row.at < rows.back().at) throw Failure("is earlier than the line before it");
+      rows.push_back(row);
+    } catch (const Failure& failure) {
+      throw Failure("line {} {}. Use the file as cgleash wrote it.", number, failure.what());
+    }
+    before = line;
   }
   return rows;
 }

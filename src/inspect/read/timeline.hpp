@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "inspect/read/table.hpp"
 
 namespace cgleash::inspect {
 
@@ -30,6 +31,8 @@ std::optional<Bytes> total_in(const TimelineRow& row);
 
 // None if no row has the figure.
 std::optional<Bytes> highest_of(const Timeline& timeline, Series series);
+
+bool is_timeline(const Table& table);
 
 // Leaves out a last line that is still being written. Throws a Failure that names the line at fault.
 Timeline parse_timeline(std::string_view csv);

@@ -17,6 +17,7 @@ std::string command_line(const JobFacts& job) {
 std::string circumstances(const JobFacts& job) {
   std::vector<std::string> parts;
   if (job.id) parts.push_back("job " + *job.id);
+  if (job.label) parts.push_back("label " + *job.label);
   if (job.user) parts.push_back("user " + *job.user);
   if (job.host) parts.push_back("host " + *job.host);
   if (job.started) parts.push_back("started " + *job.started);

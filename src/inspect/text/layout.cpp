@@ -31,6 +31,15 @@ std::string clip(std::string_view text, std::size_t most) {
   return shown.erase(kept).append(more);
 }
 
+std::string fold_blanks(std::string_view text) {
+  std::string line;
+  for (const char c : trim(text)) {
+    const bool blank = c == ' ' || c == '\t' || c == '\n';
+    if (!blank || !line.ends_with(' ')) line += blank ? ' ' : c;
+  }
+  return line;
+}
+
 std::vector<std::string> wrap(std::string_view text, std::size_t width) {
   std::vector<std::string> lines;
   std::size_t used = 0;
@@ -80,8 +89,26 @@ std::string duration(Seconds time) {
   return two_units(seconds / 86400, "d", seconds / 3600 % 24, "h");
 }
 
+std::string with_commas(std::size_t count) {
+  return count < 1000 ? std::to_string(count)
+                      : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
+}
+
+std::string markup_text(std::string_view text) {
+  std::string escaped;
+  for (const char c : printable(text)) {
+    switch (c) {
+      case '&': escaped += "&amp;"; break;
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      default: escaped += c;
+    }
+  }
+  return escaped;
+}
+
 std::string count_of(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
 }
 
 std::string Palette::paint(Colour colour, std::string_view text) const {

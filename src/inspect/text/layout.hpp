@@ -18,6 +18,9 @@ std::size_t width_of(std::string_view text);
 // Printable, and ended with "..." if it was longer than `most` columns.
 std::string clip(std::string_view text, std::size_t most);
 
+// Trimmed, with one space for each run of blanks and line ends.
+std::string fold_blanks(std::string_view text);
+
 // Breaks at spaces only, so a long word makes a long line.
 std::vector<std::string> wrap(std::string_view text, std::size_t width);
 
@@ -31,7 +34,13 @@ std::string table(const std::vector<Row>& rows, std::string_view alignment, std:
 // "0.25 s", "3 min 20 s", "6 d 23 h".
 std::string duration(Seconds time);
 
-// "1 job", "2 jobs".
+// "1,234,567".
+std::string with_commas(std::size_t count);
+
+// Printable, and safe between the tags of SVG or HTML.
+std::string markup_text(std::string_view text);
+
+// "1 job", "2,000 jobs".
 std::string count_of(std::size_t count, std::string_view noun);
 
 enum class Colour { bold = 1, red = 31, green = 32, yellow = 33 };

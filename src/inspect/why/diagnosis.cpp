@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
-#include "inspect/text/layout.hpp"
+#include "inspect/read/need.hpp"
+#include "inspect/why/policy_diagnosis.hpp"
 #include "judge/advice.hpp"
 
 namespace cgleash::inspect {
@@ -162,41 +164,75 @@ void explain_eviction(Diagnosis& out) {
       "STARTER_ALWAYS_HOLD_ON_OOM (23.0.19, 23.10.19, 24.0.2 and later) holds such jobs instead."};
 }
 
-void explain_ours(Diagnosis& out) {
+void explain_failed_start(const MemoryHold& hold, Diagnosis& out) {
+  if (hold.message.wording == Wording::cannot_allocate) {
+    out.says.emplace_back("The job never ran: the kernel refused the memory to start its program.");
+    out.causes = {"The node was out of memory. A larger request does not cure that.",
+                  "The program's own size, with its static arrays, is above a limit on virtual memory."};
+    out.checks = {
+        "\"condor_release JOB\" tries again. If it fails on every node, see what \"size PROGRAM\" says."};
+    return;
+  }
   out.says.emplace_back(
-      "cgleash wrote this text. It watched the job on the node, so its cause and its figures stand as they "
-      "are.");
+      "The job never ran: the kernel killed its process for lack of memory before it could start.");
+  out.causes = {
+      "The slot is too small to start any program. A request_memory without a unit is in MiB, not in GiB.",
+      "The machine, or a cgroup above the job, ran out of memory. A larger request does not cure that."};
+  constexpr Megabytes enough_to_start = 128;
   out.checks = {
-      "If the text gives a size to try, set that in MiB with \"condor_qedit JOB RequestMemory SIZE\". "
-      "If it blames memory outside the job, keep the request, and show the text to the site.",
-      "\"condor_release JOB\" runs the job again."};
+      hold.request < enough_to_start
+          ? fmt::format("Raise request_memory, to {} or more.", enough_to_start)
+          : "request_memory is enough for a start, so release the job, and tell the site if it comes again."};
 }
 
-void explain_policy(const MemoryHold& hold, Diagnosis& out) {
-  if (hold.message.wording == Wording::startd_policy) {
-    out.says.push_back(fmt::format(
-        "The node's policy HOLD_IF_MEMORY_EXCEEDED stopped the job, not the kernel. "
-        "Despite its words, it compares MemoryUsage with the size of the slot{}, not with the request.",
-        hold.provisioned ? fmt::format(" ({} MiB)", *hold.provisioned) : ""));
-    out.causes.emplace_back("The job needs more than its slot.");
-    if (const auto advised = advised_request(hold)) {
-      out.checks.push_back(fmt::format("Try request_memory = {}.", *advised));
-    }
-  } else {
-    out.says.emplace_back(
-        "This is not a wording that HTCondor uses for a kill by the kernel. "
-        "It comes from a policy of the site or of the submit file, "
-        "which can only compare figures that were reported to it.");
-    out.causes.emplace_back("The job passed the threshold of that policy, which need not be its request.");
-    out.checks.emplace_back(
-        "Read the policy: periodic_hold and on_exit_hold in the submit file, "
-        "SYSTEM_PERIODIC_HOLD on the access point, WANT_HOLD on the node.");
+void explain_measured(const Measured& ours, Diagnosis& out) {
+  out.says.push_back(fmt::format("cgleash watched the job's last run on the node, and its verdict is {}. {}",
+                                 name(ours.verdict), clip(ours.summary, 1000)));
+  const bool at_limit = ours.need_is == NeedIs::more_than && ours.limit;
+  if (ours.need) {
+    const Need need{at_limit ? *ours.limit : *ours.need, ours.need_is.value_or(NeedIs::at_least)};
+    out.says.push_back(fmt::format("The job's need is {}.", in_words(need)));
   }
-  explain_usage(hold, out);
-  out.causes.emplace_back(
-      "MemoryUsage overstates the need: it is rounded up, "
-      "and on some set-ups it counts file cache, or shared pages once for each process.");
-  out.unknown.emplace_back("How much memory the job would have needed to finish.");
+  if (killed_from_outside(ours.verdict)) {
+    out.checks = {"Keep the request: asking for more will not help. Show the verdict to the site."};
+  } else if (ours.advice) {
+    out.checks.insert(out.checks.begin(),
+                      fmt::format("Set request_memory = {0}, as with \"condor_qedit JOB RequestMemory {0}\".",
+                                  whole_mebibytes(*ours.advice)));
+  }
+}
+
+void explain_ours(const MemoryHold& hold, Diagnosis& out) {
+  if (hold.reason.empty() ? !hold.measured : hold.reason.find("cgleash: ") != std::string::npos) {
+    out.says.emplace_back(
+        "cgleash wrote this text. It watched the job on the node, so its cause and its figures stand as they "
+        "are.");
+  } else if (!hold.reason.empty()) {
+    out.says.emplace_back(
+        "That text is HTCondor's, which does not check what ended a job. The ad tells more.");
+  }
+  if (hold.measured) {
+    explain_measured(*hold.measured, out);
+  } else {
+    out.checks.emplace_back(
+        "If the text gives a size to try, set that in MiB with \"condor_qedit JOB RequestMemory SIZE\". "
+        "If it blames memory outside the job, keep the request, and show the text to the site.");
+  }
+  if (!hold.past) out.checks.emplace_back("\"condor_release JOB\" runs the job again.");
+}
+
+std::string headline(const MemoryHold& hold) {
+  constexpr std::array<std::string_view, 5> subjects{"for memory", "for its virtual size",
+                                                     "for disk space, not for memory", "by a policy",
+                                                     "by a broken expression, not for memory"};
+  return fmt::format(
+      "{} was {} {}{}.", job_in_words(hold.job),
+      hold.message.wording == Wording::worker_node ? "evicted"
+      : hold.removed                               ? "removed"
+      : hold.past                                  ? "stopped"
+                                                   : "held",
+      subjects.at(hold.message.wording == Wording::ours ? 0 : static_cast<std::size_t>(hold.policy.subject)),
+      hold.message.slot.empty() ? "" : " on " + clip(hold.message.slot, 100));
 }
 
 }  // namespace
@@ -222,32 +258,52 @@ std::optional<Megabytes> advised_request(const MemoryHold& hold) {
     if (!hold.provisioned) return std::nullopt;
     return request_above(std::max(*hold.provisioned, hold.resident.value_or(0)));
   }
+  if (message.wording == Wording::other_expression) {
+    const bool is_known = hold.policy.subject == PolicyFinding::Subject::memory && hold.policy.used;
+    if (!is_known) return std::nullopt;
+    return request_above(std::max(whole_mebibytes(*hold.policy.used), hold.request.value_or(0)));
+  }
   if (!message.limit || hold.request > message.limit) return std::nullopt;
   return request_above(std::max(*message.limit, message.usage.value_or(0)));
 }
 
-Diagnosis diagnose(const MemoryHold& hold) {
+Explanation explain_hold(const MemoryHold& hold) {
   Diagnosis out;
   switch (hold.message.wording) {
     case Wording::cgroup:
     case Wording::docker:
     case Wording::no_figures: explain_kill(hold, out); break;
     case Wording::worker_node: explain_eviction(out); break;
-    case Wording::ours: explain_ours(out); break;
+    case Wording::before_start:
+    case Wording::cannot_allocate: explain_failed_start(hold, out); break;
+    case Wording::ours: explain_ours(hold, out); break;
     case Wording::startd_policy:
-    case Wording::other_expression: explain_policy(hold, out); break;
+    case Wording::other_expression:
+      explain_policy(hold, out);
+      if (hold.policy.subject != PolicyFinding::Subject::disk) explain_usage(hold, out);
+      break;
   }
-  const bool measured = hold.message.wording == Wording::ours;
-  if (!measured) explain_request(hold, out);
+  const bool needs_figures = hold.message.wording != Wording::ours && verdict_of(hold);
+  if (needs_figures) explain_request(hold, out);
+  if (needs_figures && hold.measured) explain_measured(*hold.measured, out);
   if (!hold.present_hold.empty()) {
     out.says.push_back("That was earlier. The job is now held for another reason: " +
                        clip(hold.present_hold, 300));
   }
-  if (measured) return out;
-  out.checks.emplace_back(
-      "Measure the need: run the job once with ample memory under \"cgleash -v COMMAND\", "
-      "which takes no privileges.");
-  return out;
+  if (needs_figures && !hold.measured) out.checks.emplace_back(how_to_measure);
+  return {headline(hold), hold.reason, std::move(out)};
+}
+
+std::string likeness(const MemoryHold& hold) {
+  const HoldMessage& message = hold.message;
+  const bool free_text = message.wording == Wording::other_expression || message.wording == Wording::ours;
+  const Measured ours = hold.measured.value_or(Measured{});
+  const bool for_disk = hold.policy.subject == PolicyFinding::Subject::disk;
+  return fmt::format("{} {} {} {} {} {} {} {} {} {}", static_cast<int>(message.wording),
+                     message.limit.value_or(-1), hold.request.value_or(-1), static_cast<int>(usage_of(hold)),
+                     advised_request(hold).value_or(-1), static_cast<int>(hold.policy.subject),
+                     for_disk && hold.policy.used ? request_above_limit(*hold.policy.used).count : 0,
+                     name(ours.verdict), ours.advice.value_or(Bytes{}).count, free_text ? hold.reason : "");
 }
 
 }  // namespace cgleash::inspect

@@ -3,20 +3,16 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "inspect/why/explanation.hpp"
 #include "inspect/why/holds.hpp"
 
 namespace cgleash::inspect {
 
-struct Diagnosis {
-  std::vector<std::string> says;
-  std::vector<std::string> causes;  // The best fit first.
-  std::vector<std::string> unknown;
-  std::vector<std::string> checks;
-};
+Explanation explain_hold(const MemoryHold& hold);
 
-Diagnosis diagnose(const MemoryHold& hold);
+// The same for holds that have the same causes and get the same advice.
+std::string likeness(const MemoryHold& hold);
 
 // How the message's usage stands to its limit.
 enum class Usage { not_given, near_request, far_below, near_limit, same_as_limit, above_limit };

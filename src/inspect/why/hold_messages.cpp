@@ -1,5 +1,5 @@
-// The wordings are those of HTCondor 23.0 to 25.14: VanillaProc::outOfMemoryEvent() and
-// DockerProc::JobReaper() in the starter, and the configuration template POLICY:HOLD_IF_MEMORY_EXCEEDED.
+// The wordings are those of HTCondor 23.0 to 25.14: VanillaProc::outOfMemoryEvent(), OsProc::StartJob()
+// and DockerProc::JobReaper() in the starter, and the configuration template POLICY:HOLD_IF_MEMORY_EXCEEDED.
 #include "inspect/why/hold_messages.hpp"
 
 #include <algorithm>
@@ -14,12 +14,14 @@ namespace {
 using Wording = HoldMessage::Wording;
 
 // In lower case and without blanks, as the text is searched: a terminal wraps even in the middle of a word.
-constexpr std::array<std::pair<std::string_view, Wording>, 10> openings{{
+constexpr std::array<std::pair<std::string_view, Wording>, 12> openings{{
     {"dockerjobhasgoneovermemorylimit", Wording::docker},
     {"jobhasgoneovercgroupmemorylimit", Wording::cgroup},
     {"jobhasgoneovermemorylimit", Wording::cgroup},
     {"jobhasencounteredanout-of-memoryevent", Wording::no_figures},
     {"workernodeisoutofmemory", Wording::worker_node},
+    {"jobwasoomkilledbycgroupmemorylimitbefore", Wording::before_start},
+    {"(errno=12:'cannotallocatememory')", Wording::cannot_allocate},
     {"memoryusageexceededrequest_memory", Wording::startd_policy},
     // Ours. A pasted hold may be nothing but its text, so these openings are as fixed as a verdict's name.
     {"cgleash:killed", Wording::ours},
@@ -63,7 +65,8 @@ std::string slot_before(std::string_view text) {
   text.remove_suffix(1);
   const auto at = lowercase(text).rfind(lead);
   if (at == std::string_view::npos) return "";
-  const auto slot = text.substr(at + lead.size());
+  auto slot = text.substr(at + lead.size());
+  take(slot, "starteron");  // In a job's log.
   return slot.find(':') == std::string_view::npos ? std::string(slot) : "";
 }
 

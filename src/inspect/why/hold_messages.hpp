@@ -21,6 +21,8 @@ struct HoldMessage {
     docker,            // Docker job has gone over memory limit of N Mb
     no_figures,        // Job has encountered an out-of-memory event.
     worker_node,       // Worker node is out of memory
+    before_start,      // Job was OOM killed by cgroup memory limit before it could start.
+    cannot_allocate,   // Failed to execute '...': (errno=12: 'Cannot allocate memory')
     startd_policy,     // memory usage exceeded request_memory
     ours,              // cgleash: Killed at ...
     other_expression,  // Whatever a site's or a submitter's policy says.

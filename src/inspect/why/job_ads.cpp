@@ -1,10 +1,6 @@
 #include "inspect/why/job_ads.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
-#include <map>
 #include <sstream>
 #include <utility>
 
@@ -12,7 +8,7 @@
 #include "base/text.hpp"
 #include "inspect/read/input.hpp"
 #include "inspect/read/json_walk.hpp"
-#include "inspect/why/mail.hpp"
+#include "inspect/text/layout.hpp"
 
 namespace cgleash::inspect {
 namespace {
@@ -20,13 +16,7 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 constexpr std::string_view blanks = " \t\n";
 
-constexpr auto hold_attributes = std::to_array<std::string_view>(
-    {"clusterid", "procid", "holdreason", "holdreasoncode", "holdreasonsubcode", "lastholdreason",
-     "lastholdreasoncode", "lastholdreasonsubcode", "vacatereason", "vacatereasoncode", "vacatereasonsubcode",
-     "requestmemory", "memoryprovisioned", "residentsetsize_raw", "requestcpus", "cpusprovisioned",
-     "remotehost", "lastremotehost"});
-
-std::string_view after(std::string_view text, std::string_view skipped) {
+std::string_view skipping(std::string_view text, std::string_view skipped) {
   return text.substr(std::min(text.find_first_not_of(skipped), text.size()));
 }
 
@@ -41,9 +31,9 @@ std::string_view take_name(std::string_view& text) {
   });
   const std::string_view name(text.begin(), end);
   if (name.empty()) return {};
-  const auto rest = after(text.substr(name.size()), blanks);
+  const auto rest = skipping(text.substr(name.size()), blanks);
   if (!rest.starts_with('=') || starts_with_one_of(rest.substr(1), "=?!")) return {};
-  text = after(rest.substr(1), blanks);
+  text = skipping(rest.substr(1), blanks);
   return name;
 }
 
@@ -52,7 +42,7 @@ template <typename Test>
 std::string_view take_lines(std::string_view& text, Test goes_on) {
   std::size_t end = text.find_first_of(";\n");
   for (std::size_t start = 0; end != npos && text[end] == '\n'; end = text.find_first_of(";\n", start)) {
-    auto next = after(text.substr(end + 1), " \t");
+    auto next = skipping(text.substr(end + 1), " \t");
     if (!goes_on(trim(text.substr(start, end - start)), next) || !take_name(next).empty()) break;
     start = end + 1;
   }
@@ -64,7 +54,7 @@ std::string_view take_lines(std::string_view& text, Test goes_on) {
 std::string take_string(std::string_view& text) {
   const std::size_t end = closing_quote(text);
   // A quote with more after it opens the next string: this one lost its end.
-  if (end != npos && starts_with_one_of(after(text.substr(end + 1), " \t"), "\n;]")) {
+  if (end != npos && starts_with_one_of(skipping(text.substr(end + 1), " \t"), "\n;]")) {
     return std::string(std::exchange(text, text.substr(end + 1)).substr(0, end + 1));
   }
   return string_literal(
@@ -83,48 +73,8 @@ std::string take_expression(std::string_view& text) {
   return fold_blanks(value.substr(0, value.find_last_not_of(" ]") + 1));
 }
 
-// A blank line may part two ads, or be the work of a mail program. Only a name that comes again tells.
-class AdSplitter {
- public:
-  explicit AdSplitter(const JobAdVisitor& visit) : visit_(visit) {}
-
-  void add(std::string_view spelling, std::string value) {
-    std::string name = lowercase(spelling);
-    if (std::ranges::count(hold_attributes, name) == 0) return;
-    if (block_.contains(name)) end_ad();
-    block_.emplace(std::move(name), std::move(value));
-  }
-
-  void end_block() {
-    if (std::any_of(block_.begin(), block_.end(), [&](const auto& one) { return ad_.contains(one.first); })) {
-      hand_over();
-    }
-    ad_.merge(block_);
-  }
-
-  void end_ad() {
-    end_block();
-    hand_over();
-  }
-
- private:
-  void hand_over() {
-    Ad ad;
-    bool any = false;
-    for (const auto& [name, expression] : std::exchange(ad_, {})) {
-      ad.set(name, expression);
-      any = any || !text_of(ad, name).empty();
-    }
-    if (any) visit_(ad);
-  }
-
-  const JobAdVisitor& visit_;
-  std::map<std::string, std::string> ad_;
-  std::map<std::string, std::string> block_;
-};
-
 void read_long_form(std::string_view text, AdSplitter& ads) {
-  while (!(text = after(text, " \t[")).empty()) {
+  while (!(text = skipping(text, " \t[")).empty()) {
     if (text.starts_with('\n')) {
       ads.end_block();
     } else if (text.starts_with("*** ")) {
@@ -141,32 +91,21 @@ void read_long_form(std::string_view text, AdSplitter& ads) {
     const auto end = text.find_first_of(";\n");
     if (end == npos) break;
     const bool semicolon = text[end] == ';';
-    text = after(text.substr(end + 1), " \t");
+    text = skipping(text.substr(end + 1), " \t");
     if (semicolon && text.starts_with('\n')) text.remove_prefix(1);
   }
 }
 
 // Where the first line that opens an ad, or an array of ads, begins.
 std::size_t json_start(std::string_view text) {
-  for (auto rest = after(text, blanks); !rest.empty(); rest = after(rest, blanks)) {
-    const auto object = rest.starts_with('[') ? after(rest.substr(1), blanks) : rest;
-    if (object.starts_with('{') && after(object.substr(1), blanks).starts_with('"')) {
+  for (auto rest = skipping(text, blanks); !rest.empty(); rest = skipping(rest, blanks)) {
+    const auto object = rest.starts_with('[') ? skipping(rest.substr(1), blanks) : rest;
+    if (object.starts_with('{') && skipping(object.substr(1), blanks).starts_with('"')) {
       return text.size() - rest.size();
     }
     take_line(rest);
   }
   return npos;
-}
-
-std::string json_attribute(const JsonValue& value) {
-  if (value.kind == JsonValue::Kind::number) return fmt::format("{}", value.number);
-  constexpr std::string_view opening = "/Expr(";
-  constexpr std::string_view closing = ")/";
-  const std::string_view text = value.text;
-  if (text.starts_with(opening) && text.ends_with(closing)) {
-    return std::string(text.substr(opening.size(), text.size() - opening.size() - closing.size()));
-  }
-  return string_literal(text);
 }
 
 void read_json_form(std::string_view text, AdSplitter& ads) {
@@ -177,7 +116,7 @@ void read_json_form(std::string_view text, AdSplitter& ads) {
   const JsonVisitor visit = [&](std::string_view path, const JsonValue& value) {
     if (path.starts_with("[]")) path.remove_prefix(2);
     if (path.empty()) return ads.end_ad();
-    ads.add(path.substr(1), json_attribute(value));
+    ads.add_json(path, value);
   };
   for (std::size_t at = 0, skip = 0; skip != npos; skip = json_start(text.substr(at))) {
     stream.seekg(static_cast<std::streamoff>(at + skip));
@@ -191,11 +130,6 @@ void read_json_form(std::string_view text, AdSplitter& ads) {
 }
 
 }  // namespace
-
-std::string text_of(const Ad& ad, std::string_view name) {
-  const auto text = ad.string(name);
-  return fold_blanks(text ? *text : ad.expression(name).value_or(""));
-}
 
 void find_job_ads(std::string_view text, const JobAdVisitor& visit) {
   AdSplitter ads(visit);

@@ -65,13 +65,4 @@ std::string unquote_mail(std::string_view pasted) {
   return text;
 }
 
-std::string fold_blanks(std::string_view text) {
-  std::string line;
-  for (const char c : trim(text)) {
-    const bool blank = c == ' ' || c == '\t' || c == '\n';
-    if (!blank || !line.ends_with(' ')) line += blank ? ' ' : c;
-  }
-  return line;
-}
-
 }  // namespace cgleash::inspect

@@ -10,7 +10,4 @@ namespace cgleash::inspect {
 // LF.
 std::string unquote_mail(std::string_view pasted);
 
-// Trimmed, with one space for each run of blanks and line ends.
-std::string fold_blanks(std::string_view text);
-
 }  // namespace cgleash::inspect

@@ -1,14 +1,15 @@
-// The diagnoses of memory holds, for a terminal.
+// Why memory ended the jobs in what someone pasted, for a terminal.
 #pragma once
 
 #include <string>
 
 #include "inspect/text/layout.hpp"
-#include "inspect/why/holds.hpp"
 
 namespace cgleash::inspect {
 
-// Jobs that were held alike share one explanation. Throws a Failure if no hold is about memory.
-std::string explain(const Holds& holds, Palette palette);
+constexpr Bytes paste_size_limit = mebibytes(64);
+
+// Throws a Failure if the text cannot be read, or tells of nothing that is about memory.
+std::string explain(std::string_view pasted, Palette palette);
 
 }  // namespace cgleash::inspect

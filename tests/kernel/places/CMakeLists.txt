@@ -11,12 +11,25 @@ add_guest_test(places.hybrid GUEST --systemd --cgroup v1 --swap 256
                      test_containers.Enforcement test_containers.UnderBatchLimitV1)
 set_property(TEST places.hybrid APPEND PROPERTY LABELS ci)
 
-function(add_slurm_test suite version)
-  add_test(NAME places.slurm-${version}
+function(add_slurm_test name suite version)
+  add_test(NAME places.slurm-${name}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-slurm ${suite} ${version} ${PROJECT_BINARY_DIR} ${ARGN})
   # The first run also makes the Debian system.
-  set_tests_properties(places.slurm-${version} PROPERTIES LABELS guest TIMEOUT 1800)
+  set_tests_properties(places.slurm-${name} PROPERTIES LABELS guest TIMEOUT 1800)
 endfunction()
 
-add_slurm_test(forky v2 test_slurm)
-add_slurm_test(trixie v1 -k slurms_limit test_slurm)
+add_slurm_test(v2 forky v2 test_slurm)
+add_slurm_test(v1 trixie v1 -k slurms_limit test_slurm)
+
+# slurmdbd's first query fails with Debian's MariaDB client library, 3.4.10. Conda-forge has an earlier one.
+find_program(MICROMAMBA micromamba)
+if(MICROMAMBA)
+  set(client ${CMAKE_CURRENT_BINARY_DIR}/mariadb-client)
+  add_test(NAME places.fetch-mariadb-client
+           COMMAND ${MICROMAMBA} create -y -q -p ${client} -c conda-forge mariadb-connector-c=3.4.8)
+  set_tests_properties(places.fetch-mariadb-client PROPERTIES LABELS guest FIXTURES_SETUP mariadb_client)
+  add_slurm_test(history forky+accounting v2 --env MARIADB_CLIENT=${client} test_slurm_history)
+  set_property(TEST places.slurm-history PROPERTY FIXTURES_REQUIRED mariadb_client)
+else()
+  message(STATUS "There is no micromamba, so there is no test places.slurm-history")
+endif()

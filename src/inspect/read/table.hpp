@@ -1,0 +1,57 @@
+// Lines of fields under a header, as schedulers print them and spreadsheets save them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct csv_parser;
+
+namespace cgleash::inspect {
+
+struct Column {
+  std::size_t place = SIZE_MAX;
+  std::string_view name;
+
+  explicit operator bool() const { return place != SIZE_MAX; }
+};
+
+class Table {
+ public:
+  // The separator is the first of |, tab, comma and semicolon with which `fits` accepts the header.
+  static std::optional<Table> under(std::string_view header, const std::function<bool(const Table&)>& fits);
+
+  // The first of these that the header has, in any letter case. The names must outlive the column.
+  [[nodiscard]] Column column(std::initializer_list<std::string_view> names) const;
+
+  // Fields beyond the header's number are then taken for a | in this column's text.
+  void allow_bars_in(Column column) { may_hold_bars_ = column; }
+
+  // False for a row that is empty or repeats the header. A Failure's text goes after "line N".
+  bool read(std::string_view line);
+
+  // Of the last row. Empty for a column that the header lacks.
+  [[nodiscard]] std::string_view operator[](Column column) const {
+    return column ? fields_[column.place] : std::string_view();
+  }
+
+  [[nodiscard]] char separator() const { return separator_; }
+
+ private:
+  Table(std::string_view header, char separator);
+  void split(std::string_view line);
+  void fit_to_header();
+
+  char separator_;
+  std::unique_ptr<csv_parser, void (*)(csv_parser*)> parser_;
+  std::vector<std::string> header_;
+  Column may_hold_bars_;
+  std::vector<char> text_;  // What the fields point into.
+  std::vector<std::string_view> fields_;
+};
+
+}  // namespace cgleash::inspect
