@@ -128,6 +128,10 @@ class Slurm(History):
         self.assertEqual(json.loads(done.stdout)["jobs"], 4)
         self.assertIn("counted 2 jobs once", done.stderr)
 
+    def test_a_bad_count_is_called_a_count(self):
+        done = self.call("summary", "-", stdin="JobID|State|MaxRSS|NNodes\n1|COMPLETED|1G|two\n", status=1)
+        self.assert_says(done.stderr, 'has "two" for NNodes, which is not a count')
+
     def test_a_damaged_row_is_named_and_takes_only_its_own_job_along(self):
         for old, new, cause in [("3.50G", "lots", 'line 7 has "lots" for MaxRSS'), ("|3.50G", "", "line 7 does not have"),
                                 ("3.50G", "3,500G", "line 7"),

@@ -30,6 +30,13 @@ std::optional<double> Fields::number(Column column) const {
   });
 }
 
+std::optional<double> Fields::count(Column column) const {
+  constexpr std::int64_t most = 1 << 30;
+  const auto read = [](std::string_view field) { return read_size(field); };
+  const auto found = value(column, "a count such as 4 or 2K", read).value_or(Bytes{}).count;
+  return found > 0 && found < most ? std::optional(static_cast<double>(found)) : std::nullopt;
+}
+
 std::optional<Bytes> Fields::size(Column column) const {
   return value(column, "a size such as 1.5G", [](std::string_view field) { return read_size(field); });
 }

@@ -15,6 +15,7 @@ class Fields {
 
   [[nodiscard]] std::string_view text(Column column) const;
   [[nodiscard]] std::optional<double> number(Column column) const;  // A % after it is dropped.
+  [[nodiscard]] std::optional<double> count(Column column) const;   // Slurm writes 2048 as 2K. 0 is nothing.
   [[nodiscard]] std::optional<Bytes> size(Column column) const;
   [[nodiscard]] std::optional<Seconds> clock_time(Column column) const;
   [[nodiscard]] std::optional<Seconds> duration(Column column, Seconds plain_unit) const;

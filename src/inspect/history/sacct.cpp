@@ -145,13 +145,6 @@ class SacctReader {
     return found->second;
   }
 
-  // Slurm writes 2048 as 2K.
-  [[nodiscard]] std::optional<double> count(Column column) const {
-    constexpr std::int64_t most = 1 << 30;
-    const auto number = fields_.size(column).value_or(Bytes{}).count;
-    return number > 0 && number < most ? std::optional(static_cast<double>(number)) : std::nullopt;
-  }
-
   // "billing=4,cpu=4,mem=16G,node=1"
   [[nodiscard]] std::string_view resource(Column column, std::string_view key) const {
     for (const std::string_view item : split(fields_.text(column), ",")) {
@@ -221,7 +214,7 @@ class SacctReader {
     run_.label = run_.command;
     state_ = state();
     run_.nodes = static_cast<int>(nodes().value_or(1));
-    run_.cpus = count(column_.cpus);
+    run_.cpus = fields_.count(column_.cpus);
     if (!run_.cpus) run_.cpus = to_number(resource(column_.allocated, "cpu="));
     run_.requested = request_for_each_node();
     set_times();
@@ -242,7 +235,7 @@ class SacctReader {
   }
 
   [[nodiscard]] std::optional<double> nodes() const {
-    const auto listed = count(column_.nodes);
+    const auto listed = fields_.count(column_.nodes);
     if (listed || !column_.allocated) return listed;
     const auto allocated = read_size(resource(column_.allocated, "node=")).value_or(Bytes{}).count;
     return static_cast<double>(std::clamp<std::int64_t>(allocated, 1, 1 << 30));
@@ -254,7 +247,7 @@ class SacctReader {
     const auto largest = fields_.size(column_.highest);
     if (!largest) return;
     Bytes on_node = *largest;
-    if (const double tasks = count(column_.tasks).value_or(1); tasks > 1) {
+    if (const double tasks = fields_.count(column_.tasks).value_or(1); tasks > 1) {
       const Bytes total = times(fields_.size(column_.average).value_or(*largest), tasks);
       const double others_here = std::ceil(tasks / nodes().value_or(run_.nodes)) - 1;
       on_node += times(std::max(total - *largest, Bytes{}), others_here / (tasks - 1));
