@@ -73,16 +73,23 @@ class Page(Case):
 
     def test_names_stay_text_and_never_widen_the_page(self):
         self.open(troubled())
-        elements = self.ask("document.querySelectorAll('*').length")
+        elements = self.ask("document.querySelectorAll(':not(wbr)').length")
         for attack in ATTACKS:
             with self.subTest(attack):
                 self.assert_harmless(self.open(troubled(attack, attack + "2", attack)))
-                self.assertEqual((self.ask("document.querySelectorAll('*').length"), self.browser.title), (elements, "Memory of 144 jobs"))
+                self.assertEqual((self.ask("document.querySelectorAll(':not(wbr)').length"), self.browser.title), (elements, "Memory of 144 jobs"))
                 shown = HOSTILE_SHOWN if attack == HOSTILE else attack[:50]
                 for selector in "#groups td", "#killing td", "figcaption", ".actions h3":
                     self.assertIn(shown, self.texts(selector)[0])
                 emulate(self.browser, width=320)
                 self.assertEqual(self.ask("document.documentElement.scrollWidth"), 320)
+
+    def test_a_long_name_breaks_between_its_parts(self):
+        self.open(troubled("samtools_flagstat_after_filtering"))
+        emulate(self.browser, width=320)
+        lines_of_each_part = self.ask("""[...document.querySelector('#groups td').childNodes].filter(part => part.data).map(part => {
+            const range = new Range(); range.selectNode(part); return range.getClientRects().length })""")
+        self.assertEqual(lines_of_each_part, [1, 1, 1, 1])
 
     def test_it_follows_dark_mode_and_prints_whole_and_dark_on_white(self):
         self.open(troubled())

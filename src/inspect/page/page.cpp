@@ -57,6 +57,16 @@ std::string prose(std::string_view text) {
   return markup;
 }
 
+// A long name then breaks between its parts, and not in the middle of one.
+std::string breakable(std::string_view name) {
+  std::string markup;
+  for (const char letter : markup_text(name)) {
+    markup += letter;
+    if (std::string_view("_:/.").find(letter) != std::string_view::npos) markup += "<wbr>";
+  }
+  return markup;
+}
+
 std::string remark(std::string_view text) { return fmt::format("<p class=\"faint\">{}</p>\n", prose(text)); }
 
 std::string key_for(std::string_view mark, std::string_view text) {
@@ -110,7 +120,7 @@ std::string waste_section(const Summary& summary) {
   for (const Group* group : groups) {
     const auto wall = group->median_wall;
     rows += fmt::format(
-        "<tr><td>{}</td>{}{}{}{}{}{}{}{}{}</tr>\n", markup_text(group_text(*group, 100)),
+        "<tr><td>{}</td>{}{}{}{}{}{}{}{}{}</tr>\n", breakable(group_text(*group, 100)),
         figure_cell(group->unused_gib_hours, usage_text(group->unused_gib_hours), usage_bar(*group, longest)),
         count_cell(group->jobs), need_cell(group->median), need_cell(group->highest),
         size_cell(group->request, size_text(group->request)), count_cell(group->kills()),
@@ -194,7 +204,7 @@ std::string hosts_part(std::string_view id, const std::vector<HostRecord>& hosts
     const HostRecord& host = hosts[i];
     const double share = static_cast<double>(host.*kills) / static_cast<double>(host.jobs);
     rows +=
-        fmt::format("<tr><td>{}</td>{}{}{}{}</tr>\n", markup_text(clip(host.name, 100)),
+        fmt::format("<tr><td>{}</td>{}{}{}{}</tr>\n", breakable(clip(host.name, 100)),
                     count_cell(host.*kills), count_cell(host.jobs), figure_cell(share, percent_text(share)),
                     figure_cell(host.lost_gib_hours, usage_text(host.lost_gib_hours)));
   }
