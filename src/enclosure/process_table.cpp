@@ -115,7 +115,7 @@ bool ProcessTable::has_hidden_forebear(const Row& row) const {
   return false;
 }
 
-void ProcessTable::read_shares(bool keep_lower) {
+void ProcessTable::read_shares(bool may_be_over, bool keep_lower) {
   for (auto& [pid, row] : rows_) {
     if (row.lender != 0) continue;
     auto share = read_.share(pid, row.status);
@@ -124,9 +124,11 @@ void ProcessTable::read_shares(bool keep_lower) {
     row.hidden = !share && row.status.high_water > Bytes{};
     if (!share) continue;
     if (share->shared > too_small_to_matter) {
-      const Bytes older = std::min(older_.mapped_by(pid), share->shared);
-      share->shared = share->shared - older;
-      share->file += older;
+      // The two readings are a moment apart, in which a process can unmap older pages or come to share them.
+      // So what is left after taking them off counts only as far as newer pages were seen.
+      const auto [older, newer] = read_.shared_by_age(pid, may_be_over);
+      share->file += std::min(older, share->shared);
+      share->shared = std::min(not_negative(share->shared - older), newer);
     }
     if (keep_lower) {
       share->anonymous = std::min(share->anonymous, not_negative(share->whole_anonymous - row.not_its_own));
@@ -193,11 +195,11 @@ Sample ProcessTable::measure(const Members& members, std::optional<Bytes> limit)
     constexpr double share_of_core = 0.005;  // For passes that no limit hangs on.
     constexpr Seconds most_saved{0.1};       // A quiet time pays for the next burst.
     const Seconds started = own_cpu_time();
-    read_shares(false);
+    read_shares(may_be_over, false);
     add_up(members);
     // A process that exits or maps a page during the pass moves shares between those read before and after.
     if (rows_.size() > 1 && sample_.need > std::min(highest_ + noise, limit.value_or(unlimited))) {
-      read_shares(true);
+      read_shares(may_be_over, true);
       add_up(members);
     }
     need_at_pass_ = sample_.need;

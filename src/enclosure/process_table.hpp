@@ -16,6 +16,7 @@ class ProcessTable {
     std::function<std::optional<ProcessStatus>(int)> status = read_status;
     std::function<std::optional<ProcessShare>(int, const ProcessStatus&)> share = read_share;
     std::function<bool(int, int)> same_memory = have_same_memory;
+    std::function<SharedByAge(int, bool)> shared_by_age = SharedMemoryReader();
   };
   struct Row {
     ProcessStat stat;
@@ -40,13 +41,12 @@ class ProcessTable {
   bool refresh(const Members& members);
   void reread(int pid, Row& row);
   void place_forks(const std::vector<int>& forks);
-  void read_shares(bool keep_lower);
+  void read_shares(bool may_be_over, bool keep_lower);
   [[nodiscard]] bool has_hidden_forebear(const Row& row) const;
   void add_up(const Members& members);
   void count_faults();
 
   Reader read_;
-  OlderSharedMemory older_;
   std::map<int, Row> rows_;
   Sample sample_;
   Bytes resident_;

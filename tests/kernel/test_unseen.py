@@ -107,6 +107,19 @@ class Polled(Both, Kinds):
         self.write("go", "")
         self.assert_near(self.assert_verdict(run.wait(), "exited", 0).memory.need_bytes, 100, run)
 
+    def test_older_shared_memory_that_is_mapped_again_and_again_is_no_need(self):
+        self.spawn(f"workload write {self.shm} 100").wait()
+        run = self.cgleash("-m 32M", f"workload repeat 4 attach {self.shm} free")
+        self.assertLess(self.assert_verdict(run, "exited", 0).memory.shared_bytes, MIB, run)
+
+    def test_older_shared_memory_that_is_deleted_under_the_job_is_no_need(self):
+        self.spawn(f"workload write {self.shm} 100").wait()
+        job = f"workload attach {self.shm} wait-look t.csv say ready wait-file go hog 16 wait-look t.csv"
+        run = self.start("-m 32M --timeline t.csv", job).expect("ready")
+        self.shm.unlink()
+        self.write("go", "")
+        self.assert_near(self.assert_verdict(run.wait(), "exited", 0).memory.need_bytes, 16, run)
+
     def test_a_job_of_another_user_is_not_killed_for_what_its_forks_share(self):
         without_ptrace = ["setpriv", "--bounding-set", "-sys_ptrace"]
         job = "workload hog 100 fork 8 sleep 2"

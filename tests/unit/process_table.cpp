@@ -112,8 +112,27 @@ TEST_CASE("shared pages that a process maps during a pass do not count twice") {
                         if (pid != first) of_second = 60_MiB;
                         return std::optional(ProcessShare{.shared = pid == first ? 75_MiB : 45_MiB});
                       },
-                      [](int /*pid*/, int /*other*/) { return false; }}};
+                      [](int /*pid*/, int /*other*/) { return false; },
+                      [](int /*pid*/, bool /*exact*/) { return SharedByAge{.newer = 90_MiB}; }}};
   const Members members{{first, {.stat = ProcessStat{}, .readings = 1}},
                         {first + 1, {.stat = ProcessStat{}, .readings = 1}}};
   CHECK(table.measure(members, 100_MiB).need <= 90_MiB);
+}
+
+TEST_CASE("older shared memory is no need, however it changes between two readings") {
+  const auto [later, need] = GENERATE(table<SharedByAge, Bytes>({
+      {{.older = 190_MiB, .newer = 10_MiB}, 10_MiB},
+      {{.older = 100_MiB, .newer = 10_MiB}, 10_MiB},   // A fork has mapped it too.
+      {{.older = 0_MiB, .newer = 10_MiB}, 10_MiB},     // It was unmapped.
+      {{.older = 0_MiB, .newer = 0_MiB}, 0_MiB},       // The process is gone.
+      {{.older = 190_MiB, .newer = 500_MiB}, 10_MiB},  // A file is mapped over a network as well.
+  }));
+  ProcessTable processes{
+      {[](int /*pid*/) { return std::optional(ProcessStatus{.shared = 200_MiB}); },
+       [](int /*pid*/, const ProcessStatus& /*status*/) {
+         return std::optional(ProcessShare{.shared = 200_MiB});
+       },
+       [](int /*pid*/, int /*other*/) { return false; },
+       [found = later](int /*pid*/, bool exact) { return exact ? found : SharedByAge{.newer = 1024_MiB}; }}};
+  CHECK(processes.measure({{1, {.stat = ProcessStat{}, .readings = 1}}}, 64_MiB).need == need);
 }
