@@ -12,8 +12,9 @@ from processes import process
 def kernel_log():
     """For each killed job's cgroup, the cgroup whose limit did it."""
     log = subprocess.run(["dmesg", "-c"], capture_output=True, text=True, check=True).stdout
-    kills = re.findall(r"oom_memcg=([^,]+),task_memcg=([^,]+),", log)
-    return {job: limit for limit, job in reversed(kills)}
+    # The kernel names its victim first, and kills nothing if that has exited meanwhile.
+    chosen = re.findall(r"oom_memcg=([^,]+),task_memcg=([^,]+),task=[^,]+,pid=(\d+),", log)
+    return {job: limit for limit, job, pid in reversed(chosen) if f"Killed process {pid} " in log}
 
 
 class Blame(Case):
@@ -37,6 +38,7 @@ class Blame(Case):
     def test_no_job_in_a_crowd_gets_a_wrong_verdict(self):
         self.outer.limit(160)
         verdicts = collections.Counter()
+        logged = 0
         for _ in range(8):
             kernel_log()
             runs = [self.start(f"-m {limit}M", "workload hog 60 sleep 0.5") for limit in (32, 128) * 6]
@@ -49,10 +51,11 @@ class Blame(Case):
                 verdicts[verdict] += 1
                 # The kernel logs only so many kills a second.
                 if cgroup in killers:
+                    logged += 1
                     own = killers[cgroup] == cgroup or run.report.memory.peak_bytes == run.report.limits.hard_bytes
                     self.assertIn(verdict, ["memory-limit"] if own else ["outer-limit", "outside-memory"], run)
                 self.assertNotIn(verdict, ("host-memory", "signaled", "inner-limit"), run)
-        self.assertGreater(min(verdicts["memory-limit"], verdicts["outer-limit"]), 3, verdicts)
+        self.assertGreater(min(verdicts["memory-limit"], verdicts["outer-limit"], logged), 3, (verdicts, logged))
 
     def test_a_user_who_may_not_listen_to_the_parents_still_gets_true_verdicts(self):
         for cgroup in self.outer, self.cgroup:
