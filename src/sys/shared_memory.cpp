@@ -123,8 +123,11 @@ SharedByAge SharedMemoryReader::operator()(int pid, bool must_be_exact) {
     // It is held open, so that the files can still be found if the process exits meanwhile.
     const Fd root = open_at(AT_FDCWD, folder + "root", O_PATH);
     if (!root) continue;
-    const SharedByAge sizes = add_up_sizes(root.get(), folder + "maps");
-    return must_be_exact || sizes.older > Bytes{} ? add_up_pages(root.get(), folder + "smaps") : sizes;
+    if (!must_be_exact) {
+      const SharedByAge sizes = add_up_sizes(root.get(), folder + "maps");
+      if (sizes.older == Bytes{}) return sizes;
+    }
+    return add_up_pages(root.get(), folder + "smaps");
   }
   return {};
 }
