@@ -28,6 +28,10 @@ struct Candidate {
 // Only the jobs of a command or a label can share one request.
 bool shares_request(GroupBy by) { return by == GroupBy::command || by == GroupBy::label; }
 
+std::optional<Bytes> request_for_all(const Summary& summary, const Group& group) {
+  return shares_request(summary.by) ? group.request : std::nullopt;
+}
+
 std::string whose(const Summary& summary, const Group& group) {
   if (group.name.empty()) return fmt::format("the jobs with no {}", name(summary.by));
   return shares_request(summary.by) ? group_text(group, 60)
@@ -86,13 +90,11 @@ std::optional<Candidate> about_kills(const Summary& summary, const Group& group)
                                   with_commas(group.unexplained_kills), jobs)}};
   }
   std::string what = "Raise the requests of " + whose(summary, group);
-  if (group.request && shares_request(summary.by)) {
+  if (const auto request = request_for_all(summary, group)) {
     // A larger request for all may reserve more than the kills cost.
-    const bool retry =
-        -saved_by(group, *group.request) > weight_of_a_kill * group.killed_gib_hours.value_or(0);
-    what = retry ? fmt::format("Retry the killed jobs of {} with {}", whose(summary, group),
-                               human(*group.request))
-                 : fmt::format("Ask for {} for {}", human(*group.request), whose(summary, group));
+    const bool retry = -saved_by(group, *request) > weight_of_a_kill * group.killed_gib_hours.value_or(0);
+    what = retry ? fmt::format("Retry the killed jobs of {} with {}", whose(summary, group), human(*request))
+                 : fmt::format("Ask for {} for {}", human(*request), whose(summary, group));
   }
   // Its other kills are the host's matter.
   const double own_share = static_cast<double>(kills) / group.kills();
@@ -113,22 +115,22 @@ std::optional<Candidate> about_waste(const Summary& summary, const Group& group)
   const std::string facts =
       fmt::format("Its {} left {} unused, {} of what was reserved.", count_of(group.jobs, "job"),
                   usage_text(unused), percent_text(unused / reserved));
-  const double saved = group.request && shares_request(summary.by) ? saved_by(group, *group.request) : 0;
-  if (group.request && saved >= unused / 4) {
+  const auto request = request_for_all(summary, group);
+  const double saved = request ? saved_by(group, *request) : 0;
+  if (request && saved >= unused / 4) {
     return Candidate{Fault::waste,
                      saved,
                      group.jobs,
-                     {fmt::format("Ask for {} for {}", human(*group.request), whose(summary, group)),
+                     {fmt::format("Ask for {} for {}", human(*request), whose(summary, group)),
                       fmt::format("{} That request covers the highest need seen, and would have freed {}.",
                                   facts, usage_text(saved))}};
   }
   // Sizing each job takes more work, and frees only a part.
-  const bool varies = group.request && shares_request(summary.by);
   return Candidate{
       Fault::waste,
       unused / 2,
       group.jobs,
-      {fmt::format("{} {}", varies ? "Size each job of" : "Review the requests of", whose(summary, group)),
+      {fmt::format("{} {}", request ? "Size each job of" : "Review the requests of", whose(summary, group)),
        fmt::format("{} The median need is {}, and the highest {}.", facts, need_text(group.median),
                    need_text(group.highest))}};
 }
