@@ -8,7 +8,9 @@ add_library(cgleash_judge STATIC
 target_link_libraries(cgleash_judge PUBLIC cgleash_options)
 
 # What the launcher and cgleash-report share beside that.
-add_library(cgleash_base STATIC classad/ad.cpp request/settings.cpp request/values.cpp sys/files.cpp)
+add_library(cgleash_base STATIC
+            classad/ad.cpp report/history_folder.cpp request/settings.cpp request/values.cpp sys/files.cpp
+            sys/input_size.cpp)
 target_link_libraries(cgleash_base PUBLIC cgleash_judge)
 
 add_library(cgleash_launcher STATIC

@@ -32,6 +32,9 @@ std::vector<Volume> volumes_for(const Site& site) {
   std::vector<Volume> volumes{{self.substr(0, self.rfind('/')) + "/condor-wrapper", std::string(docker_init)},
                               {CGLEASH_CONFIG_DIR, CGLEASH_CONFIG_DIR}};
   if (site.report_dir) volumes.push_back({*site.report_dir, *site.report_dir, true});
+  if (const auto history = path_setting(site.launcher, "history"); history && history->starts_with('/')) {
+    if (history != site.report_dir) volumes.push_back({*history, *history, true});
+  }
   if (site.syslog) volumes.push_back({"/dev/log", "/dev/log", true});
   std::erase_if(volumes, [](const Volume& one) {
     return !exists(AT_FDCWD, one.outside) || one.outside.find(':') != std::string::npos;

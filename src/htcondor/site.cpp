@@ -74,7 +74,7 @@ Site make_site(SiteConfig config) {
   read("enforce", site.trial, [](auto text) { return lowercase(trim(text)) == "off"; });
 
   // The file also serves cgleash(1), and these keys describe a single run.
-  for (const char* key : {"memory", "user", "report", "timeline"}) settings.erase(key);
+  for (const char* key : {"memory", "user", "input", "report", "timeline"}) settings.erase(key);
   noting_faults(site.faults, [&] {
     make_plan(settings, {}, {});
     site.launcher = settings;

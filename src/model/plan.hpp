@@ -71,11 +71,12 @@ struct Plan {
 
   std::optional<std::string> report;
   Format report_format = Format::json;
+  std::optional<std::string> history;
   std::optional<std::string> timeline;
   Verbosity verbosity = Verbosity::normal;
   std::vector<Warning> warnings;
 
-  // A cgroup, report or timeline that cannot be set up is a warning, and the job runs.
+  // A cgroup, report, history or timeline that cannot be set up is a warning, and the job runs.
   bool forgiving = false;
   // A job that asked too little is ended through the kernel's OOM killer, for a scheduler that counts those.
   bool end_by_oom_kill = false;

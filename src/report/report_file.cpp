@@ -12,9 +12,10 @@
 
 namespace cgleash {
 
-ReportFile::ReportFile(std::string path, Format format) : path_(std::move(path)), format_(format) {
+ReportFile::ReportFile(std::string path, Format format, MissingFolders missing)
+    : path_(std::move(path)), format_(format), missing_(missing) {
   try {
-    place_ = resolve_place(path_);
+    place_ = resolve_place(path_, missing_);
   } catch (const Failure& failure) {
     fail(failure.what());
   }
@@ -26,8 +27,8 @@ ReportFile::ReportFile(std::string path, Format format) : path_(std::move(path))
 }
 
 void ReportFile::fail(std::string_view why) const {
-  throw Failure("cannot write the report {}: {}. Name a file in a writable folder that has room.",
-                in_quotes(path_), why);
+  throw Failure("cannot write the report {}: {}. Name a {}writable folder that has room.", in_quotes(path_),
+                why, missing_ == MissingFolders::make ? "" : "file in a ");
 }
 
 bool ReportFile::replace(std::string_view text) const {
@@ -57,10 +58,10 @@ void ReportFile::follow_path() {
   struct stat named {};
   struct stat ours {};
   const std::string folder = absolute_.substr(0, absolute_.rfind('/') + 1);
-  if (stat(folder.c_str(), &named) != 0 || fstat(place_.folder.get(), &ours) != 0) return;
-  if (named.st_dev == ours.st_dev && named.st_ino == ours.st_ino) return;
+  const bool found = stat(folder.c_str(), &named) == 0 && fstat(place_.folder.get(), &ours) == 0;
+  if (found && named.st_dev == ours.st_dev && named.st_ino == ours.st_ino) return;
   try {
-    Place fresh = resolve_place(absolute_);
+    Place fresh = resolve_place(absolute_, missing_);
     if (fresh.is_stream()) return;
     unlinkat(place_.folder.get(), place_.name.c_str(), 0);
     place_ = std::move(fresh);

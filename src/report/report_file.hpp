@@ -10,7 +10,7 @@ namespace cgleash {
 class ReportFile {
  public:
   // Removes an earlier run's report. Throws a Failure.
-  ReportFile(std::string path, Format format);
+  ReportFile(std::string path, Format format, MissingFolders missing = MissingFolders::refuse);
 
   [[nodiscard]] bool exists() const {
     return !place_.is_stream() && cgleash::exists(place_.folder.get(), place_.name);
@@ -28,6 +28,7 @@ class ReportFile {
   std::string path_;
   std::string absolute_;
   Format format_;
+  MissingFolders missing_;
   Place place_;
   std::string temporary_;  // One name for the run, so that whoever writes last also clears it away.
 };

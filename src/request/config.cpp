@@ -63,8 +63,7 @@ void store(const Reader::Pair& pair, const std::string& place, Settings& setting
     throw Failure("there is no key {}.{} See cgleash(1).", in_quotes(pair.key), suggest_key(name, ""));
   }
   Setting& setting = settings[name];
-  if (key->scope != Scope::site_list) setting.value.clear();
-  setting.value.append(setting.value.empty() ? "" : ", ").append(bare_value(pair.value));
+  setting.take(*key, bare_value(pair.value));
   setting.origin = fmt::format("{} in {}", name, place);
 }
 

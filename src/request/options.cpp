@@ -42,7 +42,10 @@ CommandLine parse_command_line(int argc, char* const* argv) {
     if (got == ':' || (optind == at + 2 && value.starts_with("--"))) {
       throw Failure("--{0} needs a value. Write --{0} {1}.", key.name, key.value);
     }
-    line.settings[std::string(key.name)] = {std::string(value), fmt::format("--{}", key.name), true};
+    Setting& setting = line.settings[std::string(key.name)];
+    setting.take(key, value);
+    setting.origin = fmt::format("--{}", key.name);
+    setting.typed = true;
   }
   if (optind < argc) line.command.assign(argv + std::max(optind, 1), argv + argc);
   return line;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "request/values.hpp"
+#include "sys/input_size.hpp"
 #include "sys/machine.hpp"
 #include "sys/users.hpp"
 
@@ -23,11 +24,20 @@ Bytes parse_limit(std::string_view text) {
   return size;
 }
 
-// A plain number is bytes, as stat and "wc -c" give it.
-Bytes parse_input_size(std::string_view text) {
-  const Bytes size = parse_size(to_integer(text) >= 0 ? std::string(trim(text)) + "B" : std::string(text));
-  if (size >= unlimited) throw Failure("an input has a size. Give one, as in 1.5G.");
-  return size;
+// The size is only recorded, so a job still runs without it.
+void plan_input(const Settings& settings, Plan& plan) {
+  const auto paths = path_setting(settings, "input");
+  plan.input = parse_setting(settings, "input-size", parse_input_size);
+  if (paths && plan.input && is_typed(settings, "input") == is_typed(settings, "input-size")) {
+    throw Failure("input and input-size both give the input's size. Give one of them.");
+  }
+  if (!paths || is_typed(settings, "input-size")) return;
+  plan.input.reset();
+  try {
+    plan.input = input_size(split(*paths, list_separator));
+  } catch (const Failure& failure) {
+    plan.warnings.push_back({failure.what()});
+  }
 }
 
 void plan_hard_limit(const Settings& settings, const SchedulerJob& job, Plan& plan) {
@@ -154,6 +164,7 @@ Plan reporting_plan(const Settings& settings, std::vector<std::string> command) 
   plan.command = std::move(command);
   plan.label = parse_setting(settings, "label", parse_label).value_or(std::nullopt);
   plan.report = path_setting(settings, "report");
+  plan.history = path_setting(settings, "history");
   plan.report_format = choice_setting<Format>(settings, "report-format", {"json", "classad", "text"});
   return plan;
 }
@@ -164,7 +175,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.in_batch = job.in_batch;
   plan.account = job.account;
   plan.requested_cpus = job.cpus;
-  plan.input = parse_setting(settings, "input-size", parse_input_size);
+  plan_input(settings, plan);
 
   plan_hard_limit(settings, job, plan);
   plan.soft = part_of_hard_limit(settings, "soft", plan);

@@ -28,8 +28,10 @@ constexpr auto keys = std::to_array<Key>({
     {"enforce", 0, "auto|kernel|poll|off", "How to apply the limit; off only measures"},
     {"user", 0, "USER|UID:GID", "For root: run the job as this user"},
     {"no-new-privs", 0, "", "Keep the job from gaining privileges"},
-    {"label", 0, "TEXT", "What kind of job this is; reports are grouped by it"},
-    {"input-size", 0, "SIZE", "The size of the job's input, for the report"},
+    {"label", 0, "TEXT", "What kind of job this is; advice is learnt for each label"},
+    {"input", 0, "PATH", "A file or folder that the job reads, to record its size", Scope::list},
+    {"input-size", 0, "SIZE", "The size of the job's input, in place of --input"},
+    {"history", 0, "DIR", "Also keep the report here, for \"cgleash-report advise\""},
     {"report", 0, "FILE", "Write the exit/hold report here"},
     {"report-format", 0, "json|classad|text", "Form of the report, and of --check"},
     {"timeline", 0, "FILE", "Write memory over time here, as CSV"},
@@ -64,6 +66,12 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+void Setting::take(const Key& key, std::string_view text) {
+  if (key.scope != Scope::list && key.scope != Scope::site_list) value.clear();
+  if (!value.empty()) value += key.scope == Scope::list ? list_separator : ", ";
+  value += text;
+}
 
 std::span<const Key> known_keys() { return keys; }
 

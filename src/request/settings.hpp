@@ -11,6 +11,7 @@ namespace cgleash {
 
 enum class Scope {
   anywhere,
+  list,  // The same, and each occurrence adds to the ones before.
   command_line,
   site,       // A config key that only the HTCondor wrapper acts on.
   site_list,  // The same, and each occurrence adds to the ones before.
@@ -23,7 +24,7 @@ struct Key {
   std::string_view help;
   Scope scope = Scope::anywhere;
 
-  [[nodiscard]] bool is_option() const { return scope == Scope::anywhere || scope == Scope::command_line; }
+  [[nodiscard]] bool is_option() const { return scope != Scope::site && scope != Scope::site_list; }
 };
 
 std::span<const Key> known_keys();
@@ -36,7 +37,13 @@ struct Setting {
   std::string value;
   std::string origin;  // "--memory", or "memory in FILE, line 3".
   bool typed = false;  // On the command line, so meant for this very job.
+
+  // Replaces the value or, if the key takes a list, adds to it.
+  void take(const Key& key, std::string_view text);
 };
+
+// Between the values of a Scope::list, because no path has it.
+constexpr std::string_view list_separator{"\0", 1};
 
 using Settings = std::map<std::string, Setting, std::less<>>;
 

@@ -84,6 +84,12 @@ Bytes parse_size(std::string_view text) {
   return {*count};
 }
 
+Bytes parse_input_size(std::string_view text) {
+  const Bytes size = parse_size(to_integer(text) >= 0 ? std::string(trim(text)) + "B" : std::string(text));
+  if (size >= unlimited) throw Failure("an input has a size. Give one, as in 1.5G.");
+  return size;
+}
+
 Amount parse_amount(std::string_view text) {
   if (!trim(text).ends_with('%')) return {.size = parse_size(text)};
   const auto share = parse_quantity(text, "percentage", "10% or 12.5%");

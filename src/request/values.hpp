@@ -12,6 +12,9 @@ namespace cgleash {
 // "max" is `unlimited`.
 Bytes parse_size(std::string_view text);
 
+// A plain number is bytes, as stat and "wc -c" give it.
+Bytes parse_input_size(std::string_view text);
+
 Amount parse_amount(std::string_view text);
 Seconds parse_duration(std::string_view text);
 Seconds parse_duration_or_zero(std::string_view text);

@@ -70,7 +70,7 @@ void launch(const Plan& plan, Listener& listener, std::optional<std::string> ref
   Run run = prepare(plan);
   Outputs outputs(run, listener);
   try {
-    outputs.open_report();
+    outputs.open_reports();
     if (!refusal) start_supervisor(run, outputs);
   } catch (const Failure& failure) {
     if (refusal) say(failure.what());

@@ -1,6 +1,7 @@
 #include "supervise/outputs.hpp"
 
 #include "judge/judge.hpp"
+#include "report/history_folder.hpp"
 #include "sys/machine.hpp"
 #include "sys/users.hpp"
 
@@ -25,9 +26,13 @@ void Outputs::attempt(std::optional<File>& file, Use use) {
   }
 }
 
-void Outputs::open_report() {
+void Outputs::open_reports() {
   attempt(report_, [this] {
     if (plan_.report) report_.emplace(*plan_.report, plan_.report_format);
+  });
+  attempt(history_, [this] {
+    if (!plan_.history) return;
+    history_.emplace(new_history_path(*plan_.history, plan_.label), Format::json, MissingFolders::make);
   });
 }
 
@@ -52,9 +57,11 @@ void Outputs::start_timeline(const std::vector<int>& jobs_descriptors) {
 void Outputs::write_running() {
   shared_.writing_since = now();
   const Report running = completed(judge(plan_, shared_.evidence));
-  attempt(report_, [&] {
-    if (report_) report_->write(running);
-  });
+  for (auto* file : {&report_, &history_}) {
+    attempt(*file, [&] {
+      if (*file) (*file)->write(running);
+    });
+  }
   shared_.writing_since = Seconds{};
   listener_.starting(running);
   if (shared_.warnings_said == shared_.evidence.warnings.size() || !is_writable_now(STDERR_FILENO)) return;
@@ -86,12 +93,25 @@ void Outputs::catch_up() {
   if (warnings.empty() && !report_is_stale_) return;
   const auto running = report_is_stale_ ? std::optional(completed(judge(plan_, evidence))) : std::nullopt;
   const bool started = errand_.start(Helper::As::sibling, [&] {
-    if (running && running->verdict == Verdict::running) report_->write(*running);
+    if (running && running->verdict == Verdict::running) write_reports(*running);
     for (const auto& text : warnings) say(text);
     return std::string();
   });
   if (started) report_is_stale_ = false;
   if (!started) shared_.warnings_said = said;
+}
+
+// Returns a message for each file that could not be written.
+std::vector<std::string> Outputs::write_reports(const Report& report) {
+  std::vector<std::string> faults;
+  for (auto* file : {&report_, &history_}) {
+    try {
+      if (*file) (*file)->write(report);
+    } catch (const Failure& failure) {
+      faults.emplace_back(failure.what());
+    }
+  }
+  return faults;
 }
 
 Report Outputs::completed(Report report) const {
@@ -119,20 +139,15 @@ Ending Outputs::deliver(const Report& report, Ending ending) {
   shared_.writing_since = now();
   constexpr Seconds time_for_errand{1};
   if (!errand_.wait(time_for_errand)) errand_.kill();
-  std::optional<std::string> unwritten;
-  try {
-    if (report_) report_->write(report);
-  } catch (const Failure& failure) {
-    unwritten = failure.what();
-  }
+  const auto unwritten = write_reports(report);
   for (const auto& text : take_warnings()) say(text);
-  if (unwritten) say(*unwritten);
+  for (const auto& text : unwritten) say(text);
 
   const bool wanted =
       plan_.verbosity == Verbosity::verbose || (plan_.verbosity == Verbosity::normal && is_news(report));
   if (report.verdict == Verdict::not_started) {
     say(report.summary);
-  } else if (wanted || unwritten) {
+  } else if (wanted || !unwritten.empty()) {
     say(fmt::format("{}: {}{}", name(report.verdict), report.summary,
                     report.advice ? " " + report.advice->text : ""));
   }

@@ -31,7 +31,7 @@ class Outputs {
   Outputs(const Run& run, Listener& listener);
 
   // Before the job starts. A file that cannot be written is a Failure, or under a forgiving plan a warning.
-  void open_report();
+  void open_reports();
   void open_timeline();
   void start_timeline(const std::vector<int>& jobs_descriptors);
   void write_running();
@@ -40,7 +40,7 @@ class Outputs {
   void add(const TimelinePoint& point) {
     if (timeline_) timeline_->add(point);
   }
-  void rewrite_running() { report_is_stale_ = report_.has_value(); }
+  void rewrite_running() { report_is_stale_ = report_ || history_; }
   void catch_up();
 
   // These write the last report, and return how the launcher is to end.
@@ -51,6 +51,7 @@ class Outputs {
   template <typename File, typename Use>
   void attempt(std::optional<File>& file, Use use);
   std::vector<std::string> take_warnings();
+  std::vector<std::string> write_reports(const Report& report);
   [[nodiscard]] Report completed(Report report) const;
   Ending deliver(const Report& report, Ending ending);
 
@@ -59,6 +60,7 @@ class Outputs {
   Listener& listener_;
   JobFacts origin_;  // The user, the host and the date.
   std::optional<ReportFile> report_;
+  std::optional<ReportFile> history_;  // The same report, in the history.
   std::optional<TimelineFile> timeline_;
   bool report_is_stale_ = false;
   Helper errand_;

@@ -53,6 +53,8 @@ std::string link_target(int folder, const std::string& name) {
 
 class Walk {
  public:
+  explicit Walk(MissingFolders missing) : missing_(missing) {}
+
   Place finish(const std::string& path) {
     enter(path);
     while (true) {
@@ -100,7 +102,21 @@ class Walk {
     }
   }
 
+  // Many jobs may make the same folder at once, so it has its mode from the start.
+  void make_folder(const std::string& name) {
+    require_callers_right(folder_.get(), ".", W_OK);
+    struct stat above {};
+    const bool inherits = ahead_.size() == 1 && fstat(folder_.get(), &above) == 0;
+    const mode_t mask = umask(0);
+    const int made = mkdirat(folder_.get(), name.c_str(),
+                             inherits ? (above.st_mode & ALLPERMS) | S_IRWXU : ACCESSPERMS & ~mask);
+    umask(mask);
+    if (made != 0 && errno != EEXIST) throw Failure("{}", reason());
+  }
+
   void descend(const std::string& name) {
+    if (missing_ == MissingFolders::make && !exists(folder_.get(), name) && errno == ENOENT)
+      make_folder(name);
     if (Fd next = open_at(folder_.get(), name, O_PATH | O_DIRECTORY | O_NOFOLLOW)) {
       folder_ = std::move(next);
       return;
@@ -117,6 +133,7 @@ class Walk {
     enter(link_target(folder_.get(), name));
   }
 
+  MissingFolders missing_;
   Fd folder_;
   std::list<std::string> ahead_;
   int links_ = 0;
@@ -137,10 +154,10 @@ std::optional<std::string> absolute_path(const std::string& path) {
   return fmt::format("{}/{}", here[1] == '\0' ? "" : here.data(), path);
 }
 
-Place resolve_place(const std::string& path) {
+Place resolve_place(const std::string& path, MissingFolders missing) {
   if (const auto fd = named_descriptor(path)) return {{}, {}, checked(Fd(fcntl(*fd, F_DUPFD_CLOEXEC, 3)))};
   if (path.empty()) throw Failure("the name is empty");
-  return Walk().finish(path);
+  return Walk(missing).finish(path);
 }
 
 }  // namespace cgleash

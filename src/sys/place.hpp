@@ -22,8 +22,12 @@ struct Place {
 // Nothing if the current folder has no name any more.
 std::optional<std::string> absolute_path(const std::string& path);
 
+// The last folder that is made gets the mode of the one above it, so that whoever shares that one shares it
+// too.
+enum class MissingFolders { refuse, make };
+
 // Throws a Failure that gives only the reason. An untrusted link in the last place is not followed, so
 // that replacing the file removes it; one among the folders is refused.
-Place resolve_place(const std::string& path);
+Place resolve_place(const std::string& path, MissingFolders missing = MissingFolders::refuse);
 
 }  // namespace cgleash
