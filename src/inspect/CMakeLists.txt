@@ -13,6 +13,9 @@ add_library(cgleash_inspect STATIC
             plot/axis.cpp plot/plot.cpp
             fleet/actions.cpp fleet/hosts.cpp fleet/prometheus.cpp fleet/summary.cpp fleet/summary_output.cpp
             fleet/wording.cpp
+            advise/advise.cpp advise/choice.cpp advise/experience.cpp advise/formats.cpp advise/ladder.cpp
+            advise/lesson.cpp advise/line.cpp advise/outlook.cpp advise/read_experience.cpp advise/reason.cpp
+            advise/replay.cpp advise/replay_output.cpp
             page/charts.cpp page/page.cpp
             why/diagnosis.cpp why/explanation.cpp why/grid_engine.cpp why/hold_messages.cpp why/holds.cpp
             why/job_ads.cpp why/kernel_log.cpp why/lsf.cpp why/mail.cpp why/passage.cpp why/pbs.cpp why/policy.cpp

@@ -6,6 +6,8 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "inspect/advise/advise.hpp"
+#include "inspect/advise/replay_output.hpp"
 #include "inspect/fleet/prometheus.hpp"
 #include "inspect/fleet/summary_output.hpp"
 #include "inspect/fleet/wording.hpp"
@@ -91,6 +93,15 @@ bool run_summary(const Options& options) {
   return whole;
 }
 
+bool run_replay(const Options& options) {
+  Replay replay;
+  const bool whole = read_runs(options.paths, [&](const JobRun& run) { replay.add(run); });
+  replay.play(options.advice.policy, options.advice.usual_request);
+  print(options.lists_attempts ? replay_attempts(replay)
+                               : replay_table(replay, options.advice.policy, palette()));
+  return whole;
+}
+
 void run_why(const std::string& path) {
   if (path == "-" && isatty(STDIN_FILENO) == 1) complain("paste the text, then press Enter and Ctrl-D.");
   std::string pasted;
@@ -109,6 +120,8 @@ bool run(const Options& options) {
   switch (options.command) {
     case Options::Command::show: return run_show(options);
     case Options::Command::summary: return run_summary(options);
+    case Options::Command::replay: return run_replay(options);
+    case Options::Command::advise: print(advise_requests(options.paths, options.advice)); break;
     case Options::Command::plot: run_plot(options); break;
     case Options::Command::why: run_why(options.paths.front()); break;
     case Options::Command::help: print(usage()); break;

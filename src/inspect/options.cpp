@@ -6,14 +6,19 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "inspect/text/layout.hpp"
+#include "request/values.hpp"
 
 namespace cgleash::inspect {
 namespace {
 
 using Command = Options::Command;
 
-constexpr std::array<std::string_view, 4> command_names{"show", "plot", "summary", "why"};
+constexpr std::array<std::string_view, 6> command_names{"show", "plot", "summary", "why", "advise", "replay"};
 constexpr std::array<std::string_view, 5> format_names{"table", "csv", "json", "html", "prometheus"};
+constexpr std::array<std::string_view, 2> replay_format_names{"table", "attempts"};
+
+// The last value of each option, by its letter.
+using Given = std::map<int, std::string>;
 
 template <typename Choice, std::size_t count>
 Choice choose(std::string_view what, std::string_view word,
@@ -32,6 +37,10 @@ Moment parse_since(std::string_view text) {
       in_quotes(clip(text, page_width)));
 }
 
+bool reads_histories(Command command) {
+  return command == Command::summary || command == Command::advise || command == Command::replay;
+}
+
 std::vector<option> options_of(Command command) {
   std::vector<option> options{{"help", no_argument, nullptr, 'h'}};
   if (command == Command::show || command == Command::plot) {
@@ -42,19 +51,33 @@ std::vector<option> options_of(Command command) {
     options.push_back({"by", required_argument, nullptr, 'b'});
     options.push_back({"since", required_argument, nullptr, 's'});
     options.push_back({"wide", no_argument, nullptr, 'w'});
-    options.push_back({"format", required_argument, nullptr, 'f'});
   }
+  if (command == Command::advise) {
+    options.push_back({"label", required_argument, nullptr, 'l'});
+    options.push_back({"input", required_argument, nullptr, 'i'});
+    options.push_back({"input-size", required_argument, nullptr, 'I'});
+    options.push_back({"attempt", required_argument, nullptr, 'a'});
+    options.push_back({"most", required_argument, nullptr, 'm'});
+    options.push_back({"verbose", no_argument, nullptr, 'v'});
+  }
+  if (command == Command::advise || command == Command::replay) {
+    options.push_back({"default", required_argument, nullptr, 'd'});
+    options.push_back({"policy", required_argument, nullptr, 'p'});
+  }
+  if (reads_histories(command)) options.push_back({"format", required_argument, nullptr, 'f'});
   options.emplace_back();
   return options;
 }
 
-// `argv` starts with the command's name. Returns the last value of each option, and adds the other words to
-// the paths.
-std::map<int, std::string> read_words(int argc, char* const* argv, Options& options) {
+// `argv` starts with the command's name. The paths and the inputs, which repeat, go straight into the
+// options.
+Given read_words(int argc, char* const* argv, Options& options) {
   constexpr int not_an_option = 1;
   const auto known = options_of(options.command);
-  const char* letters = options.command == Command::plot ? "-:ho:" : "-:h";
-  std::map<int, std::string> values;
+  const char* letters = options.command == Command::plot     ? "-:ho:"
+                        : options.command == Command::advise ? "-:hv"
+                                                             : "-:h";
+  Given values;
   optind = 0;
   for (int at = 1, got = 0, index = -1; (got = getopt_long(argc, argv, letters, known.data(), &index)) != -1;
        at = optind, index = -1) {
@@ -68,16 +91,72 @@ std::map<int, std::string> read_words(int argc, char* const* argv, Options& opti
                     got == ':' ? "is missing an argument" : "does not exist");
     }
     if (got == not_an_option) options.paths.emplace_back(word);
+    if (got == 'i') options.advice.inputs.emplace_back(optarg);
     values[got] = optarg != nullptr ? optarg : "";
   }
   options.paths.insert(options.paths.end(), argv + optind, argv + argc);
   return values;
 }
 
+// A failure of `parse` is reported with the option's name.
+template <typename Parse>
+auto parse_given(const Given& given, int letter, std::string_view option, Parse parse)
+    -> std::optional<decltype(parse(std::string_view{}))> {
+  if (!given.contains(letter)) return std::nullopt;
+  try {
+    return parse(given.at(letter));
+  } catch (const Failure& failure) {
+    throw Failure("{}: {}", option, failure.what());
+  }
+}
+
+Bytes parse_ceiling(std::string_view text) {
+  const Bytes size = parse_size(text);
+  if (size < mebibytes(1)) throw Failure("{} is too small for a request. Give 1M or more.", in_quotes(text));
+  return mebibytes(size.count / mebibytes(1).count);
+}
+
+Bytes parse_request(std::string_view text) {
+  if (parse_ceiling(text) >= unlimited) throw Failure("a request has a size. Give one, as in 2G.");
+  return parse_size(text);
+}
+
+std::size_t parse_attempt(std::string_view text) {
+  constexpr std::int64_t last = 1000;
+  const auto number = to_integer(text).value_or(0);
+  if (number < 1 || number > last)
+    throw Failure("{} is not a number from 1 to {}. The first attempt is 1.", in_quotes(text), last);
+  return static_cast<std::size_t>(number);
+}
+
+void read_advice_options(const Given& given, AdviceOptions& advice) {
+  if (given.contains('i') && given.contains('I')) {
+    throw Failure("--input and --input-size both give the input's size. Give one of them.");
+  }
+  advice.label = parse_given(given, 'l', "--label", parse_label).value_or(std::nullopt);
+  advice.input_size = parse_given(given, 'I', "--input-size", parse_input_size);
+  advice.attempt = parse_given(given, 'a', "--attempt", parse_attempt).value_or(1);
+  advice.usual_request = parse_given(given, 'd', "--default", parse_request);
+  advice.most = parse_given(given, 'm', "--most", parse_ceiling).value_or(unlimited);
+  if (given.contains('p')) advice.policy = choose<Policy>("a policy", given.at('p'), policy_names);
+  advice.says_why = given.contains('v');
+}
+
+void read_format(std::string_view word, Options& options) {
+  if (options.command == Command::advise) {
+    options.advice.format = choose<AdviceFormat>("a format", word, advice_format_names);
+  } else if (options.command == Command::replay) {
+    options.lists_attempts = choose<bool>("a format", word, replay_format_names);
+  } else {
+    options.format = choose<Options::Format>("a format", word, format_names);
+  }
+}
+
 }  // namespace
 
 Options parse_options(int argc, char* const* argv) {
-  if (argc < 2) throw Failure("no command given. Use show, plot, summary or why, or see --help.");
+  if (argc < 2)
+    throw Failure("no command given. Use show, plot, summary, why, advise or replay, or see --help.");
   const std::string_view first = argv[1];
   if (first == "--help" || first == "-h") return {.command = Command::help};
   if (first == "--version") return {.command = Command::version};
@@ -92,14 +171,15 @@ Options parse_options(int argc, char* const* argv) {
   }
   if (given.contains('s')) options.since = parse_since(given.at('s'));
   options.wide = given.contains('w');
-  if (given.contains('f')) options.format = choose<Options::Format>("a format", given.at('f'), format_names);
+  if (given.contains('f')) read_format(given.at('f'), options);
+  read_advice_options(given, options.advice);
 
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};
   if (options.paths.empty()) {
     throw Failure("{0} needs a report{1}, as in \"cgleash-report {0} job.json\".", first,
-                  options.command == Command::summary ? ", a folder or a history" : "");
+                  reads_histories(options.command) ? ", a folder or a history" : "");
   }
-  if (options.command != Command::summary && options.paths.size() > 1) {
+  if (!reads_histories(options.command) && options.paths.size() > 1) {
     throw Failure("{} reads one file, and was given {}. Run it once for each.", first, options.paths.size());
   }
   return options;
@@ -110,6 +190,8 @@ std::string usage() {
        cgleash-report plot REPORT [--timeline FILE] [-o FILE.svg]
        cgleash-report summary PATH... [--by WHAT] [--since WHEN] [--wide] [--format FORMAT]
        cgleash-report why [FILE]
+       cgleash-report advise PATH... [--label TEXT] [--input PATH] [--default SIZE] [OPTION]...
+       cgleash-report replay PATH... [--policy POLICY] [--default SIZE] [--format FORMAT]
 
   show      What became of one job, from the report of "cgleash --report".
   plot      Its memory over time, as SVG. Needs "cgleash --timeline" too.
@@ -117,13 +199,25 @@ std::string usage() {
             the output of "condor_history -l" or "sacct -P", or a Nextflow trace.
   why       Explain a hold or kill for memory, from the message or the record of
             HTCondor, Slurm, LSF, PBS or Grid Engine, or from the kernel's log.
+  advise    What a job should request, learnt from "cgleash --history" or any such PATH.
+  replay    What that advice would have saved on a history, and the retries it would cost.
 
       --timeline FILE   Use this timeline, not the one that the report names
   -o, --output FILE     Write the plot here (default: standard output)
       --by WHAT         Group by command (default), user, host, label, folder or group
       --since WHEN      Only the jobs that ended since then, as in 7d or 2026-03-02
       --wide            Add run time, CPU efficiency, kills and the memory lost to them
-      --format FORMAT   table (default), csv, json, html or prometheus
+      --label TEXT      The kind of job to advise on, as given to cgleash
+      --input PATH      A file or folder that the job will read; may be repeated
+      --input-size SIZE The size of its input, in place of --input
+      --attempt N       Which attempt of the job this is (default: 1)
+      --default SIZE    What you would have asked for; used until there is a history
+      --most SIZE       Never advise more than this
+      --policy POLICY   careful (default) rarely needs a retry; thrifty reserves less
+  -v, --verbose         Say on standard error why that is the advice
+      --format FORMAT   summary: table (default), csv, json, html or prometheus
+                        advise: size (default), mib, submit, snakemake, nextflow or classad-map
+                        replay: table (default) or attempts
   -h, --help            Print this help
       --version         Print the version
 

@@ -12,10 +12,9 @@ namespace {
 
 constexpr double spare_share = 1.0 / 8;       // For a need that varies from run to run.
 constexpr Bytes spare_cache = mebibytes(16);  // For the job's programs and open files.
-constexpr double growth_after_kill = 1.5;
-constexpr double growth_after_climb = 2.5;  // Four such steps are 39 times the request.
-constexpr double growth_after_stall = 2;    // It lacks room for its files too, and no figure shows how much.
-constexpr std::int64_t most_growth = 16;    // What a crawling job has read may include files that it streams.
+constexpr double growth_after_climb = 2.5;    // Four such steps are 39 times the request.
+constexpr double growth_after_stall = 2;  // It lacks room for its files too, and no figure shows how much.
+constexpr std::int64_t most_growth = 16;  // What a crawling job has read may include files that it streams.
 
 // Four steps to each doubling: 64, 80, 96, 112, 128, 160 MiB and so on.
 Bytes round_up(Bytes size) {

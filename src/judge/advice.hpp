@@ -6,6 +6,8 @@
 
 namespace cgleash {
 
+constexpr double growth_after_kill = 1.5;
+
 // A round request that holds this need, with room for the mapped files and the cache that keep a job fast.
 Bytes request_for_need(Bytes need, Bytes mapped = {});
 

@@ -6,11 +6,6 @@
 namespace cgleash::inspect {
 namespace {
 
-// A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
-bool tells_of_need(const JobRun& run) {
-  return run.need && (ended_itself(run.verdict) || asked_too_little(run.verdict));
-}
-
 // It failed for some other reason, and may have got no further than its first line.
 bool failed_early(const JobRun& run) {
   return run.failed && run.advised <= run.requested.value_or(unlimited);
@@ -42,7 +37,7 @@ void add_run(Totals& totals, const JobRun& run) {
     totals.cpu_used += run.cpu->count();
     totals.cpu_reserved += run.wall->count() * std::max(run.cpus.value_or(1), 1.0);
   }
-  if (!tells_of_need(run) || !run.requested) return;
+  if (!run.tells_of_need() || !run.requested) return;
   const Need need = run.need.value_or(Need{});
   if (need.is == NeedIs::at_least) return;
   const Bytes unused =
@@ -131,7 +126,7 @@ void Tally::add(const JobRun& run) {
   summary_.unmeasured += ended_itself(run.verdict) && !run.need ? 1U : 0U;
   hosts_.add(run, place);
   if (run.wall) wall_times_.emplace_back(place, static_cast<float>(run.wall->count()));
-  if (!run.need || !tells_of_need(run)) return;
+  if (!run.need || !run.tells_of_need()) return;
   if (run.by_scheduler && asked_too_little(run.verdict)) {
     unchecked_kills_[run.host].emplace_back(place, group.samples.size());
   }

@@ -53,7 +53,7 @@ std::optional<Moment> JobRun::end() const {
 
 std::optional<double> JobRun::gib_hours(std::optional<Bytes> size) const {
   if (!size || !wall) return std::nullopt;
-  return static_cast<double>(size->count) / 0x1p30 * nodes * wall->count() / 3600;
+  return gib_hours_of(*size, *wall) * nodes;
 }
 
 JobRun run_of(const Report& report) {
@@ -67,6 +67,7 @@ JobRun run_of(const Report& report) {
              .verdict = report.verdict,
              .failed = !is_news(report) && job.exit_code != 0,
              .need = need_of(report),
+             .mapped = report.memory.mapped.value_or(Bytes{}),
              .requested = report.limits.requested,
              .input = job.input,
              .started = read_date(job.started.value_or("")),

@@ -10,6 +10,10 @@
 
 namespace cgleash::inspect {
 
+constexpr double gib_hours_of(Bytes size, Seconds time) {
+  return ratio(size, mebibytes(1024)) * time.count() / 3600;
+}
+
 // Text that is unknown is empty. Sizes are for each node.
 struct JobRun {
   std::string id;        // The scheduler's.
@@ -27,6 +31,7 @@ struct JobRun {
   bool unexplained_kill = false;  // By SIGKILL, and nothing records who sent it.
 
   std::optional<Need> need;
+  Bytes mapped;  // 0 if it is unknown.
   std::optional<Bytes> requested;
   std::optional<Bytes> advised;  // None if the figure is too weak to advise on.
   std::optional<Bytes> input;
@@ -46,6 +51,11 @@ struct JobRun {
 
   // A scheduler ended it for memory at this limit, if that is known.
   void set_killed(std::optional<Bytes> limit, std::optional<Bytes> highest);
+
+  // A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
+  [[nodiscard]] bool tells_of_need() const {
+    return need && (ended_itself(verdict) || asked_too_little(verdict));
+  }
 
   // Nothing if the start is unknown, or only counted from that of a workflow.
   [[nodiscard]] std::optional<Moment> end() const;

@@ -60,9 +60,10 @@ class Sources {
     if (++files_read_ % 500 == 0) progress_.show(fmt::format("Read {} of {} reports", files_read_, files_));
   }
 
+  [[nodiscard]] bool found_nothing() const { return files_of_jobs_ == 0 && damaged_files_ == 0; }
+
   bool finish() {
     progress_.erase();
-    if (files_of_jobs_ == 0 && damaged_files_ == 0) throw Failure("found no reports. {}", what_to_give);
     if (repeated_ != 0) {
       say(fmt::format("counted {} once that several files list.", count_of(repeated_, "job")));
     }
@@ -132,7 +133,15 @@ bool read_runs(const std::vector<std::string>& paths, const std::function<void(c
   }
   Sources sources(files.paths.size(), take);
   for (const std::string& path : files.paths) sources.read(path);
+  if (sources.found_nothing()) throw Failure("found no reports. {}", what_to_give);
   return sources.finish() && files.problems.empty();
+}
+
+void read_files(const std::vector<std::string>& files, const std::function<void(const JobRun&)>& take,
+                const std::function<bool()>& has_enough) {
+  Sources sources(files.size(), take);
+  for (auto path = files.begin(); path != files.end() && !has_enough(); ++path) sources.read(*path);
+  sources.finish();
 }
 
 }  // namespace cgleash::inspect

@@ -16,4 +16,8 @@ constexpr std::size_t most_runs = 50'000'000;
 // Throws a Failure if there is no file to read.
 bool read_runs(const std::vector<std::string>& paths, const std::function<void(const JobRun&)>& take);
 
+// Reads these files in turn, until the caller has enough. It names what is damaged, and may find no job.
+void read_files(const std::vector<std::string>& files, const std::function<void(const JobRun&)>& take,
+                const std::function<bool()>& has_enough);
+
 }  // namespace cgleash::inspect

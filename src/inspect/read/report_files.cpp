@@ -60,7 +60,14 @@ std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
 
 bool has_csv_name(std::string_view path) { return lowercase(path).ends_with(".csv"); }
 
-ReportFiles find_reports(const std::vector<std::string>& paths) {
+ReportFiles list_reports(const std::string& folder) {
+  ReportFiles found;
+  search(folder, found);
+  std::sort(found.paths.begin(), found.paths.end());
+  return found;
+}
+
+ReportFiles find_reports(const std::vector<std::string>& paths, bool (*sets_aside)(std::string_view)) {
   ReportFiles found;
   std::vector<fs::path> folders;
   std::error_code unreachable;
@@ -76,6 +83,10 @@ ReportFiles find_reports(const std::vector<std::string>& paths) {
   SeenFiles seen;
   for (std::size_t i = 0; i < folders.size(); ++i) {
     if (!seen.is_new(folders[i])) continue;
+    if (sets_aside != nullptr && sets_aside((folders[i] / "").parent_path().filename().native())) {
+      found.set_aside.push_back(folders[i]);
+      continue;
+    }
     for (fs::path& folder : search(std::exchange(folders[i], {}), found)) {
       folders.push_back(std::move(folder));
     }

@@ -8,13 +8,19 @@
 namespace cgleash::inspect {
 
 struct ReportFiles {
-  std::vector<std::string> paths;     // Sorted, and one for each file.
-  std::vector<std::string> problems;  // A message for each folder that could not be read.
+  std::vector<std::string> paths;      // Sorted, and one for each file.
+  std::vector<std::string> problems;   // A message for each folder that could not be read.
+  std::vector<std::string> set_aside;  // The folders that were not searched.
 };
 
 bool has_csv_name(std::string_view path);
 
+// Those in the folder itself, at no cost for each file but its name.
+ReportFiles list_reports(const std::string& folder);
+
 // Searches folders to any depth, passing over their dot-files and *.csv, *.svg, *.html and *.prom.
-ReportFiles find_reports(const std::vector<std::string>& paths);
+// It leaves to the caller each folder that `sets_aside` picks by its name.
+ReportFiles find_reports(const std::vector<std::string>& paths,
+                         bool (*sets_aside)(std::string_view) = nullptr);
 
 }  // namespace cgleash::inspect

@@ -1,0 +1,84 @@
+#include "inspect/advise/read_experience.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "inspect/history/sources.hpp"
+#include "inspect/read/report_files.hpp"
+#include "inspect/text/console.hpp"
+#include "report/history_folder.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+bool is_history_folder(std::string_view name) {
+  return name.starts_with(label_folder_prefix) || name == unlabelled_folder;
+}
+
+bool is_named(const std::string& folder, std::string_view name) {
+  return (std::filesystem::path(folder) / "").parent_path().filename() == name;
+}
+
+std::vector<std::string> paths_of(ReportFiles files) {
+  for (const std::string& problem : files.problems) complain(problem);
+  return std::move(files.paths);
+}
+
+}  // namespace
+
+ExperienceReader::ExperienceReader(const std::vector<std::string>& paths,
+                                   const std::optional<std::string>& label) {
+  const ReportFiles found = find_reports(paths, is_history_folder);
+  read_whole(paths_of(found));
+
+  const auto is_wanted = [&, wanted = label_folder(label)](const std::string& folder) {
+    return !label || is_named(folder, wanted);
+  };
+  // Without a folder, the label may be the command of runs that had none.
+  const bool may_be_command = !label || std::ranges::none_of(found.set_aside, is_wanted);
+  for (const std::string& folder : found.set_aside) {
+    if (is_named(folder, unlabelled_folder)) {
+      if (may_be_command) read_whole(paths_of(list_reports(folder)));
+    } else if (is_wanted(folder)) {
+      read_newest(folder, remembered_runs);
+    } else {
+      passed_over_.push_back(folder);
+    }
+  }
+}
+
+void ExperienceReader::glance_at_other_labels() {
+  for (const std::string& folder : std::exchange(passed_over_, {})) read_newest(folder, glanced_runs);
+}
+
+void ExperienceReader::read_whole(const std::vector<std::string>& paths) {
+  const auto take = [this](const JobRun& run) {
+    if (const auto lesson = lesson_of(run)) experience_.add(label_of(run), *lesson);
+  };
+  read_files(paths, take, [] { return false; });
+}
+
+void ExperienceReader::read_newest(const std::string& folder, std::size_t successes) {
+  std::vector<std::string> paths = paths_of(list_reports(folder));
+  std::ranges::reverse(paths);
+  std::vector<std::pair<std::string, Lesson>> lessons;
+  std::size_t found = 0;
+  const auto take = [&](const JobRun& run) {
+    const auto lesson = lesson_of(run);
+    if (lesson) lessons.emplace_back(label_of(run), *lesson);
+    if (lesson && lesson->succeeded()) ++found;
+  };
+  read_files(paths, take, [&] { return found >= successes; });
+  // A report gives its start in whole seconds. The names tell the order within one.
+  std::ranges::reverse(lessons);
+  for (const auto& [label, lesson] : lessons) experience_.add(label, lesson);
+}
+
+std::string as_reported(const std::string& label) {
+  using Json = nlohmann::json;
+  return Json::parse(Json(label).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
+}
+
+}  // namespace cgleash::inspect
