@@ -3,11 +3,15 @@ _cgleash_report() {
   # shellcheck disable=SC2034 # _init_completion sets them all.
   local cur prev words cword split choices
   _init_completion -s || return
-  case $cword,$prev,$cur in
+  case $cword:${words[1]},$prev,$cur in
     *,--by,*) choices='command user host label folder group' ;;
+    *,--policy,*) choices='careful thrifty' ;;
+    *:advise,--format,*) choices='size mib submit snakemake nextflow classad-map' ;;
+    *:replay,--format,*) choices='table attempts' ;;
     *,--format,*) choices='table csv json html prometheus' ;;
-    *,*,-*) choices='--timeline --output --by --since --wide --format --help --version' ;;
-    1,*) choices='show plot summary why' ;;
+    *,*,-*) choices='--timeline --output --by --since --wide --label --input --input-size --attempt --default
+      --most --policy --verbose --format --help --version' ;;
+    1:*) choices='show plot summary why advise replay' ;;
     *) _filedir ;;
   esac
   [[ -z ${choices-} ]] || mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")

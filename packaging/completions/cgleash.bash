@@ -4,8 +4,8 @@ _cgleash() {
   local cur prev words cword split i choices
   _init_completion -s || return
   local valued='-m --memory --margin --soft --on-soft --borrow --reserve --warn-signal --protect --swap --on-oom
-    --stall-timeout --linger --cgroup --enforce --user --label --input-size --report --report-format --timeline
-    --config'
+    --stall-timeout --linger --cgroup --enforce --user --label --input --input-size --history --report
+    --report-format --timeline --config'
   local switches='--no-new-privs --check --verbose --quiet --help --version'
 
   # After our options, the job's own completion takes over.
@@ -29,8 +29,8 @@ _cgleash() {
     --report-format) choices='json classad text' ;;
     --warn-signal) choices='HUP INT TERM USR1 USR2 XCPU' ;;
     --user) choices=$(compgen -u) ;;
-    --cgroup) _filedir -d ;;
-    --report | --timeline | --config) _filedir ;;
+    --cgroup | --history) _filedir -d ;;
+    --input | --report | --timeline | --config) _filedir ;;
     *) [[ $cur != -* ]] || choices="$valued $switches" ;;
   esac
   [[ -z ${choices-} ]] || mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")

@@ -16,5 +16,5 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS holds.sub)
 file(READ holds.sub holds)
 string(STRIP "${holds}" holds)
 configure_file(retry.sub.in retry.sub @ONLY)
-install(FILES access-point.conf retry.conf holds.sub ${CMAKE_CURRENT_BINARY_DIR}/retry.sub tmpfiles.conf
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/cgleash/htcondor)
+install(FILES access-point.conf retry.conf sizes.conf holds.sub ${CMAKE_CURRENT_BINARY_DIR}/retry.sub
+        tmpfiles.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/cgleash/htcondor)

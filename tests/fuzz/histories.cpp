@@ -1,6 +1,7 @@
-// What "cgleash-report summary" reads, up to each of its outputs.
+// What "cgleash-report summary" and "replay" read, up to each of their outputs.
 #include <algorithm>
 
+#include "inspect/advise/replay_output.hpp"
 #include "inspect/fleet/prometheus.hpp"
 #include "inspect/fleet/summary_output.hpp"
 #include "inspect/history/records.hpp"
@@ -13,20 +14,27 @@ namespace {
 std::string summarised(std::string_view input) {
   using namespace inspect;
   Tally tally(GroupBy::command);
+  Replay replay;
   const auto take = [&](const JobRun& run) {
     for (const auto size : {run.requested, run.advised, run.input, run.held()}) {
       require(size.value_or(Bytes{}) >= Bytes{}, "no size is negative");
     }
     require(!run.by_scheduler || !run.need || run.need->is != NeedIs::exact, "a sample is never exact");
     tally.add(run);
+    replay.add(run);
   };
   Lines lines = Lines::of_text(input);
   read_records(lines, {take, [](std::string_view) {}});
   const Summary summary = std::move(tally).finish();
   const std::string page = summary_page(summary);
   require(page.find("<script") == page.rfind("<script"), "the page has only its own script");
-  return summary_table(summary, true, {}) + summary_csv(summary, true) + summary_json(summary, true) +
-         summary_prometheus(summary) + page;
+  replay.play(Policy::thrifty, std::nullopt);
+  for (const ReplayedJob& job : replay.jobs()) {
+    require(std::ranges::adjacent_find(job.attempts, std::greater_equal()) == job.attempts.end(),
+            "requests rise");
+  }
+  return replay_table(replay, Policy::thrifty, {}) + summary_table(summary, true, {}) +
+         summary_csv(summary, true) + summary_json(summary, true) + summary_prometheus(summary) + page;
 }
 
 }  // namespace

@@ -6,7 +6,8 @@ target_compile_options(inspect_tests PRIVATE -O0)
 add_test(NAME inspect.unit COMMAND inspect_tests)
 set_tests_properties(inspect.unit PROPERTIES LABELS unit TIMEOUT 120)
 
-foreach(topic usage reading show plot summary histories page prometheus why why_elsewhere launcher snakemake)
+foreach(topic usage reading show plot summary histories page prometheus why why_elsewhere launcher advise
+        advice_formats replay snakemake)
   add_test(NAME inspect.${topic} COMMAND ${PYTHON} -B -m unittest test_${topic}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(inspect.${topic} PROPERTIES LABELS cli TIMEOUT 120

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -84,7 +85,9 @@ class Manual(unittest.TestCase):
     def test_each_line_of_the_shipped_config_works_once_uncommented(self):
         lines = re.findall(r"^#([a-z-]+ = .*)", (ROOT / "packaging/cgleash.conf").read_text(), re.M)
         self.assertGreater(len(lines), 10)
-        output(BIN / "cgleash", "--enforce", "poll", "--config", "/dev/stdin", "true", input="\n".join(lines))
+        with tempfile.TemporaryDirectory() as folder:
+            config = "\n".join(lines).replace("/var/tmp", folder)
+            output(BIN / "cgleash", "--enforce", "poll", "--config", "/dev/stdin", "true", input=config)
 
     def test_the_version_stands_in_one_file(self):
         version = output(BIN / "cgleash", "--version").split()[1]

@@ -10,6 +10,7 @@ from pool import BUILD, COMPLETED, DYNAMIC, NATIVE_HOLD, OUR_HOLD, REMOVED, RETR
 from pool import Job, PoolCase, set_site, tool, wait_until
 
 REPORTS = Path("/scratch/reports")
+HISTORY = REPORTS.with_name("docker-history")
 DAEMON = "dockerd --data-root=/scratch/docker --iptables=false --ip6tables=false --exec-opt=native.cgroupdriver=cgroupfs"
 
 
@@ -46,11 +47,12 @@ class Docker(PoolCase):
     def setUpClass(cls):
         start_docker()
         super().setUpClass()
-        REPORTS.mkdir()
-        REPORTS.chmod(0o1733)
+        for folder in REPORTS, HISTORY:
+            folder.mkdir()
+            folder.chmod(0o1733)
 
     def setUp(self):
-        set_site(f"report-dir = {REPORTS}\n")
+        set_site(f"report-dir = {REPORTS}\nhistory = {HISTORY}\n")
 
     def limit_all_containers(self, megabytes):
         docker = Cgroup("/docker")
@@ -65,6 +67,7 @@ class Docker(PoolCase):
         self.assertEqual({path.name: path.read_text() for path in job.outputs.iterdir()}, {"out": "", "err": ""})
         (report,) = REPORTS.glob(f"job_*_{job.id}.0_*.json")
         self.assertEqual(json.loads(report.read_text())["job"]["command"][:2], ["workload", "hog"])
+        self.assertIn(report.read_text(), [kept.read_text() for kept in HISTORY.glob("unlabelled/*.json")])
         self.assert_completed(own_command, 7)
 
     def test_an_overrun_is_held(self):

@@ -10,7 +10,7 @@ namespace {
 
 // The launcher's own advice knows more than the figures, but in older reports it may be unsafe.
 Bytes request_for(const Report& report, Need need) {
-  const auto advice = report.memory.need_is ? report.advice : advise(report);
+  const auto advice = report.memory.need_is && report.advice ? report.advice : advise(report);
   const Bytes fitting = request_for_need(need.bytes, report.memory.mapped.value_or(Bytes{}));
   if (!advice) return std::max(fitting, report.limits.requested.value_or(Bytes{}));
   return need.is == NeedIs::more_than ? advice->request : std::max(advice->request, fitting);
