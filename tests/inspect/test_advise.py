@@ -140,6 +140,13 @@ class Bounds(AdviceCase):
     def test_a_need_that_was_not_all_seen_lowers_nothing(self):
         self.assertEqual(self.mib([run(10, need_is="at-least")] * 9, "--policy=thrifty"), 8192)
 
+    def test_a_schedulers_sample_that_cache_may_have_filled_raises_nothing(self):
+        sacct = "JobID|JobName|State|Elapsed|ReqMem|MaxRSS\n1|sim|COMPLETED|01:00:00|1000M|{}M\n"
+        condor = 'JobStatus = 4\nExitCode = 0\nJobBatchName = "sim"\nRequestMemory = 1000\nResidentSetSize_RAW = {}000\n'
+        for history in sacct, condor:
+            self.assertEqual(self.output("advise", "-", stdin=history.format(990)), "1000M\n")
+            self.assertRegex(self.output("advise", "-", stdin=history.format(100)), r"\A14\dM")
+
     def test_a_full_heap_or_a_crawl_raises_the_request_as_a_kill_does(self):
         for exit_code in 0, 1:
             self.assertEqual(self.mib([run(200, request=512, need_is="at-least", advice=1024, job__exit_code=exit_code)]), 1024)
@@ -180,6 +187,7 @@ class Asking(AdviceCase):
             ([run(4000)] * 9 + STEADY, [], "since the need last changed"),
             ([*STEADY, kill(2048)], ["--attempt=2"], "this is attempt 2, and 2 GiB was too little"),
             ([run(200, request=1280, advice=1280)], [], "its runtime"),
+            ([run(10, memory__mapped_bytes=90 * MIB)], [], "1 run needed 100 MiB with mapped files"),
             ([run(1, label="other")], ["--default=1G"], "that is the default"),
         ]:
             done = self.call("advise", "-", "--label=sim", "-v", *options, stdin="".join(lines_of(runs)))

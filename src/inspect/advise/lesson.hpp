@@ -19,6 +19,7 @@ struct Lesson {
   Bytes need;  // With its mapped files. It is a lower bound, unless the run is measured.
   // For a bound, the launcher's advice. Otherwise the request that a runtime such as Java takes, or 0.
   Bytes least_request;
+  bool maps_files = false;  // Enough of them to mention.
   std::optional<Bytes> input;
   std::optional<Bytes> requested;
   Moment started{};  // 0 if it is unknown.

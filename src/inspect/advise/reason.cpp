@@ -30,9 +30,10 @@ std::string what_runs_needed(const Outlook& outlook) {
   const auto& runs = outlook.measured;
   const auto [lowest, highest] =
       std::ranges::minmax(runs, {}, [](const Prospect& one) { return one.run->need; });
-  return fmt::format("{}{} needed {}", count_of(runs.size(), "run"),
+  return fmt::format("{}{} needed {}{}", count_of(runs.size(), "run"),
                      outlook.has_shifted ? " since the need last changed" : "",
-                     range_text(lowest.run->need, highest.run->need));
+                     range_text(lowest.run->need, highest.run->need),
+                     highest.run->maps_files ? " with mapped files" : "");
 }
 
 std::string how_they_carry_over(const Outlook& outlook, const Question& question) {

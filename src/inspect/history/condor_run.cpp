@@ -84,6 +84,7 @@ void set_resources(JobRun& run, const Ad& ad, std::int64_t status) {
 void set_measured(JobRun& run, const Measured& ours) {
   run.verdict = ours.verdict;
   run.by_scheduler = false;
+  run.may_count_cache = false;
   run.unexplained_kill = false;
   run.failed = run.failed && ended_itself(ours.verdict);
   const auto limit = ours.limit ? ours.limit : run.requested;
@@ -163,7 +164,7 @@ JobRun run_of(const Ad& ad) {
     throw Failure("has no JobStatus. Give the whole ads, as \"condor_history -l\" prints them");
   }
   const std::int64_t status = ad.count("JobStatus").value_or(completed);
-  JobRun run{.by_scheduler = true};
+  JobRun run{.by_scheduler = true, .may_count_cache = true};
   set_names(run, ad);
   set_resources(run, ad, status);
   if (const auto global = ad.string("GlobalJobId")) {

@@ -28,6 +28,7 @@ struct JobRun {
   Verdict verdict = Verdict::exited;
   bool failed = false;            // For no reason of memory, and perhaps before it had shown its need.
   bool by_scheduler = false;      // The figures are samples, and nobody checked which limit caused a kill.
+  bool may_count_cache = false;   // Its samples may include the page cache, which fills any limit.
   bool unexplained_kill = false;  // By SIGKILL, and nothing records who sent it.
 
   std::optional<Need> need;

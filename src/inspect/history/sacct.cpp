@@ -209,7 +209,8 @@ class SacctReader {
             .host = std::string(same_letters(hosts, "None assigned") ? "" : hosts),
             .folder = std::string(fields_.text(column_.folder)),
             .group = std::string(fields_.text(column_.account)),
-            .by_scheduler = true};
+            .by_scheduler = true,
+            .may_count_cache = true};
     if (id.empty()) fields_.refuse(column_.id, "a job's number");
     run_.label = run_.command;
     state_ = state();
