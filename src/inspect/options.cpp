@@ -69,8 +69,7 @@ std::vector<option> options_of(Command command) {
   return options;
 }
 
-// `argv` starts with the command's name. The paths and the inputs, which repeat, go straight into the
-// options.
+// `argv` starts with the command's name. Paths and inputs may repeat, so they go straight into `options`.
 Given read_words(int argc, char* const* argv, Options& options) {
   constexpr int not_an_option = 1;
   const auto known = options_of(options.command);
@@ -124,8 +123,9 @@ Bytes parse_request(std::string_view text) {
 std::size_t parse_attempt(std::string_view text) {
   constexpr std::int64_t last = 1000;
   const auto number = to_integer(text).value_or(0);
-  if (number < 1 || number > last)
+  if (number < 1 || number > last) {
     throw Failure("{} is not a number from 1 to {}. The first attempt is 1.", in_quotes(text), last);
+  }
   return static_cast<std::size_t>(number);
 }
 
@@ -155,8 +155,9 @@ void read_format(std::string_view word, Options& options) {
 }  // namespace
 
 Options parse_options(int argc, char* const* argv) {
-  if (argc < 2)
+  if (argc < 2) {
     throw Failure("no command given. Use show, plot, summary, why, advise or replay, or see --help.");
+  }
   const std::string_view first = argv[1];
   if (first == "--help" || first == "-h") return {.command = Command::help};
   if (first == "--version") return {.command = Command::version};

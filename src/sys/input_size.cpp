@@ -51,8 +51,9 @@ class Count {
     while (const auto names = folder ? read_entries(folder.get(), Entries::all) : std::nullopt) {
       for (const std::string& name : *names) ahead.push_back(fmt::format("{}/{}", path, name));
       listed_ += names->size();
-      if (listed_ > most_files)
+      if (listed_ > most_files) {
         fail(path, fmt::format("there are more than the limit of {} files", most_files));
+      }
     }
     if (errno != 0) fail(path, reason());
   }

@@ -115,8 +115,9 @@ class Walk {
   }
 
   void descend(const std::string& name) {
-    if (missing_ == MissingFolders::make && !exists(folder_.get(), name) && errno == ENOENT)
+    if (missing_ == MissingFolders::make && !exists(folder_.get(), name) && errno == ENOENT) {
       make_folder(name);
+    }
     if (Fd next = open_at(folder_.get(), name, O_PATH | O_DIRECTORY | O_NOFOLLOW)) {
       folder_ = std::move(next);
       return;

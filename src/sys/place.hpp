@@ -22,8 +22,7 @@ struct Place {
 // Nothing if the current folder has no name any more.
 std::optional<std::string> absolute_path(const std::string& path);
 
-// The last folder that is made gets the mode of the one above it, so that whoever shares that one shares it
-// too.
+// The file's own folder is made with the mode of the one above it, so that the same users share both.
 enum class MissingFolders { refuse, make };
 
 // Throws a Failure that gives only the reason. An untrusted link in the last place is not followed, so

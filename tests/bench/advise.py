@@ -42,7 +42,7 @@ def main() -> int:
     for policy in "careful", "thrifty":
         ratio = times[policy] / times["true"]
         show(f"one label, {policy}", f"{times[policy] * 1000:.1f} ms, {ratio:.0f} x true", ratio < 50, "under 50 x")
-    show("a new label, thrifty", f"{cold['new'] * 1000:.0f} ms")
+    show("a new label", f"{cold['new'] * 1000:.0f} ms")
     show("every label", f"{cold['all'] * 1000:.0f} ms")
     return bool(missed)
 

@@ -165,6 +165,11 @@ class NewLabel(AdviceCase):
         self.assertEqual((first, second), (640, 8192))
         self.assertEqual(self.mib(self.OTHERS[:2], "--policy=thrifty", "--default=8G"), 8192)
 
+    def test_one_that_differs_from_an_old_one_only_in_letter_case_is_pointed_out(self):
+        done = self.call("advise", "-", "--label=A", "--default=1G", stdin="".join(lines_of(self.OTHERS)))
+        self.assertEqual(done.stdout, "1024M\n")
+        self.assertIn('has "a", not "A"', done.stderr)
+
     def test_a_history_that_is_missing_or_empty(self):
         self.assert_says(self.refusal("advise", "history"), "No such file", "--default")
         done = self.call("advise", "history", "--default=2G")

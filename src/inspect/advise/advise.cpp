@@ -37,8 +37,9 @@ std::string list_labels(const Experience& experience) {
   std::string text;
   std::size_t count = 0;
   for (const auto& [label, record] : experience.records()) {
-    if (++count > most_named)
+    if (++count > most_named) {
       return fmt::format("{} and {} more", text, experience.records().size() - most_named);
+    }
     text += (text.empty() ? "" : ", ") + label_text(label);
   }
   return text;
@@ -47,10 +48,18 @@ std::string list_labels(const Experience& experience) {
 [[noreturn]] void fail_for_lack_of_runs(const Experience& experience, const AdviceOptions& options) {
   throw Failure(
       "the history has no run{} to learn from: none that succeeded, or that its own limit ended.{} Give "
-      "--default "
-      "SIZE for the time before there is one.",
+      "--default SIZE for the time before there is one.",
       options.label ? " of " + label_text(*options.label) : "",
       experience.records().empty() ? "" : fmt::format(" It has {}.", list_labels(experience)));
+}
+
+void warn_of_other_letter_case(const Experience& experience, const std::string& wanted) {
+  if (experience.records().contains(wanted)) return;
+  for (const auto& [label, record] : experience.records()) {
+    if (!same_letters(label, wanted)) continue;
+    complain(fmt::format("the history has {}, not {}. Letter case counts in a label.", label_text(label),
+                         label_text(wanted)));
+  }
 }
 
 std::vector<std::string> labels_to_cover(const Experience& experience, const AdviceOptions& options) {
@@ -94,25 +103,23 @@ Sizing size_label(const Choice& choice, const Question& question, const AdviceOp
 std::string advise_requests(const std::vector<std::string>& paths, const AdviceOptions& options) {
   Question question{.input = options.input_size, .usual_request = options.usual_request};
   if (!options.inputs.empty()) question.input = input_size({options.inputs.begin(), options.inputs.end()});
-  ExperienceReader reader(existing(paths, options), options.label);
-  const Experience& experience = reader.experience();
+  const Experience experience = read_experience(existing(paths, options), options.label);
+  if (options.label) warn_of_other_letter_case(experience, *options.label);
 
   Sizings sizings;
-  if (!options.label && options.usual_request)
+  if (!options.label && options.usual_request) {
     sizings.otherwise = std::min(*options.usual_request, options.most);
+  }
   for (const std::string& label : labels_to_cover(experience, options)) {
     if (const auto why = obstacle(label, options)) {
-      if (options.label)
+      if (options.label) {
         throw Failure("cannot write the label {} in this format: {}.", label_text(label), *why);
+      }
       complain(fmt::format("left out the label {}: {}.", label_text(label), *why));
       continue;
     }
     question.label = label;
-    auto choice = choose_requests(experience, question, options.policy);
-    if (!choice || (choice->outlook.measured.empty() && options.policy == Policy::thrifty)) {
-      reader.glance_at_other_labels();
-      choice = choose_requests(experience, question, options.policy);
-    }
+    const auto choice = choose_requests(experience, question, options.policy);
     if (!choice) fail_for_lack_of_runs(experience, options);
     sizings.labels.push_back(size_label(*choice, question, options));
   }

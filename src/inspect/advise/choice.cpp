@@ -26,8 +26,7 @@ Bytes in_steps(Bytes size, Bytes step) {
   return std::min(step * ((size.count + step.count - 1) / step.count), unlimited);
 }
 
-// 32 steps to each doubling waste about 1%, and keep like jobs' requests alike, which a scheduler matches
-// faster.
+// 32 steps to each doubling waste about 1%. Similar jobs then ask the same, so a scheduler matches them once.
 Bytes round_request(Bytes size) {
   const Bytes power{static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(size.count)))};
   return in_steps(size, std::max(power / 32, mebibytes(1)));
@@ -76,8 +75,7 @@ std::vector<Demand> demands_like_others(const std::vector<double>& shares, Bytes
 // A bound can only raise a request, because it adds a floor and leaves the ladder as it is.
 void add_floors(Choice& choice, Policy policy) {
   for (const Bound& bound : choice.outlook.bounds) {
-    // The ladder has a rung for an explained kill. Its job may not have been retried yet, and must get that
-    // one.
+    // The ladder already has a rung above an explained kill. A job that still awaits its retry must get it.
     if (bound.is_explained && (!bound.is_fresh || bound.run->succeeded())) continue;
     const auto above = std::ranges::upper_bound(choice.ladder, bound.need);
     const bool is_on_ladder = bound.is_explained && above != choice.ladder.end();

@@ -105,15 +105,17 @@ std::string nextflow_config(const Sizings& sizings, Policy policy) {
 
 std::optional<std::string_view> obstacle(const std::string& label, const AdviceOptions& options) {
   if (options.format == AdviceFormat::size || options.format == AdviceFormat::mib) return std::nullopt;
-  if (label.empty() || printable(label) != label)
+  if (label.empty() || printable(label) != label) {
     return "it is empty, or has characters that cannot be shown";
+  }
   if (options.format == AdviceFormat::snakemake && !std::ranges::all_of(label, is_in_name)) {
     return "it cannot be the name of a Snakemake rule";
   }
   // The starter expands "$$(" once more, and nothing escapes it.
   const bool upsets_submit = label.find('\\') != std::string::npos || label.find("$$") != std::string::npos;
-  if (options.format == AdviceFormat::submit && upsets_submit)
+  if (options.format == AdviceFormat::submit && upsets_submit) {
     return "a submit file cannot hold \\ or $$ as text";
+  }
   return std::nullopt;
 }
 

@@ -29,8 +29,8 @@ struct Outlook {
   bool has_shifted = false;            // It has moved to a new level, and the runs before that are left out.
 };
 
-// A lower level counts once `runs_to_lower` runs in a row have kept to it. The outlook points into the
-// record.
+// A lower level counts once `runs_to_lower` runs in a row have kept to it.
+// The outlook points into the record.
 Outlook look_ahead(const Record& record, std::optional<Bytes> input, std::size_t runs_to_lower);
 
 }  // namespace cgleash::inspect

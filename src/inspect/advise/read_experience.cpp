@@ -26,41 +26,14 @@ std::vector<std::string> paths_of(ReportFiles files) {
   return std::move(files.paths);
 }
 
-}  // namespace
-
-ExperienceReader::ExperienceReader(const std::vector<std::string>& paths,
-                                   const std::optional<std::string>& label) {
-  const ReportFiles found = find_reports(paths, is_history_folder);
-  read_whole(paths_of(found));
-
-  const auto is_wanted = [&, wanted = label_folder(label)](const std::string& folder) {
-    return !label || is_named(folder, wanted);
-  };
-  // Without a folder, the label may be the command of runs that had none.
-  const bool may_be_command = !label || std::ranges::none_of(found.set_aside, is_wanted);
-  for (const std::string& folder : found.set_aside) {
-    if (is_named(folder, unlabelled_folder)) {
-      if (may_be_command) read_whole(paths_of(list_reports(folder)));
-    } else if (is_wanted(folder)) {
-      read_newest(folder, remembered_runs);
-    } else {
-      passed_over_.push_back(folder);
-    }
-  }
-}
-
-void ExperienceReader::glance_at_other_labels() {
-  for (const std::string& folder : std::exchange(passed_over_, {})) read_newest(folder, glanced_runs);
-}
-
-void ExperienceReader::read_whole(const std::vector<std::string>& paths) {
-  const auto take = [this](const JobRun& run) {
-    if (const auto lesson = lesson_of(run)) experience_.add(label_of(run), *lesson);
+void read_whole(const std::vector<std::string>& paths, Experience& experience) {
+  const auto take = [&](const JobRun& run) {
+    if (const auto lesson = lesson_of(run)) experience.add(label_of(run), *lesson);
   };
   read_files(paths, take, [] { return false; });
 }
 
-void ExperienceReader::read_newest(const std::string& folder, std::size_t successes) {
+void read_newest(const std::string& folder, std::size_t successes, Experience& experience) {
   std::vector<std::string> paths = paths_of(list_reports(folder));
   std::ranges::reverse(paths);
   std::vector<std::pair<std::string, Lesson>> lessons;
@@ -73,7 +46,41 @@ void ExperienceReader::read_newest(const std::string& folder, std::size_t succes
   read_files(paths, take, [&] { return found >= successes; });
   // A report gives its start in whole seconds. The names tell the order within one.
   std::ranges::reverse(lessons);
-  for (const auto& [label, lesson] : lessons) experience_.add(label, lesson);
+  for (const auto& [label, lesson] : lessons) experience.add(label, lesson);
+}
+
+bool has_measured_run(const Experience& experience, const std::string& label) {
+  const auto found = experience.records().find(label);
+  return found != experience.records().end() &&
+         std::ranges::count(found->second.lessons(), Lesson::Kind::measured, &Lesson::kind) != 0;
+}
+
+}  // namespace
+
+Experience read_experience(const std::vector<std::string>& paths, const std::optional<std::string>& label) {
+  Experience experience;
+  const ReportFiles found = find_reports(paths, is_history_folder);
+  read_whole(paths_of(found), experience);
+
+  const auto is_wanted = [&, wanted = label_folder(label)](const std::string& folder) {
+    return !label || is_named(folder, wanted);
+  };
+  // Without a folder, the label may be the command of runs that had none.
+  const bool may_be_command = !label || std::ranges::none_of(found.set_aside, is_wanted);
+  std::vector<std::string> other_labels;
+  for (const std::string& folder : found.set_aside) {
+    if (is_named(folder, unlabelled_folder)) {
+      if (may_be_command) read_whole(paths_of(list_reports(folder)), experience);
+    } else if (is_wanted(folder)) {
+      read_newest(folder, remembered_runs, experience);
+    } else {
+      other_labels.push_back(folder);
+    }
+  }
+  if (label && !has_measured_run(experience, as_reported(*label))) {
+    for (const std::string& folder : other_labels) read_newest(folder, glanced_runs, experience);
+  }
+  return experience;
 }
 
 std::string as_reported(const std::string& label) {

@@ -53,8 +53,9 @@ void Replay::play(Policy policy, std::optional<Bytes> usual_request) {
     }
     if (!job->requested) job->requested = usual_request;
     const Question question{*job->label, job->input, job->requested};
-    if (const auto choice = choose_requests(experience, question, policy))
+    if (const auto choice = choose_requests(experience, question, policy)) {
       job->attempts = attempts_for(*choice, job->need);
+    }
     running.emplace(
         job->started ? std::optional(*job->started + job->wall.value_or(Seconds{})) : std::nullopt, job);
   }
