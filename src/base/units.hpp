@@ -1,6 +1,8 @@
 // Amounts of memory and of time.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -41,6 +43,13 @@ constexpr double ratio(Bytes part, Bytes whole) {
 // Rounded up, as schedulers count.
 constexpr std::int64_t whole_mebibytes(Bytes size) {
   return (size.count + mebibytes(1).count - 1) / mebibytes(1).count;
+}
+
+// Up to one of `steps` sizes in each doubling, which are at least `least_step` apart.
+constexpr Bytes round_up_in_steps(Bytes size, std::int64_t steps, Bytes least_step) {
+  const auto power = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(size.count)));
+  const auto step = std::max(power / steps, least_step.count);
+  return {(size.count + step - 1) / step * step};
 }
 
 // A size, or a percentage of something that is known later.

@@ -3,9 +3,12 @@
 #include <fmt/ranges.h>
 #include <getopt.h>
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "inspect/text/layout.hpp"
+#include "request/settings.hpp"
 #include "request/values.hpp"
 
 namespace cgleash::inspect {
@@ -16,9 +19,6 @@ using Command = Options::Command;
 constexpr std::array<std::string_view, 6> command_names{"show", "plot", "summary", "why", "advise", "replay"};
 constexpr std::array<std::string_view, 5> format_names{"table", "csv", "json", "html", "prometheus"};
 constexpr std::array<std::string_view, 2> replay_format_names{"table", "attempts"};
-
-// The last value of each option, by its letter.
-using Given = std::map<int, std::string>;
 
 template <typename Choice, std::size_t count>
 Choice choose(std::string_view what, std::string_view word,
@@ -70,13 +70,13 @@ std::vector<option> options_of(Command command) {
 }
 
 // `argv` starts with the command's name. Paths and inputs may repeat, so they go straight into `options`.
-Given read_words(int argc, char* const* argv, Options& options) {
+Settings read_words(int argc, char* const* argv, Options& options) {
   constexpr int not_an_option = 1;
   const auto known = options_of(options.command);
   const char* letters = options.command == Command::plot     ? "-:ho:"
                         : options.command == Command::advise ? "-:hv"
                                                              : "-:h";
-  Given values;
+  Settings given;
   optind = 0;
   for (int at = 1, got = 0, index = -1; (got = getopt_long(argc, argv, letters, known.data(), &index)) != -1;
        at = optind, index = -1) {
@@ -89,35 +89,32 @@ Given read_words(int argc, char* const* argv, Options& options) {
                     in_quotes(clip(word, page_width)),
                     got == ':' ? "is missing an argument" : "does not exist");
     }
-    if (got == not_an_option) options.paths.emplace_back(word);
-    if (got == 'i') options.advice.inputs.emplace_back(optarg);
-    values[got] = optarg != nullptr ? optarg : "";
+    if (got == not_an_option) {
+      options.paths.emplace_back(word);
+      continue;
+    }
+    const std::string name = std::ranges::find(known, got, &option::val)->name;
+    given[name] = {optarg != nullptr ? optarg : "", "--" + name};
+    if (name == "input") options.advice.inputs.push_back(given[name].value);
   }
   options.paths.insert(options.paths.end(), argv + optind, argv + argc);
-  return values;
+  return given;
 }
 
-// A failure of `parse` is reported with the option's name.
-template <typename Parse>
-auto parse_given(const Given& given, int letter, std::string_view option, Parse parse)
-    -> std::optional<decltype(parse(std::string_view{}))> {
-  if (!given.contains(letter)) return std::nullopt;
-  try {
-    return parse(given.at(letter));
-  } catch (const Failure& failure) {
-    throw Failure("{}: {}", option, failure.what());
-  }
+Bytes parse_mebibyte_or_more(std::string_view text) {
+  const Bytes size = parse_size(text);
+  if (size < mebibytes(1)) throw Failure("{} is too small for a request. Give 1M or more.", in_quotes(text));
+  return size;
 }
 
 Bytes parse_ceiling(std::string_view text) {
-  const Bytes size = parse_size(text);
-  if (size < mebibytes(1)) throw Failure("{} is too small for a request. Give 1M or more.", in_quotes(text));
-  return mebibytes(size.count / mebibytes(1).count);
+  return mebibytes(parse_mebibyte_or_more(text).count / mebibytes(1).count);
 }
 
 Bytes parse_request(std::string_view text) {
-  if (parse_ceiling(text) >= unlimited) throw Failure("a request has a size. Give one, as in 2G.");
-  return parse_size(text);
+  const Bytes size = parse_mebibyte_or_more(text);
+  if (size >= unlimited) throw Failure("a request has a size. Give one, as in 2G.");
+  return size;
 }
 
 std::size_t parse_attempt(std::string_view text) {
@@ -129,17 +126,19 @@ std::size_t parse_attempt(std::string_view text) {
   return static_cast<std::size_t>(number);
 }
 
-void read_advice_options(const Given& given, AdviceOptions& advice) {
-  if (given.contains('i') && given.contains('I')) {
+void read_advice_options(const Settings& given, AdviceOptions& advice) {
+  if (given.contains("input") && given.contains("input-size")) {
     throw Failure("--input and --input-size both give the input's size. Give one of them.");
   }
-  advice.label = parse_given(given, 'l', "--label", parse_label).value_or(std::nullopt);
-  advice.input_size = parse_given(given, 'I', "--input-size", parse_input_size);
-  advice.attempt = parse_given(given, 'a', "--attempt", parse_attempt).value_or(1);
-  advice.usual_request = parse_given(given, 'd', "--default", parse_request);
-  advice.most = parse_given(given, 'm', "--most", parse_ceiling).value_or(unlimited);
-  if (given.contains('p')) advice.policy = choose<Policy>("a policy", given.at('p'), policy_names);
-  advice.says_why = given.contains('v');
+  advice.label = parse_setting(given, "label", parse_label).value_or(std::nullopt);
+  advice.input_size = parse_setting(given, "input-size", parse_input_size);
+  advice.attempt = parse_setting(given, "attempt", parse_attempt).value_or(1);
+  advice.usual_request = parse_setting(given, "default", parse_request);
+  advice.most = parse_setting(given, "most", parse_ceiling).value_or(unlimited);
+  if (given.contains("policy")) {
+    advice.policy = choose<Policy>("a policy", given.at("policy").value, policy_names);
+  }
+  advice.says_why = given.contains("verbose");
 }
 
 void read_format(std::string_view word, Options& options) {
@@ -164,15 +163,15 @@ Options parse_options(int argc, char* const* argv) {
 
   Options options{.command = choose<Command>("a command", first, command_names)};
   const auto given = read_words(argc - 1, argv + 1, options);
-  if (given.contains('h')) return {.command = Command::help};
-  if (given.contains('t')) options.timeline = given.at('t');
-  if (given.contains('o')) options.output = given.at('o');
-  if (given.contains('b')) {
-    options.by = choose<GroupBy>("something to group by", given.at('b'), group_by_names);
+  if (given.contains("help")) return {.command = Command::help};
+  if (given.contains("timeline")) options.timeline = given.at("timeline").value;
+  if (given.contains("output")) options.output = given.at("output").value;
+  if (given.contains("by")) {
+    options.by = choose<GroupBy>("something to group by", given.at("by").value, group_by_names);
   }
-  if (given.contains('s')) options.since = parse_since(given.at('s'));
-  options.wide = given.contains('w');
-  if (given.contains('f')) read_format(given.at('f'), options);
+  if (given.contains("since")) options.since = parse_since(given.at("since").value);
+  options.wide = given.contains("wide");
+  if (given.contains("format")) read_format(given.at("format").value, options);
   read_advice_options(given, options.advice);
 
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};

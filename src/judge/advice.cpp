@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "judge/runtimes.hpp"
 
@@ -17,11 +16,7 @@ constexpr double growth_after_stall = 2;  // It lacks room for its files too, an
 constexpr std::int64_t most_growth = 16;  // What a crawling job has read may include files that it streams.
 
 // Four steps to each doubling: 64, 80, 96, 112, 128, 160 MiB and so on.
-Bytes round_up(Bytes size) {
-  const auto quarter = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(size.count)) / 4);
-  const auto step = std::max(quarter, mebibytes(8).count);
-  return {(size.count + step - 1) / step * step};
-}
+Bytes round_up(Bytes size) { return round_up_in_steps(size, 4, mebibytes(8)); }
 
 Bytes for_runtime(const Clues& clues) {
   return round_up(request_for_runtime(clues.runtime, clues.runtime_size));

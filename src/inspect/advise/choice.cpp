@@ -1,7 +1,6 @@
 #include "inspect/advise/choice.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "inspect/advise/ladder.hpp"
@@ -22,15 +21,10 @@ struct Caution {
 constexpr Caution careful_caution{1.0 / 16, 1.0 / 4, 1.0 / 2, mebibytes(16), 20};
 constexpr Caution thrifty_caution{1.0 / 50, 1.0 / 10, 0, mebibytes(8), 10};
 
-Bytes in_steps(Bytes size, Bytes step) {
-  return std::min(step * ((size.count + step.count - 1) / step.count), unlimited);
-}
+Bytes in_whole_mebibytes(Bytes size) { return std::min(mebibytes(whole_mebibytes(size)), unlimited); }
 
 // 32 steps to each doubling waste about 1%. Similar jobs then ask the same, so a scheduler matches them once.
-Bytes round_request(Bytes size) {
-  const Bytes power{static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(size.count)))};
-  return in_steps(size, std::max(power / 32, mebibytes(1)));
-}
+Bytes round_request(Bytes size) { return std::min(round_up_in_steps(size, 32, mebibytes(1)), unlimited); }
 
 // A job that was killed twice is far from all that is known, so from then on its request doubles.
 Bytes after_kills(Bytes request, std::size_t kills) {
@@ -80,7 +74,7 @@ void add_floors(Choice& choice, Policy policy) {
     const auto above = std::ranges::upper_bound(choice.ladder, bound.need);
     const bool is_on_ladder = bound.is_explained && above != choice.ladder.end();
     choice.floors.push_back({.run = bound.run,
-                             .request = is_on_ladder ? *above : in_steps(bound.least_request, mebibytes(1)),
+                             .request = is_on_ladder ? *above : in_whole_mebibytes(bound.least_request),
                              .from_attempt = policy == Policy::careful || bound.is_fresh ? 1U : 2U,
                              .is_on_ladder = is_on_ladder});
   }
@@ -127,7 +121,7 @@ std::optional<Choice> choose_requests(const Experience& experience, const Questi
     choice.ladder = is_careful ? std::vector{std::ranges::max(demands, {}, &Demand::request).request}
                                : cheapest_ladder(demands);
   } else if (question.usual_request) {
-    const Bytes usual = in_steps(std::max(*question.usual_request, Bytes{1}), mebibytes(1));
+    const Bytes usual = in_whole_mebibytes(std::max(*question.usual_request, Bytes{1}));
     choice.ladder = is_careful ? std::vector{usual}
                                : cheapest_ladder(demands_like_others(experience.shares_used(), usual));
   }

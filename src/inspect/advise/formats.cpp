@@ -18,11 +18,10 @@ bool is_in_name(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || !is_ascii(c);
 }
 
-// With a backslash before each character that `is_special` picks.
-template <typename Test>
-std::string escaped(std::string_view text, Test is_special) {
+// With a backslash before each of the special characters.
+std::string escaped(std::string_view text, std::string_view special) {
   std::string result;
-  for (const char c : text) result.append(is_special(c) ? "\\" : "").push_back(c);
+  for (const char c : text) result.append(special.find(c) == std::string_view::npos ? "" : "\\").push_back(c);
   return result;
 }
 
@@ -58,10 +57,9 @@ std::string user_map(const Sizings& sizings) {
   std::string text;
   for (const Sizing& sizing : sizings.labels) {
     // A key that starts with a slash is a pattern, unless it is in quotes.
-    const std::string key =
-        std::ranges::all_of(sizing.label, is_in_name)
-            ? sizing.label
-            : '"' + escaped(sizing.label, [](char c) { return c == '"' || c == '\\'; }) + '"';
+    const std::string key = std::ranges::all_of(sizing.label, is_in_name)
+                                ? sizing.label
+                                : '"' + escaped(sizing.label, R"("\)") + '"';
     text += fmt::format("* {} {}\n", key, first_mib(sizing));
   }
   return text;
@@ -78,9 +76,7 @@ std::string snakemake_profile(const Sizings& sizings) {
 
 // A selector is a regular expression, inside a Groovy string.
 std::string nextflow_selector(std::string_view label) {
-  const std::string pattern = escaped(
-      label, [](char c) { return std::string_view(R"(\^$.|?*+()[]{}!)").find(c) != std::string_view::npos; });
-  return escaped(pattern, [](char c) { return c == '\'' || c == '\\'; });
+  return escaped(escaped(label, R"(\^$.|?*+()[]{}!)"), R"('\)");
 }
 
 std::string nextflow_config(const Sizings& sizings, Policy policy) {

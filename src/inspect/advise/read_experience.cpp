@@ -1,7 +1,6 @@
 #include "inspect/advise/read_experience.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -15,10 +14,6 @@ namespace {
 
 bool is_history_folder(std::string_view name) {
   return name.starts_with(label_folder_prefix) || name == unlabelled_folder;
-}
-
-bool is_named(const std::string& folder, std::string_view name) {
-  return (std::filesystem::path(folder) / "").parent_path().filename() == name;
 }
 
 std::vector<std::string> paths_of(ReportFiles files) {
@@ -63,13 +58,13 @@ Experience read_experience(const std::vector<std::string>& paths, const std::opt
   read_whole(paths_of(found), experience);
 
   const auto is_wanted = [&, wanted = label_folder(label)](const std::string& folder) {
-    return !label || is_named(folder, wanted);
+    return !label || folder_name(folder) == wanted;
   };
   // Without a folder, the label may be the command of runs that had none.
   const bool may_be_command = !label || std::ranges::none_of(found.set_aside, is_wanted);
   std::vector<std::string> other_labels;
   for (const std::string& folder : found.set_aside) {
-    if (is_named(folder, unlabelled_folder)) {
+    if (folder_name(folder) == unlabelled_folder) {
       if (may_be_command) read_whole(paths_of(list_reports(folder)), experience);
     } else if (is_wanted(folder)) {
       read_newest(folder, remembered_runs, experience);

@@ -95,9 +95,8 @@ std::string labels_table(const Scores& scores, UsageUnit unit) {
   std::ranges::stable_sort(labels, std::greater(), [](const auto& one) { return one.second.requested; });
   std::vector<Row> rows{{"LABEL", "JOBS", "NEEDED", "REQUESTED", "ADVISED", "RETRIES"}};
   for (const auto& [label, score] : std::span(labels).first(std::min(labels.size(), most_labels))) {
-    rows.push_back({label.empty() ? "(unknown)" : clip(label, label_width), with_commas(score.jobs),
-                    unit.number(score.needed), unit.number(score.requested), unit.number(score.advised),
-                    with_commas(score.retries)});
+    rows.push_back({group_text(label, label_width), with_commas(score.jobs), unit.number(score.needed),
+                    unit.number(score.requested), unit.number(score.advised), with_commas(score.retries)});
   }
   return fmt::format("By label, in {}{}:\n{}", unit.name,
                      labels.size() > most_labels

@@ -34,8 +34,8 @@ std::optional<Bytes> request_for_all(const Summary& summary, const Group& group)
 
 std::string whose(const Summary& summary, const Group& group) {
   if (group.name.empty()) return fmt::format("the jobs with no {}", name(summary.by));
-  return shares_request(summary.by) ? group_text(group, 60)
-                                    : fmt::format("{} {}", name(summary.by), group_text(group, 60));
+  return shares_request(summary.by) ? group_text(group.name, 60)
+                                    : fmt::format("{} {}", name(summary.by), group_text(group.name, 60));
 }
 
 std::string and_lost(std::optional<double> gib_hours) {

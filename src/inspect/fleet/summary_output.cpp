@@ -132,7 +132,7 @@ std::string summary_table(const Summary& summary, bool wide, Palette palette) {
       {"RUN TIME", "CPU", "KILLS", fmt::format("LOST {}", lost.name)}, "VERDICTS");
   for (const Group& group : summary.groups) {
     // The end of a folder's path tells it from its neighbours.
-    add({group_text(group, summary.by == GroupBy::folder ? 200 : 48), std::to_string(group.jobs),
+    add({group_text(group.name, summary.by == GroupBy::folder ? 200 : 48), std::to_string(group.jobs),
          need_text(group.median), need_text(group.p95), need_text(group.highest),
          unused.number(group.unused_gib_hours), size_text(group.request)},
         {time_text(group.median_wall), percent_text(group.cpu_efficiency()), std::to_string(group.kills()),

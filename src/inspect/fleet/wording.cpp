@@ -47,8 +47,8 @@ std::string percent_text(std::optional<double> share) {
   return *share > 0 && *share < 0.005 ? "<1%" : fmt::format("{:.0f}%", *share * 100);
 }
 
-std::string group_text(const Group& group, std::size_t most) {
-  return group.name.empty() ? "(unknown)" : clip(group.name, most);
+std::string group_text(std::string_view name, std::size_t most) {
+  return name.empty() ? "(unknown)" : clip(name, most);
 }
 
 std::string undated_note(const Summary& summary) {

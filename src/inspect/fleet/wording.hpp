@@ -31,7 +31,7 @@ std::string time_text(std::optional<Seconds> time);
 std::string percent_text(std::optional<double> share);
 
 // Printable, and no wider than `most` columns.
-std::string group_text(const Group& group, std::size_t most);
+std::string group_text(std::string_view name, std::size_t most);
 
 constexpr std::string_view killing_hosts_mean =
     "Their memory, or a limit above the jobs' own, ran out. Larger requests will not help.";

@@ -120,7 +120,7 @@ std::string waste_section(const Summary& summary) {
   for (const Group* group : groups) {
     const auto wall = group->median_wall;
     rows += fmt::format(
-        "<tr><td>{}</td>{}{}{}{}{}{}{}{}{}</tr>\n", breakable(group_text(*group, 100)),
+        "<tr><td>{}</td>{}{}{}{}{}{}{}{}{}</tr>\n", breakable(group_text(group->name, 100)),
         figure_cell(group->unused_gib_hours, usage_text(group->unused_gib_hours), usage_bar(*group, longest)),
         count_cell(group->jobs), need_cell(group->median), need_cell(group->highest),
         size_cell(group->request, size_text(group->request)), count_cell(group->kills()),
@@ -155,7 +155,7 @@ std::string needs_section(const Summary& summary) {
     const std::string by_input = need_against_input(*group);
     any_input = any_input || !by_input.empty();
     figures += fmt::format("<figure><figcaption><b>{}</b> <small>{}</small></figcaption>{}{}</figure>\n",
-                           markup_text(group_text(*group, 100)), count_of(group->jobs, "job"),
+                           markup_text(group_text(group->name, 100)), count_of(group->jobs, "job"),
                            need_against_request(*group), by_input);
   }
   const std::string heading = "<h2>Need against request and input size</h2>\n";

@@ -60,6 +60,8 @@ std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
 
 bool has_csv_name(std::string_view path) { return lowercase(path).ends_with(".csv"); }
 
+std::string folder_name(const std::string& path) { return (fs::path(path) / "").parent_path().filename(); }
+
 ReportFiles list_reports(const std::string& folder) {
   ReportFiles found;
   search(folder, found);
@@ -83,7 +85,7 @@ ReportFiles find_reports(const std::vector<std::string>& paths, bool (*sets_asid
   SeenFiles seen;
   for (std::size_t i = 0; i < folders.size(); ++i) {
     if (!seen.is_new(folders[i])) continue;
-    if (sets_aside != nullptr && sets_aside((folders[i] / "").parent_path().filename().native())) {
+    if (sets_aside != nullptr && sets_aside(folder_name(folders[i]))) {
       found.set_aside.push_back(folders[i]);
       continue;
     }

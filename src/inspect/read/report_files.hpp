@@ -15,6 +15,9 @@ struct ReportFiles {
 
 bool has_csv_name(std::string_view path);
 
+// The last part of its path, with or without a slash after it.
+std::string folder_name(const std::string& path);
+
 // Those in the folder itself, at no cost for each file but its name.
 ReportFiles list_reports(const std::string& folder);
 

@@ -19,9 +19,7 @@ Colour colour_of(const Report& report) {
   return report.verdict == Verdict::exited && report.job.exit_code == 0 ? Colour::green : Colour::yellow;
 }
 
-double share(Bytes part, Bytes whole) {
-  return whole.count == 0 ? 0 : static_cast<double>(part.count) / static_cast<double>(whole.count);
-}
+double share(Bytes part, Bytes whole) { return whole.count == 0 ? 0 : ratio(part, whole); }
 
 std::string bar(Bytes start, Bytes size, Bytes longest) {
   const auto first = static_cast<std::size_t>(share(start, longest) * bar_cells);
