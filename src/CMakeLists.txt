@@ -3,8 +3,9 @@ add_library(cgleash_judge STATIC
             base/text.cpp base/units.cpp
             judge/advice.cpp judge/attribution.cpp judge/crawl.cpp judge/hard_limit.cpp judge/judge.cpp
             judge/kills.cpp judge/lenders.cpp judge/linger.cpp judge/loan.cpp judge/measurements.cpp
-            judge/need.cpp judge/pace.cpp judge/recall_order.cpp judge/runtimes.cpp
-            judge/soft_limit.cpp judge/stalls.cpp judge/watch.cpp judge/words.cpp)
+            judge/need.cpp judge/pace.cpp judge/process_limit.cpp judge/recall_order.cpp judge/runtimes.cpp
+            judge/soft_limit.cpp judge/stalls.cpp judge/time_limit.cpp judge/watch.cpp judge/words.cpp
+            judge/work_done.cpp)
 target_link_libraries(cgleash_judge PUBLIC cgleash_options)
 
 # What the launcher and cgleash-report share beside that.
@@ -20,10 +21,10 @@ add_library(cgleash_launcher STATIC
             enclosure/ancestry.cpp enclosure/borrowers.cpp enclosure/cgroup.cpp enclosure/cgroup_enclosure.cpp
             enclosure/cgroup_v1.cpp enclosure/cgroup_v2.cpp enclosure/hierarchy.cpp enclosure/parent.cpp enclosure/placement.cpp
             enclosure/polled_enclosure.cpp enclosure/process_table.cpp enclosure/process_tree.cpp enclosure/scope.cpp
-            enclosure/surroundings.cpp enclosure/survey.cpp
-            supervise/front.cpp supervise/kernel.cpp supervise/launch.cpp supervise/oom_score.cpp
-            supervise/outputs.cpp supervise/signals.cpp supervise/spawn.cpp supervise/supervisor.cpp supervise/terminal.cpp
-            supervise/witness.cpp
+            enclosure/pids.cpp enclosure/surroundings.cpp enclosure/survey.cpp enclosure/tree_work.cpp
+            supervise/bomb_guard.cpp supervise/front.cpp supervise/kernel.cpp supervise/launch.cpp
+            supervise/oom_score.cpp supervise/outputs.cpp supervise/signals.cpp supervise/spawn.cpp supervise/supervisor.cpp
+            supervise/terminal.cpp supervise/witness.cpp
             report/render.cpp report/report_file.cpp report/timeline_file.cpp)
 target_link_libraries(cgleash_launcher PUBLIC cgleash_base PRIVATE nlohmann_json::nlohmann_json PkgConfig::inih)
 target_compile_definitions(cgleash_launcher PRIVATE JSON_NO_IO)

@@ -4,8 +4,8 @@ _cgleash() {
   local cur prev words cword split i choices
   _init_completion -s || return
   local valued='-m --memory --margin --soft --on-soft --borrow --reserve --warn-signal --protect --swap --on-oom
-    --stall-timeout --linger --cgroup --enforce --user --label --input --input-size --history --report
-    --report-format --timeline --config'
+    --time --cpu-time --processes --stall-timeout --linger --cgroup --enforce --user --label --input --input-size
+    --history --report --report-format --timeline --timeline-with --config'
   local switches='--no-new-privs --check --verbose --quiet --help --version'
 
   # After our options, the job's own completion takes over.
@@ -27,6 +27,7 @@ _cgleash() {
     --on-oom) choices='job process' ;;
     --enforce) choices='auto kernel poll off' ;;
     --report-format) choices='json classad text' ;;
+    --timeline-with) choices='cpu io processes cpu,io,processes' ;;
     --warn-signal) choices='HUP INT TERM USR1 USR2 XCPU' ;;
     --user) choices=$(compgen -u) ;;
     --cgroup | --history) _filedir -d ;;

@@ -37,4 +37,17 @@ std::string human(Bytes size) {
   return fmt::format("{} MiB", (size + mib / 2).count / mib.count);
 }
 
+std::string duration(Seconds time) {
+  if (time < Seconds(59.95)) {
+    return fmt::format("{:.3g} s", static_cast<double>(std::llround(time.count() * 1000)) / 1000);
+  }
+  const auto seconds = std::llround(time.count());
+  const auto two_units = [](long long large, const char* unit, long long small, const char* subunit) {
+    return fmt::format("{} {}", large, unit) + (small == 0 ? "" : fmt::format(" {} {}", small, subunit));
+  };
+  if (seconds < 3600) return two_units(seconds / 60, "min", seconds % 60, "s");
+  if (seconds < 86400) return two_units(seconds / 3600, "h", seconds / 60 % 60, "min");
+  return two_units(seconds / 86400, "d", seconds / 3600 % 24, "h");
+}
+
 }  // namespace cgleash

@@ -31,6 +31,9 @@ constexpr Bytes mebibytes(std::int64_t n) { return kibibytes(n * 1024); }
 // Stands for "max". It is far above any machine, and low enough that arithmetic on it cannot overflow.
 constexpr Bytes unlimited{std::int64_t{1} << 56};
 
+// The same for a time.
+constexpr Seconds for_ever{1e12};
+
 // Half is a share of 0.5. Rounded down.
 constexpr Bytes share_of(Bytes whole, double share) {
   return {static_cast<std::int64_t>(static_cast<double>(whole.count) * share)};
@@ -70,5 +73,8 @@ inline Bytes huge_page_size() { return page_size() * (page_size().count / 8); }
 
 // "512 KiB", "1100 MiB", "64 GiB".
 std::string human(Bytes size);
+
+// "0.25 s", "3 min 20 s", "2 d 4 h".
+std::string duration(Seconds time);
 
 }  // namespace cgleash

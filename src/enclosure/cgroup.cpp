@@ -1,7 +1,6 @@
 #include "enclosure/cgroup.hpp"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "sys/proc.hpp"
 
@@ -64,13 +63,14 @@ std::vector<int> Cgroup::processes() const {
 }
 
 Seconds Cgroup::user_cpu() {
-  std::int64_t ticks = 0;
-  for (const int pid : processes()) ticks += read_stat(pid).value_or(ProcessStat{}).user_ticks;
-  return Seconds(static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK)));
+  if (const auto counted = cpu_time()) return counted->user;
+  Ticks ticks;
+  for (const int pid : processes()) ticks += read_stat(pid).value_or(ProcessStat{}).cpu;
+  return ticks.time().user;
 }
 
 void Cgroup::kill_all(KillJob /*how*/) {
-  kill_processes([this] { return processes(); });
+  kill_processes([this](const VisitProcess& /*stop*/) { return processes(); });
 }
 
 std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::string& name) {

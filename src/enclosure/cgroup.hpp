@@ -45,7 +45,8 @@ class Cgroup {
   [[nodiscard]] std::vector<std::string> below() const;
   [[nodiscard]] std::vector<int> processes() const;  // Of the whole subtree.
   virtual void kill_all(KillJob how);
-  virtual Seconds user_cpu();
+  virtual std::optional<CpuTime> cpu_time() { return std::nullopt; }  // Of all that has ever run in it.
+  Seconds user_cpu();  // Without that count, of the processes that are in it now.
 
   // Nothing for the root, and for a cgroup that has no controller.
   virtual std::optional<Bytes> limit() = 0;

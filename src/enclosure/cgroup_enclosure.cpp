@@ -8,7 +8,9 @@
 #include "enclosure/borrowers.hpp"
 #include "enclosure/enclosure.hpp"
 #include "enclosure/parent.hpp"
+#include "enclosure/pids.hpp"
 #include "enclosure/placement.hpp"
+#include "enclosure/tree_work.hpp"
 #include "sys/machine.hpp"
 #include "sys/proc.hpp"
 
@@ -27,10 +29,13 @@ class CgroupEnclosure final : public Enclosure {
 
   // With `adopting`, the cgroup is not made but found. False if it is not there.
   bool open(CgroupAddress& address, bool adopting) {
-    job_ = adopting ? open_cgroup(hierarchy_, address.name.str()) : parent_.make_child(address);
+    job_ = adopting ? open_cgroup(hierarchy_, address.name.str())
+                    : parent_.make_child(address, plan_.processes.has_value());
     cgroup = address.name.str();
     const std::string callers = child_of(parent_of(cgroup), callers_leaf);
     launcher_ = open_cgroup(hierarchy_, address.among_callers ? callers : hierarchy_.own);
+    if (parent_.gives_pids()) pids_ = std::make_unique<Pids>(hierarchy_, *job_);
+    if (!pids_ && plan_.processes) pids_ = Pids::make_on_v1(parent_of(cgroup), address.owner);
     return job_ != nullptr;
   }
 
@@ -48,6 +53,10 @@ class CgroupEnclosure final : public Enclosure {
       if (file.includes_hard && hard && swap && swap < unlimited) swap = *swap - *hard;
     }
     if (limits.hard && !if_limited(hard)) throw refused("the limit did not read back", EIO);
+    if (plan_.processes && pids_) pids_->set_limit(*plan_.processes);
+    if (plan_.processes && !limits_processes()) {
+      warnings.push_back({"--processes is enforced by polling: the pids controller is not delegated here."});
+    }
     warn_of_gaps(if_limited(swap).has_value(), protect.has_value());
     return {hard, if_limited(soft), if_limited(swap), protect >= unlimited ? hard : protect, borrow, brake};
   }
@@ -83,19 +92,14 @@ class CgroupEnclosure final : public Enclosure {
     return changes;
   }
 
+  [[nodiscard]] bool limits_processes() const override { return pids_ && pids_->is_limited(); }
+
   pid_t fork_job(Entry entry) override {
-    clone_args into{
-        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(job_->dir())};
-    const long cloned = entry == Entry::at_birth ? syscall(SYS_clone3, &into, sizeof into) : -1;
-    if (cloned >= 0) return static_cast<pid_t>(cloned);
-    // For cgroup v1, old kernels, and seccomp filters that forbid clone3.
-    const pid_t child = fork_or_fail();
-    if (child == 0 || write_file(job_->dir(), "cgroup.procs", std::to_string(child))) return child;
+    const pid_t child = fork_into_cgroup(entry);
+    if (child == 0 || !pids_ || pids_->admit(child)) return child;
     const int error = errno;
     kill_and_reap(child);
-    if (error != EACCES) throw refused("cannot move a process into it", error);
-    throw obstacle_in(parent_of(cgroup), "this user may not move a process there from " + hierarchy_.own,
-                      "Start cgleash from a cgroup within the delegated one.");
+    throw refused("cannot move a process into its pids cgroup", error);
   }
 
   void job_started() override {
@@ -103,7 +107,11 @@ class CgroupEnclosure final : public Enclosure {
     parent_.sweep(leaf_of(cgroup));
   }
 
-  std::vector<pollfd> alarms() override { return job_->alarms(limits_.soft); }
+  std::vector<pollfd> alarms() override {
+    auto all = job_->alarms(limits_.soft);
+    if (pids_) all.push_back(pids_->alarm());
+    return all;
+  }
 
   std::optional<Sample> sample() override {
     auto sample = job_->sample();
@@ -111,6 +119,22 @@ class CgroupEnclosure final : public Enclosure {
     sample->swapped = job_->swapped();
     sample->need += sample->swapped;
     return sample;
+  }
+
+  // What the cgroup does not count is read from the processes.
+  Work work(bool job_is_gone) override {
+    const auto cpu = job_->cpu_time();
+    const auto tasks = pids_ ? pids_->count(job_is_gone) : std::nullopt;
+    Work work;
+    if (job_is_gone) {
+      work = tree_work_.measure({});
+    } else if ((!cpu || !tasks || plan_.wants_io_over_time()) && proc_is_ours()) {
+      tree_.update();
+      work = tree_work_.measure(tree_.members());
+    }
+    work.cpu = cpu;
+    if (tasks) work.tasks = tasks;
+    return work;
   }
 
   Spare spare(bool with_borrowers) override {
@@ -126,7 +150,11 @@ class CgroupEnclosure final : public Enclosure {
   void show_loan(Bytes limit, LoanState state) override { mark_borrower(*job_, limit, state); }
   Seconds user_cpu() override { return job_->user_cpu(); }
   std::vector<int> processes() override { return job_->processes(); }
-  void kill_all(KillJob how) override { job_->kill_all(how); }
+
+  void kill_all(KillJob how) override {
+    if (pids_) pids_->forbid_more();
+    job_->kill_all(how);
+  }
 
   std::optional<OomCounts> count_ooms() override {
     auto counts = job_->job_counts();
@@ -138,7 +166,9 @@ class CgroupEnclosure final : public Enclosure {
 
   bool remove(Seconds patience) override {
     if (std::exchange(removed_, true)) return true;
-    if (job_ && !parent_.remove_child(*job_, patience)) return false;
+    const bool is_gone = !job_ || parent_.remove_child(*job_, patience);
+    if (const auto pids = std::move(pids_)) pids->remove(is_gone ? patience : Seconds{});
+    if (!is_gone) return false;
     if (!parent_.is_split()) return true;
     // Under a low "ulimit -n", merging needs their descriptors.
     job_ = nullptr;
@@ -153,6 +183,21 @@ class CgroupEnclosure final : public Enclosure {
     LimitFile file;
     std::string expected;
   };
+
+  pid_t fork_into_cgroup(Entry entry) {
+    clone_args into{
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(job_->dir())};
+    const long cloned = entry == Entry::at_birth ? syscall(SYS_clone3, &into, sizeof into) : -1;
+    if (cloned >= 0) return static_cast<pid_t>(cloned);
+    // For cgroup v1, old kernels, and seccomp filters that forbid clone3.
+    const pid_t child = fork_or_fail();
+    if (child == 0 || write_file(job_->dir(), "cgroup.procs", std::to_string(child))) return child;
+    const int error = errno;
+    kill_and_reap(child);
+    if (error != EACCES) throw refused("cannot move a process into it", error);
+    throw obstacle_in(parent_of(cgroup), "this user may not move a process there from " + hierarchy_.own,
+                      "Start cgleash from a cgroup within the delegated one.");
+  }
 
   // Only the first line, because memory.oom_control has counters below its setting.
   std::optional<std::string> setting(const LimitFile& file) {
@@ -184,6 +229,9 @@ class CgroupEnclosure final : public Enclosure {
   Parent parent_;
   std::unique_ptr<Cgroup> job_;
   std::unique_ptr<Cgroup> launcher_;
+  std::unique_ptr<Pids> pids_;
+  ProcessTree tree_{{}, plan_.processes};
+  TreeWork tree_work_ = make_tree_work(plan_.wants_io_over_time());
   JobLimits limits_;
   std::vector<Written> written_;
   bool removed_ = false;

@@ -16,9 +16,11 @@ class CgroupV2 final : public Cgroup {
     if (!write_file(dir(), "cgroup.kill", "1")) Cgroup::kill_all(how);
   }
 
-  Seconds user_cpu() override {
+  std::optional<CpuTime> cpu_time() override {
+    using std::chrono::microseconds;
     const auto stat = read("cpu.stat");
-    return stat ? std::chrono::microseconds(counter(*stat, "user_usec")) : Cgroup::user_cpu();
+    if (!stat) return std::nullopt;
+    return CpuTime{microseconds(counter(*stat, "user_usec")), microseconds(counter(*stat, "system_usec"))};
   }
 
   std::optional<Bytes> limit() override { return read_size("memory.max"); }

@@ -27,6 +27,9 @@ class Enclosure {
   // Before the job starts. Returns what is then in force, or throws an Obstacle.
   virtual JobLimits set_limits(const JobLimits& limits) = 0;
 
+  // After that: whether the kernel refuses the job more processes than the plan allows.
+  [[nodiscard]] virtual bool limits_processes() const { return false; }
+
   // Changes those that are given, and returns the hard limit.
   virtual std::optional<Bytes> change_limits(const JobLimits& changed) = 0;
 
@@ -45,6 +48,8 @@ class Enclosure {
   virtual std::vector<pollfd> alarms() { return {}; }
   virtual std::optional<OomCounts> count_ooms() = 0;
   virtual std::optional<Sample> sample() = 0;
+  // After sample(). With `job_is_gone`, no process is looked for.
+  virtual Work work(bool job_is_gone) = 0;
   // These two are for a job that may borrow, which needs cgroup v2.
   virtual Spare spare(bool /*with_borrowers*/) { return {}; }
   virtual void show_loan(Bytes /*limit*/, LoanState /*state*/) {}

@@ -16,8 +16,8 @@ std::string unescape(std::string_view field) {
   return text;
 }
 
-// On a hybrid system the memory controller is wherever a v1 line names it.
-std::optional<Hierarchy> own_membership(std::string_view own_cgroups) {
+// On a hybrid system a controller is wherever a v1 line names it.
+std::optional<Hierarchy> own_membership(std::string_view own_cgroups, std::string_view controller) {
   std::optional<Hierarchy> found;
   for (const auto line : split(own_cgroups, "\n")) {
     const auto first = line.find(':');
@@ -25,7 +25,7 @@ std::optional<Hierarchy> own_membership(std::string_view own_cgroups) {
     if (second == std::string_view::npos || !line.substr(second + 1).starts_with('/')) continue;
     const std::string own(line.substr(second + 1));
     const auto controllers = line.substr(first + 1, second - first - 1);
-    if (has_word(controllers, "memory", ",")) return Hierarchy{Enforcement::cgroup_v1, own};
+    if (has_word(controllers, controller, ",")) return Hierarchy{Enforcement::cgroup_v1, own};
     if (line.starts_with("0::")) found = Hierarchy{Enforcement::cgroup_v2, own};
   }
   return found;
@@ -47,8 +47,9 @@ std::string Hierarchy::path_of(std::string_view name) const {
   return name == top ? mount : mount + std::string(name.substr(top == "/" ? 0 : top.size()));
 }
 
-Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountinfo) {
-  auto found = own_membership(own_cgroups);
+Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountinfo,
+                          std::string_view controller) {
+  auto found = own_membership(own_cgroups, controller);
   for (const auto line : split(found ? mountinfo : "", "\n")) {
     const auto dash = line.find(" - cgroup");
     if (dash == std::string_view::npos) continue;
@@ -56,7 +57,9 @@ Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountin
     const auto system = split(line.substr(dash + 3), " ");
     if (!found || mount.size() < 6 || system.size() < 3) continue;
     const bool v2 = found->version == Enforcement::cgroup_v2;
-    if (v2 ? system[0] != "cgroup2" : system[0] != "cgroup" || !has_word(system[2], "memory", ",")) continue;
+    if (v2 ? system[0] != "cgroup2" : system[0] != "cgroup" || !has_word(system[2], controller, ",")) {
+      continue;
+    }
     const std::string top = unescape(mount[3]);
     const std::string point = unescape(mount[4]);
     const bool read_only = has_word(mount[5], "ro", ",") || has_word(system[2], "ro", ",");
@@ -76,10 +79,10 @@ Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountin
   return *found;
 }
 
-Hierarchy find_hierarchy() {
+Hierarchy find_hierarchy(std::string_view controller) {
   const auto own = read_record(AT_FDCWD, "/proc/self/cgroup");
   const auto mounts = own ? read_file(AT_FDCWD, "/proc/self/mountinfo") : std::nullopt;
-  if (own && mounts) return parse_hierarchy(*own, *mounts);
+  if (own && mounts) return parse_hierarchy(*own, *mounts, controller);
   throw Obstacle(fmt::format("cannot limit memory: cannot read /proc/self/{}: {}",
                              own ? "mountinfo" : "cgroup", reason()),
                  "Mount /proc, on a kernel that has cgroups.");

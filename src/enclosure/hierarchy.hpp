@@ -1,4 +1,4 @@
-// Where the memory controller is mounted, and where in it we are.
+// Where a controller is mounted, and where in it we are.
 // A cgroup's name is its path as /proc/self/cgroup spells it.
 #pragma once
 
@@ -28,8 +28,9 @@ struct Hierarchy {
 };
 
 // Both throw an Obstacle if there is none.
-Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountinfo);
-Hierarchy find_hierarchy();
+Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountinfo,
+                          std::string_view controller = "memory");
+Hierarchy find_hierarchy(std::string_view controller = "memory");
 
 std::string parent_of(std::string_view name);
 std::string child_of(std::string_view name, std::string_view leaf);

@@ -51,16 +51,24 @@ bool Parent::move_processes(const std::string& from, const std::string& to) {
   return true;
 }
 
-void Parent::enable_controller(bool shared) {
+void Parent::enable_controllers(bool shared, bool needs_pids) {
   const std::string& name = cgroup_->name();
-  const auto lists_memory = [this](const char* file) {
-    return has_word(cgroup_->read(file).value_or(""), "memory");
-  };
-  if (lists_memory(subtree_control)) return;
-  if (!lists_memory("cgroup.controllers")) {
+  const std::string enabled = cgroup_->read(subtree_control).value_or("");
+  if (has_word(enabled, "memory")) {
+    gives_pids_ =
+        has_word(enabled, "pids") || (needs_pids && write_file(cgroup_->dir(), subtree_control, "+pids"));
+    return;
+  }
+  const std::string offered = cgroup_->read("cgroup.controllers").value_or("");
+  if (!has_word(offered, "memory")) {
     throw obstacle_in(name, "the memory controller is not delegated to it", controller_fix(hierarchy_, name));
   }
-  const auto enable = [this] { return write_file(cgroup_->dir(), subtree_control, "+memory"); };
+  // A shared parent is given back as it was found, so there the exact count of tasks comes at no cost.
+  gives_pids_ = has_word(offered, "pids") && (shared || needs_pids);
+  const Fd control = open_at(cgroup_->dir(), subtree_control, O_WRONLY);
+  const auto enable = [&] {
+    return control && write_all(control.get(), gives_pids_ ? "+memory +pids" : "+memory");
+  };
   if (enable()) return;
   if (errno != EBUSY) throw refusal(hierarchy_, name, "cannot enable the memory controller", errno);
   if (!shared) {
@@ -75,7 +83,7 @@ void Parent::enable_controller(bool shared) {
   if (error != 0) throw refusal(hierarchy_, name, "cannot move its processes to a child", error);
 }
 
-std::unique_ptr<Cgroup> Parent::make_child(CgroupAddress& address) {
+std::unique_ptr<Cgroup> Parent::make_child(CgroupAddress& address, bool needs_pids) {
   const std::string& name = cgroup_->name();
   const bool inside = hierarchy_.own == name || hierarchy_.own == child_of(name, callers_leaf);
   // Cgroup v1 and the root of v2, which have no cgroup.type, may hold processes and give limits at once.
@@ -84,7 +92,7 @@ std::unique_ptr<Cgroup> Parent::make_child(CgroupAddress& address) {
   // No cgroup has this name, but it tells the front which parent may have been split.
   address.name = child_of(name, run_prefix);
   if (hierarchy_.version == Enforcement::cgroup_v2) {
-    enable_controller(address.among_callers);
+    enable_controllers(address.among_callers, needs_pids);
   } else if (cgroup_->limit() && cgroup_->read_size("memory.use_hierarchy") == Bytes{0}) {
     throw obstacle_in(name, "its memory.use_hierarchy is 0, so a child would escape its limit",
                       "As root, write 1 to that file.");
@@ -157,14 +165,20 @@ void Parent::merge() {
   if (cgroup_->children() > crowd) return;
   const Fd held = lock();
   const auto in_use = [this](const std::string& leaf) {
-    // Taking the controller away would lift a limit that somebody has set beside us.
-    const auto other = open_cgroup(hierarchy_, child_of(cgroup_->name(), leaf));
+    // Taking the controllers away would lift a limit that somebody has set beside us.
+    const auto is_set = [&](const char* file) {
+      return to_integer(read_record(cgroup_->dir(), leaf + file).value_or("")).has_value();
+    };
     return is_a_runs(leaf) ||
-           (other && std::min(other->limit().value_or(unlimited), other->throttle()) < unlimited);
+           std::ranges::any_of(std::array{"/memory.max", "/memory.high", "/pids.max"}, is_set);
   };
   const auto leaves = list_directory(cgroup_->dir(), ".", Entries::directories);
   if (leaves.empty() || std::ranges::any_of(leaves, in_use)) return;
-  if (!write_file(cgroup_->dir(), subtree_control, "-memory")) return;
+  const auto disable = [this](const char* names) {
+    return write_file(cgroup_->dir(), subtree_control, names);
+  };
+  // A kernel that lacks the pids controller does not know its name.
+  if (!disable("-memory -pids") && (errno != EINVAL || !disable("-memory"))) return;
   retry_for(time_to_move, [&] {
     return !move_processes(callers_leaf, ".") || unlinkat(cgroup_->dir(), callers_leaf, AT_REMOVEDIR) == 0;
   });

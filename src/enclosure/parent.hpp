@@ -16,7 +16,10 @@ class Parent {
  public:
   // Both throw an Obstacle. The second makes the job's cgroup, and writes its address before it exists.
   Parent(Hierarchy hierarchy, const std::string& name);
-  std::unique_ptr<Cgroup> make_child(CgroupAddress& address);
+  std::unique_ptr<Cgroup> make_child(CgroupAddress& address, bool needs_pids = false);
+
+  // Whether that child has cgroup v2's pids controller.
+  [[nodiscard]] bool gives_pids() const { return gives_pids_; }
 
   // Kills what is left in it. False if processes remain for this long.
   bool remove_child(Cgroup& child, Seconds patience);
@@ -32,11 +35,12 @@ class Parent {
  private:
   Fd lock();
   std::vector<std::string> a_few_children();
-  void enable_controller(bool shared);
+  void enable_controllers(bool shared, bool needs_pids);
   bool move_processes(const std::string& from, const std::string& to);
 
   Hierarchy hierarchy_;
   std::unique_ptr<Cgroup> cgroup_;
+  bool gives_pids_ = false;
 };
 
 }  // namespace cgleash

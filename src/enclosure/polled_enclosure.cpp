@@ -4,6 +4,7 @@
 #include "enclosure/enclosure.hpp"
 #include "enclosure/process_table.hpp"
 #include "enclosure/surroundings.hpp"
+#include "enclosure/tree_work.hpp"
 #include "sys/machine.hpp"
 
 namespace cgleash {
@@ -12,13 +13,15 @@ namespace {
 class PolledEnclosure final : public Enclosure {
  public:
   PolledEnclosure(const Plan& plan, std::vector<int> other_processes)
-      : plan_(plan), tree_(std::move(other_processes)) {
+      : plan_(plan),
+        tree_(std::move(other_processes), plan.enforce == Enforce::off ? std::nullopt : plan.processes) {
     // Only a batch job's cgroups are ours to write to, and not under "poll" or "off".
     ancestry = own_ancestry(plan.in_batch && plan.enforce == Enforce::automatic);
     if (!proc_is_ours()) {
-      warnings.push_back(
-          {"No limit is applied and nothing is measured: /proc is missing, or belongs to another "
-           "PID namespace. Mount it, as \"unshare --mount-proc\" does."});
+      warnings.push_back({fmt::format(
+          "No limit{} is applied and nothing is measured: /proc is missing, or belongs to another "
+          "PID namespace. Mount it, as \"unshare --mount-proc\" does.",
+          plan.time ? " but --time" : "")});
       return;
     }
     if (plan.enforce == Enforce::off) return;
@@ -55,9 +58,14 @@ class PolledEnclosure final : public Enclosure {
   std::optional<Sample> sample() override {
     if (!proc_is_ours()) return std::nullopt;
     tree_.update();
+    if (tree_.is_overrun()) return std::nullopt;
     Sample sample = table_.measure(tree_.members(), hard_);
     if (surroundings_) surroundings_->add_to(sample, table_);
     return sample;
+  }
+
+  Work work(bool /*job_is_gone*/) override {
+    return proc_is_ours() ? work_.measure(tree_.members()) : Work{};
   }
 
   std::vector<int> processes() override {
@@ -66,7 +74,7 @@ class PolledEnclosure final : public Enclosure {
   }
 
   void kill_all(KillJob /*how*/) override {
-    kill_processes([this] { return tree_.walk(); }, processes());
+    kill_processes([this](const VisitProcess& stop) { return tree_.walk(stop); }, processes());
   }
 
  private:
@@ -74,6 +82,7 @@ class PolledEnclosure final : public Enclosure {
   std::optional<Bytes> hard_;
   ProcessTree tree_;
   ProcessTable table_{{}};
+  TreeWork work_ = make_tree_work(plan_.wants_io_over_time());
   std::optional<Surroundings> surroundings_;
 };
 

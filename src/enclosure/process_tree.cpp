@@ -2,14 +2,20 @@
 
 #include <unistd.h>
 
-#include "base/text.hpp"
-#include "sys/files.hpp"
+#include <utility>
+
 #include "sys/machine.hpp"
 
 namespace cgleash {
 
-std::vector<int> ProcessTree::walk() const {
-  auto pids = descendants(getpid());
+// Twice the limit still proves the case if many of them end while they are being counted.
+ProcessTree::ProcessTree(std::vector<int> other_processes, std::optional<int> process_limit)
+    : other_processes_(std::move(other_processes)),
+      most_members_(process_limit ? 2 * static_cast<std::size_t>(*process_limit) + 16 : SIZE_MAX) {}
+
+std::vector<int> ProcessTree::walk(const VisitProcess& visit) const {
+  // The walk itself cannot tell the others' descendants from the job's.
+  auto pids = descendants(getpid(), other_processes_.empty() ? visit : nullptr);
   for (const int other : other_processes_) {
     std::erase(pids, other);
     for (const int pid : descendants(other)) std::erase(pids, pid);
@@ -37,7 +43,7 @@ bool ProcessTree::read(int pid, Member& member) {
 }
 
 void ProcessTree::add(int pid, bool by_walk) {
-  if (members_.contains(pid) || std::ranges::count(other_processes_, pid) > 0) return;
+  if (is_overrun() || members_.contains(pid) || std::ranges::count(other_processes_, pid) > 0) return;
   // Since the walk listed its children, it may have forked and then gone to sleep for good. With no time
   // noted, it counts as having run at the next update.
   if (Member member{.cpu = by_walk ? std::nullopt : process_cpu_time(pid)}; read(pid, member)) {
@@ -48,12 +54,9 @@ void ProcessTree::add(int pid, bool by_walk) {
 // Each thread lists its own children. Where there are many, it is quicker to try each PID that the kernel has
 // given out. False if that is more than `most`, or cannot be told.
 bool ProcessTree::add_from_new_pids(std::int64_t most) {
-  const std::string load = read_record(AT_FDCWD, "/proc/loadavg").value_or("");
-  const auto last = to_integer(load.substr(load.rfind(' ') + 1)).value_or(0);
-  // A fork may have had its PID before it could be seen, so each is tried twice.
-  const auto first = std::exchange(last_pids_[0], std::exchange(last_pids_[1], last));
-  if (first == 0 || last < first || last - first > most) return false;
-  for (auto pid = static_cast<int>(first + 1); pid <= last; ++pid) {
+  const auto [after, last] = new_pids_.next();
+  if (after == 0 || last < after || last - after > most) return false;
+  for (int pid = after + 1; pid <= last; ++pid) {
     // A thread has no clock of this kind.
     const auto stat = !members_.contains(pid) && process_cpu_time(pid) ? read_stat(pid) : std::nullopt;
     if (stat && members_.contains(stat->parent)) add(pid);
@@ -82,10 +85,11 @@ void ProcessTree::update() {
   if (have_run_.empty() && !any_gone && !members_.empty()) return;
 
   const bool by_walk = thorough || !lists_children();
-  for (const int pid : by_walk ? walk() : children_of(getpid(), false)) add(pid, by_walk);
+  const auto has_room = [left = most_members_](int /*pid*/) mutable { return --left > 0; };
+  for (const int pid : by_walk ? walk(has_room) : children_of(getpid(), false)) add(pid, by_walk);
   bool tried_new_pids = false;
   // The list grows as children are found.
-  for (std::size_t i = 0; i < have_run_.size() && !by_walk; ++i) {
+  for (std::size_t i = 0; i < have_run_.size() && !by_walk && !is_overrun(); ++i) {
     const int pid = have_run_[i];
     const std::int64_t threads = members_.at(pid).stat.value_or(ProcessStat{}).threads;
     if (threads > many_threads &&

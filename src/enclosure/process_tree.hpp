@@ -19,14 +19,16 @@ using Members = std::map<int, Member>;
 class ProcessTree {
  public:
   // The descendants of this process, less `other_processes` and theirs.
-  explicit ProcessTree(std::vector<int> other_processes) : other_processes_(std::move(other_processes)) {}
+  // Where the job is ended for having more than `process_limit`, not many more than that are followed.
+  explicit ProcessTree(std::vector<int> other_processes, std::optional<int> process_limit = {});
 
   void update();
   [[nodiscard]] const Members& members() const { return members_; }
   [[nodiscard]] std::vector<int> pids() const;
+  [[nodiscard]] bool is_overrun() const { return members_.size() >= most_members_; }
 
   // The slow and sure way, which uses nothing that is remembered.
-  [[nodiscard]] std::vector<int> walk() const;
+  [[nodiscard]] std::vector<int> walk(const VisitProcess& visit) const;
 
  private:
   bool read(int pid, Member& member);
@@ -34,9 +36,10 @@ class ProcessTree {
   bool add_from_new_pids(std::int64_t most);
 
   std::vector<int> other_processes_;
+  std::size_t most_members_;
   Members members_;
   std::vector<int> have_run_;
-  std::array<std::int64_t, 2> last_pids_{};  // The kernel's, at the last two times that we asked.
+  NewPids new_pids_{0};
   Seconds next_walk_{};
   int readings_ = 0;
 };

@@ -40,7 +40,7 @@ bool asks_for_ending(const std::vector<std::string>& arguments) {
 std::string corrected_ending(std::string_view answer) {
   const auto lines = split(answer, "\n");
   const auto signal = exit_signal(lines);
-  if (signal < token_docker_memory_hold || signal > token_killed_from_outside) return std::string(answer);
+  if (signal < token_docker_memory_hold || signal > token_other_limit) return std::string(answer);
   const bool held_by_starter = signal == token_docker_memory_hold || signal == token_docker_outside_hold;
   std::string corrected;
   for (const auto line : lines) {

@@ -54,6 +54,17 @@ Exit after_outside_kill(const Job& job, Delivery delivery) {
   return {knows_tokens && !heard ? by(token_killed_from_outside) : exit_as_killed};
 }
 
+// For a limit on time or processes. SIGKILL is avoided, because the starter may take that for memory.
+Exit after_other_limit(const Job& job, Ending ending, Receipt receipt) {
+  if (ending.by_signal) ending = exit_as_killed;
+  if (is_heard(job, receipt)) return {ending};
+  // Earlier policy files do not know this token.
+  const std::string rule = job.ad.expression("CgleashExitHold").value_or("");
+  const bool knows_token = has_word(rule, std::to_string(token_other_limit), " ,{}");
+  if (job.policy() == Policy::current && knows_token) return {by(token_other_limit)};
+  return {ending, LastResort::fail_transfer};
+}
+
 Exit after_failed_start(const Job& job, const Plan& plan, Ending ending, Receipt receipt) {
   // Docker's own init exits with the same statuses, and HTCondor holds no such job.
   const bool as_without_us = plan.enforce == Enforce::off || job.policy() == Policy::none;
@@ -73,6 +84,7 @@ Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending 
   }
   if (asked_too_little(report.verdict)) return after_overrun(job, report, delivery);
   if (killed_from_outside(report.verdict)) return after_outside_kill(job, delivery);
+  if (met_other_limit(report.verdict)) return after_other_limit(job, ending, delivery.receipt);
   const bool kernel_killed = report.verdict == Verdict::inner_limit || report.memory.oom_killed == true;
   return {kernel_killed && ending.by_signal && ending.number == SIGKILL ? exit_as_killed : ending};
 }

@@ -9,13 +9,14 @@
 namespace cgleash::htcondor {
 
 // Real-time signals that we die by, to say what no ordinary status can. The policy files hold a job that ends
-// by one of the last three. Only condor-docker sees the first two, and turns them into holds.
+// by one of the last four. Only condor-docker sees the first two, and turns them into holds.
 enum Token : int {
   token_docker_memory_hold = 58,
   token_docker_outside_hold = 59,
   token_not_started = 60,
   token_asked_too_little = 61,
   token_killed_from_outside = 62,
+  token_other_limit = 63,
 };
 
 struct Delivery {

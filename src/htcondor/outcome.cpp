@@ -28,7 +28,7 @@ std::string_view choose_action(const Job& job, const Plan& plan, const History& 
     const bool used_up = outside_kills(history, report.verdict) > history.reruns_allowed;
     return used_up && !job.requeues_small_kills ? "hold" : "rerun";
   }
-  return asked_too_little(report.verdict) ? "hold" : "none";
+  return asked_too_little(report.verdict) || met_other_limit(report.verdict) ? "hold" : "none";
 }
 
 bool checkpoints(const Ad& job) {

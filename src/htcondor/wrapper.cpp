@@ -91,6 +91,8 @@ Seconds chirp_patience(const Site& site, const Job& job) {
 }
 
 std::string_view transfer_hold_cause(const Report& report, Ending ending) {
+  if (report.verdict == Verdict::time_limit) return "over-time-limit";
+  if (report.verdict == Verdict::process_limit) return "over-process-limit";
   if (report.verdict != Verdict::not_started) return "over-memory-limit";
   return ending.number == status_not_found ? "executable-not-found" : "job-not-started";
 }

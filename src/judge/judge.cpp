@@ -26,6 +26,9 @@ Verdict verdict_of(const Evidence& evidence) {
     case Cause::hidden_limit_or_machine: return Verdict::outside_memory;
     case Cause::soft_limit: return Verdict::soft_limit;
     case Cause::stall: return Verdict::stalled;
+    case Cause::wall_time:
+    case Cause::cpu_time: return Verdict::time_limit;
+    case Cause::process_limit: return Verdict::process_limit;
     case Cause::launcher_killed: break;
   }
   return Verdict::lost;
@@ -65,8 +68,21 @@ Report judge(const Plan& plan, const Evidence& evidence) {
   report.job.killed_processes = evidence.killed_processes;
   // After the supervisor, the front reaps, and is also handed processes that are not the job's.
   if (evidence.main_ended() && !evidence.supervisor_killed) {
-    report.job.user_cpu = evidence.user_cpu;
-    report.job.system_cpu = evidence.system_cpu;
+    report.job.user_cpu = evidence.cpu.user;
+    report.job.system_cpu = evidence.cpu.system;
+    if (evidence.io) {
+      report.job.read = evidence.io->read;
+      report.job.written = evidence.io->written;
+    }
+  }
+  report.job.most_processes = evidence.most_tasks;
+  if (evidence.most_tasks) {
+    report.job.most_processes_exact = evidence.most_tasks_is_exact && !evidence.supervisor_killed;
+  }
+  if (plan.enforce != Enforce::off) report.limits.wall = plan.time;
+  if (evidence.enforcement != Enforcement::none) {
+    report.limits.cpu = plan.cpu_time;
+    report.limits.processes = plan.processes;
   }
   report.memory = {evidence.need, evidence.peak, evidence.shared, evidence.oom_killed, evidence.stalled};
   for (const Process& process : evidence.largest) {
@@ -80,7 +96,7 @@ Report judge(const Plan& plan, const Evidence& evidence) {
     report.memory.need_is = classify_need(report, evidence.need_is_partial ? NeedIs::at_least : at_best);
     if (evidence.clues.filled_by_cache) report.memory.need_is = NeedIs::at_least;
   }
-  report.summary = summarize(report, evidence, plan.derivation);
+  report.summary = summarize(report, evidence, plan);
   report.advice = advise(report, evidence.clues);
   if (report.advice && asked_too_little(report.verdict)) {
     report.hold = Hold{.reason = report.summary + " " + report.advice->text};
@@ -90,6 +106,7 @@ Report judge(const Plan& plan, const Evidence& evidence) {
 
 Ending ending_of(const Report& report) {
   if (report.verdict == Verdict::exited) return {false, report.job.exit_code.value_or(0)};
+  if (report.verdict == Verdict::time_limit) return {false, status_time_limit};
   return {true, report.verdict == Verdict::signaled ? report.job.signal.value_or(SIGKILL) : SIGKILL};
 }
 

@@ -45,7 +45,10 @@ Culprit Kills::confirm(const Kill& kill, const Situation& situation) const {
   const auto peak = situation.peak;
   const bool reached_own = hard && peak && *peak >= *hard - charge_batch;
   if (reached_own && peak >= hard && kill.held >= share_of(*hard, filled_share)) return {Cause::own_limit};
-  if (cause == Cause::own_limit && (!mixed_up_ || !hard || (reached_own && !any_full))) return kill.culprit;
+  // A notification goes to every cgroup below the limit, so between two readings an ancestor's can look like
+  // the job's own.
+  const bool may_be_an_ancestors = mixed_up_ ? !reached_own || any_full : peak && !reached_own && any_full;
+  if (cause == Cause::own_limit && (!hard || !may_be_an_ancestors)) return kill.culprit;
   if (cause == Cause::outer_limit && !mixed_up_ && !missed_counts_) return kill.culprit;
   for (const Ancestor& one : ancestors) {
     // Only a cgroup of the job's own shows what it held at the kill, and so what others did. Where the counts

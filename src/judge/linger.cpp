@@ -33,6 +33,7 @@ void Linger::begin(Seconds at) {
 
 Seconds Linger::deadline() const {
   if (cut_short_) return began_;
+  if (waits_for_all_) return for_ever;
   if (plan_.linger) return began_ + *plan_.linger;
   // Whoever signals a job wants it gone, its busy workers too.
   if (evidence_.signal || multiplying_) return began_ + while_idle;

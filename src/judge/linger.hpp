@@ -13,9 +13,12 @@ class Linger {
   void begin(Seconds at);  // The main process has ended.
   void add(const Leftovers& leftovers, Seconds at);
   void cut_short() { cut_short_ = true; }
+  void wait_for_all() { waits_for_all_ = true; }  // A time limit has warned them, and will end them.
 
   // Whether there were leftovers at the last look, and they may go on.
   [[nodiscard]] bool goes_on() const { return goes_on_; }
+  // The same, and they have had the moment that any job's last processes take to follow the main one.
+  [[nodiscard]] bool goes_on_alone() const { return goes_on_ && counted_; }
   [[nodiscard]] bool must_kill() const { return must_kill_; }
   [[nodiscard]] Seconds longest_wait(Seconds at) const;
 
@@ -32,6 +35,7 @@ class Linger {
   bool multiplying_ = false;
   bool counted_ = false;
   bool cut_short_ = false;
+  bool waits_for_all_ = false;
   bool goes_on_ = false;
   bool must_kill_ = false;
 };

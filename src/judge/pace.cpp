@@ -19,6 +19,7 @@ constexpr std::size_t few_processes = 16;       // These are looked at on time, 
 // The shares of a core that looking may take.
 constexpr double idle_share = 0.0012;
 constexpr double usual_share = 0.0066;
+constexpr double share_for_other_limits = 0.02;
 constexpr double share_near_limit = 1.0 / 3;
 
 }  // namespace
@@ -47,7 +48,8 @@ Seconds Pace::next(const LastLook& look) {
   Seconds affordable = affordable_wait(cost, look.at - before.at);
   if (interval_ >= flat) affordable = std::max(affordable, steady_cost / (few ? idle_share : usual_share));
   if (few) affordable = std::min(affordable, flat);
-  const Seconds wait = std::max(interval_, affordable);
+  const Seconds wait = std::min(std::max(interval_, affordable),
+                                std::max(look.wanted_wait, steady_cost / share_for_other_limits));
   if (!look.guard) return wait;
 
   const auto headroom = static_cast<double>(std::max(*look.guard - look.need, Bytes{1}).count);

@@ -16,7 +16,8 @@ class Pace {
     bool busy = false;  // The job may be hiding peaks, or it keeps waking us.
     bool kernel_keeps_peak = false;
     std::size_t processes_polled = 0;
-    std::optional<Bytes> guard;  // A limit that only these looks can enforce.
+    std::optional<Bytes> guard;      // A limit that only these looks can enforce.
+    Seconds wanted_wait = for_ever;  // By what is not memory.
   };
 
   explicit Pace(bool by_kernel) : by_kernel_(by_kernel) {}

@@ -5,11 +5,6 @@
 #include "base/text.hpp"
 
 namespace cgleash {
-namespace {
-
-constexpr Seconds time_to_save_work{10};  // For a job that was warned, before it is stopped.
-
-}  // namespace
 
 bool has_reached(const Sample& sample, Bytes soft) {
   // The statistics lag this far behind the charge that the kernel compares with the limit.

@@ -6,6 +6,8 @@
 
 namespace cgleash {
 
+constexpr Seconds time_to_save_work{10};  // For a job that was warned, before it is stopped.
+
 // For a job under memory.high: whether its need has come to that, and whether it is being held back there.
 bool has_reached(const Sample& sample, Bytes soft);
 bool is_slowed(const Sample& sample, Bytes soft);

@@ -43,6 +43,7 @@ const Actions& Watch::step(const Observation& seen) {
   own_cpu_ = std::max(own_cpu_, seen.own_cpu);
   actions_.clear();
   std::visit([this](const auto& what) { take(what); }, seen.what);
+  if (done()) work_.review();
   return actions_;
 }
 
@@ -64,8 +65,19 @@ void Watch::take(const Counters& counters) {
     look_ = {.with_main = true};
     return;
   }
-  look_ = {.what = Look::At::usage, .with_ancestors = kills_.any() || hard_.stands_in() || launcher_killed_};
+  look_ = {.what = Look::At::usage,
+           .with_ancestors = kills_.any() || hard_.stands_in() || launcher_killed_,
+           .with_work = wants_work()};
   if (kills_.shortage_is_shared() && main_lives) look_.when = now_ + time_to_free_pages;
+}
+
+bool Watch::wants_work() const {
+  // The front is handed processes that are not the job's.
+  if (evidence_.supervisor_killed) return false;
+  // While memory is short around us, each file that we open can cost us seconds, or our life.
+  const bool is_cheap = work_.is_due(now_) && !kills_.any() && !stalls_.throttled_lately(now_);
+  return work_.is_needed() || is_cheap || (evidence_.main_ended() && !kills_.any()) ||
+         phase_ == Phase::last_sample;
 }
 
 void Watch::add(const Sample& sample) {
@@ -75,11 +87,15 @@ void Watch::add(const Sample& sample) {
 
 void Watch::publish() {
   measured_.publish(now_, actions_);
+  for (Action& action : actions_) {
+    if (auto* point = std::get_if<TimelinePoint>(&action)) work_.add_to(*point);
+  }
   loan_.record(measured_.highest_need(), now_);
 }
 
 void Watch::take(const Usage& usage) {
   if (usage.sample) add(*usage.sample);
+  if (usage.work) work_.add(*usage.work, now_);
   if (phase_ == Phase::last_sample) {
     // By now the limits and the counters show only what we did ourselves.
     publish();
@@ -88,6 +104,11 @@ void Watch::take(const Usage& usage) {
   }
   if (hard_.keep(usage, now_, actions_)) conclude({Cause::polled_limit});
   weigh_kills(usage);
+  if (usage.work) time_.check(*usage.work);
+  if (usage.work && process_limit_.apply(*usage.work, now_)) {
+    conclude({Cause::process_limit});
+    return finish_look();  // Listing a fork bomb's processes would give it time.
+  }
 
   const bool needs_victim =
       plan_.on_oom == OnOom::process && measured_.last().need > hard_.polled().value_or(unlimited);
@@ -191,9 +212,20 @@ void Watch::take(const Activity& activity) {
   finish_look();
 }
 
+void Watch::apply_time_limit() {
+  const bool may_be_warned = !evidence_.main_ended() || linger_.goes_on_alone() || time_.reached();
+  if (evidence_.cause || !job_runs() || !may_be_warned || (soft_.stops_job() && !time_.reached())) return;
+  time_.apply(now_, actions_);
+  if (const auto limit = time_.reached()) {
+    linger_.wait_for_all();
+    if (time_.must_kill(now_)) conclude({*limit});
+  }
+}
+
 void Watch::finish_look() {
   publish();
   if (launcher_killed_) conclude({Cause::launcher_killed});
+  apply_time_limit();
   if (!evidence_.cause && !evidence_.main_ended()) {
     if (group_kill_.draws_nearer(measured_.last().need, now_)) actions_.add(RewriteReport{});
     // A job that streams files at its limit would raise an alarm a hundred times a second.
@@ -230,23 +262,30 @@ void Watch::wait_for(const Look& look) {
 Seconds Watch::choose_wait() {
   constexpr Seconds while_throttled{0.1};
   constexpr Seconds while_a_kill_is_due{0.02};
+  constexpr Seconds while_cpu_time_slips_away{0.02};
   const Sample& sample = measured_.last();
   const bool alarmed = std::exchange(alarmed_, false);
   const Bytes guard = std::min({soft_.polled(sample).value_or(unlimited), hard_.polled().value_or(unlimited),
                                 group_kill_.room().value_or(unlimited)});
+  const Seconds wanted_wait = std::min({time_.until_cpu_is_used(), process_limit_.longest_wait(),
+                                        work_.is_slipping_away() ? while_cpu_time_slips_away : for_ever});
   Seconds wait = pace_.next({.at = now_,
                              .own_cpu = own_cpu_,
                              .need = sample.need,
                              .busy = alarmed || measured_.may_hide_peak(),
                              .kernel_keeps_peak = measured_.kernel_keeps_peak(),
                              .processes_polled = sample.processes_polled,
-                             .guard = guard < unlimited ? std::optional(guard) : std::nullopt});
+                             .guard = guard < unlimited ? std::optional(guard) : std::nullopt,
+                             .wanted_wait = wanted_wait});
+  wait = std::min(wait, time_.until_signal(now_));
   if (alarmed && sample.soft_limit_throttles && brake_ < unlimited) wait = std::min(wait, while_throttled);
   return kills_.due() ? std::min(wait, while_a_kill_is_due) : wait;
 }
 
-// The job has ended by itself, and its leftovers have had their time.
+// The job has ended by itself or at a warning, and its leftovers have had their time.
 void Watch::finish_job() {
+  if (const auto limit = time_.reached()) conclude({*limit});
+  time_.review(now_);
   hard_.review(measured_.last().peak.value_or(Bytes{}));
   measured_.review(now_);
   phase_ = Phase::done;
@@ -254,8 +293,7 @@ void Watch::finish_job() {
 }
 
 void Watch::take(const ChildEnded& child) {
-  evidence_.user_cpu += child.user_cpu;
-  evidence_.system_cpu += child.system_cpu;
+  work_.add_death(child);
   kills_.add_death(child, now_);
   measured_.add_death(child.process);
   if (!child.process.is_main) return;
@@ -275,8 +313,15 @@ void Watch::take(LauncherKilled killed) {
 
 // A process that changed its user is beyond our reach, and then the whole job ends.
 void Watch::take(CannotKill /*refused*/) {
-  if (phase_ != Phase::watching && phase_ != Phase::lingering) return;
+  if (!is_watching()) return;
   conclude({Cause::polled_limit});
+  finish_look();
+}
+
+void Watch::take(TooManyTasks found) {
+  if (!is_watching()) return;
+  process_limit_.apply({.tasks = Tasks{found.count}}, now_);
+  conclude({Cause::process_limit});
   finish_look();
 }
 
@@ -285,7 +330,7 @@ void Watch::conclude(const Finding& found) {
   const Finding finding = loan_.explain(found, now_);
   if (evidence_.cause) return;
   if (finding.outer) evidence_.set_outer(*finding.outer);
-  evidence_.cause = finding.cause;
+  evidence_.cause = time_.reached().value_or(finding.cause);
 }
 
 // This is repeated until nothing is left. On an overloaded node we wait as long as the job's processes do, so
@@ -317,7 +362,7 @@ void Watch::take(const Leftovers& leftovers) {
   evidence_.processes_left_behind = any_to_kill;
   // A job that was cut short is sampled once more, for the high-water marks of those that died since.
   phase_ = evidence_.cause ? Phase::last_sample : Phase::done;
-  look_ = {Look::At::usage};
+  look_ = {.what = Look::At::usage, .with_work = wants_work()};
 }
 
 }  // namespace cgleash

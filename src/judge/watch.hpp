@@ -12,8 +12,11 @@
 #include "judge/loan.hpp"
 #include "judge/measurements.hpp"
 #include "judge/pace.hpp"
+#include "judge/process_limit.hpp"
 #include "judge/soft_limit.hpp"
 #include "judge/stalls.hpp"
+#include "judge/time_limit.hpp"
+#include "judge/work_done.hpp"
 
 namespace cgleash {
 
@@ -45,11 +48,14 @@ class Watch {
   void take(LauncherKilled killed);
   void take(Interrupted /*signal*/) { linger_.cut_short(); }
   void take(CannotKill refused);
+  void take(TooManyTasks found);
   void take(const LimitsSet& set);
   void take(JobWarned warned);
 
   void weigh_kills(const Usage& usage);
   void apply_limits(const Processes& processes);
+  void apply_time_limit();
+  [[nodiscard]] bool wants_work() const;
   void add(const Sample& sample);
   void set_brake();
   void publish();
@@ -59,14 +65,18 @@ class Watch {
   void finish_job();
   void conclude(const Finding& found);
   void kill_job();
+  [[nodiscard]] bool is_watching() const { return phase_ == Phase::watching || phase_ == Phase::lingering; }
   [[nodiscard]] bool job_runs() const { return !evidence_.main_ended() || linger_.goes_on(); }
 
   const Plan& plan_;
   Evidence& evidence_;
   HardLimit hard_{plan_, evidence_};
   SoftLimit soft_{plan_, evidence_};
+  TimeLimit time_{plan_, evidence_};
+  ProcessLimit process_limit_{plan_, evidence_};
   Loan loan_{plan_, evidence_};
   Measurements measured_{plan_, evidence_};
+  WorkDone work_{plan_, evidence_};
   Linger linger_{plan_, evidence_};
   GroupKill group_kill_{evidence_};
   Kills kills_;

@@ -7,6 +7,15 @@
 namespace cgleash {
 namespace {
 
+// For a job that memory did not end.
+std::string harm_by_memory(const MemoryFacts& memory) {
+  std::string text = memory.oom_killed == true ? " It lost a process for lack of memory." : "";
+  if (const auto stalled = memory.stalled; stalled && *stalled > Seconds{}) {
+    text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
+  }
+  return text;
+}
+
 std::string of_size(std::optional<Bytes> size) { return size ? " of " + human(*size) : ""; }
 
 std::string outer_limit(const OuterLimit& outer) {
@@ -47,8 +56,8 @@ std::string why_no_more(const Evidence& evidence) {
                                                     : " It got there before it could be lent more.";
 }
 
-std::string cut_short(const Report& report, Cause cause, const Evidence& evidence,
-                      std::string_view derivation) {
+std::string cut_short(const Report& report, Cause cause, const Evidence& evidence, const Plan& plan) {
+  const std::string& derivation = plan.derivation;
   const auto& outer = report.limits.outer;
   const std::string limit = describe({cause, outer}, {report.limits.hard, report.limits.soft});
   const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
@@ -81,6 +90,10 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
     case Cause::outer_stall:
       return fmt::format("Ended after stalling for {:.0f} s under {}, which is not the job's own.{}", stalled,
                          limit, not_the_request(report));
+    case Cause::wall_time:
+    case Cause::cpu_time:
+    case Cause::process_limit:
+      return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report.memory));
     case Cause::launcher_killed: break;
   }
   return "cgleash itself was killed, for no cause that the memory counters show, so the job was ended too.";
@@ -101,6 +114,25 @@ std::string describe(const Finding& finding, const JobLimits& limits) {
     case Cause::soft_limit: return "its soft limit" + of_size(limits.soft);
     default: return "its memory limit" + of_size(limits.hard);
   }
+}
+
+std::string describe(Cause limit, const Plan& plan) {
+  if (limit == Cause::process_limit) {
+    const int most = plan.processes.value_or(0);
+    return fmt::format("its limit of {} {} (--processes)", most,
+                       most == 1 ? "process or thread" : "processes and threads");
+  }
+  return limit == Cause::cpu_time
+             ? fmt::format("its CPU time limit of {} (--cpu-time)",
+                           duration(plan.cpu_time.value_or(Seconds{})))
+             : fmt::format("its time limit of {} (--time)", duration(plan.time.value_or(Seconds{})));
+}
+
+std::string describe_times(const JobFacts& job) {
+  if (!job.wall) return "";
+  if (!job.user_cpu || !job.system_cpu) return fmt::format("It ran {}.", duration(*job.wall));
+  return fmt::format("It ran {}, and used {} of CPU time.", duration(*job.wall),
+                     duration(*job.user_cpu + *job.system_cpu));
 }
 
 std::string describe_kill(const Finding& finding, const Evidence& evidence) {
@@ -136,8 +168,8 @@ std::string describe_unseen(Unseen kind, Bytes most) {
                      reasons.at(static_cast<std::size_t>(kind)));
 }
 
-std::string summarize(const Report& report, const Evidence& evidence, std::string_view derivation) {
-  if (evidence.cause) return cut_short(report, *evidence.cause, evidence, derivation);
+std::string summarize(const Report& report, const Evidence& evidence, const Plan& plan) {
+  if (evidence.cause) return cut_short(report, *evidence.cause, evidence, plan);
   if (report.verdict == Verdict::running && evidence.near_group_kill) {
     return fmt::format(
         "The job had reached {}, close to {}. A kill there takes cgleash along, so if the job is gone, that "
@@ -158,11 +190,7 @@ std::string summarize(const Report& report, const Evidence& evidence, std::strin
                         of_size(report.limits.hard));
   }
   if (std::ranges::count(report.events, "recall", &Event::name) > 0) text += " The loan was recalled.";
-  if (report.memory.oom_killed == true) text += " It lost a process for lack of memory.";
-  if (const auto stalled = report.memory.stalled; stalled && *stalled > Seconds{}) {
-    text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
-  }
-  return text;
+  return text + harm_by_memory(report.memory);
 }
 
 }  // namespace cgleash

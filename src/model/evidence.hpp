@@ -25,6 +25,9 @@ enum class Cause {
   recall,  // It was above its own limit when spare memory ran short. The kernel may have been first.
   stall,
   outer_stall,
+  wall_time,
+  cpu_time,
+  process_limit,
   launcher_killed,
 };
 
@@ -77,8 +80,10 @@ struct Evidence {
   std::optional<int> exit_code;
   std::optional<int> signal;
   std::optional<Seconds> wall;
-  Seconds user_cpu{};
-  Seconds system_cpu{};
+  CpuTime cpu;
+  std::optional<Io> io;
+  std::optional<int> most_tasks;
+  bool most_tasks_is_exact = false;
   std::optional<int> leftover_processes;
   std::optional<int> killed_processes;
   bool processes_left_behind = false;

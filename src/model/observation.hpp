@@ -6,6 +6,7 @@
 
 #include "base/fixed.hpp"
 #include "model/spare.hpp"
+#include "model/work.hpp"
 
 namespace cgleash {
 
@@ -17,6 +18,7 @@ struct Look {
   bool or_on_alarm = false;     // Sooner, if the kernel signals a memory event.
   bool with_main = false;       // For Counters::main_is_dying.
   bool with_ancestors = false;  // For Usage::ancestors and Usage::machine.
+  bool with_work = false;       // For Usage::work.
   bool with_borrowers = false;  // For Spare::borrowers.
 };
 
@@ -86,6 +88,7 @@ struct Usage {
   std::vector<LimitChange> changes;
   Ancestors ancestors;
   Bytes machine = unlimited;
+  std::optional<Work> work;
 };
 
 // A language runtime that collects garbage, and so holds more or less memory as it sees fit.
@@ -142,8 +145,8 @@ struct ChildEnded {
   Process process;  // It has a name only if SIGKILL ended it, and `high_water` is its own.
   std::optional<int> exit_code;
   std::optional<int> signal;
-  Seconds user_cpu{};
-  Seconds system_cpu{};
+  CpuTime cpu;  // These two include the processes that it has waited for.
+  std::optional<Io> io;
 };
 
 enum class LauncherKilled { front, supervisor };
@@ -155,7 +158,7 @@ struct LimitsSet {
   std::optional<Bytes> hard;  // As the kernel read it back.
 };
 
-enum class Warned { of_soft_limit, of_recall };
+enum class Warned { of_soft_limit, of_recall, of_time_limit };
 
 struct JobWarned {
   bool delivered = true;
@@ -165,10 +168,15 @@ struct JobWarned {
 // KillProcess was refused.
 struct CannotKill {};
 
+// The bomb guard has counted so many at once, and is killing the job's process group.
+struct TooManyTasks {
+  int count = 0;
+};
+
 struct Observation {
   Seconds at{};
   std::variant<Counters, Usage, Processes, Activity, Spare, Leftovers, ChildEnded, LauncherKilled,
-               Interrupted, LimitsSet, JobWarned, CannotKill>
+               Interrupted, LimitsSet, JobWarned, CannotKill, TooManyTasks>
       what;
   Seconds own_cpu{};  // All that the launcher has used. It is 0 where no further look depends on it.
 };
@@ -180,6 +188,7 @@ struct SetLimits {
 struct WarnJob {
   int signal = 0;
   Warned of = Warned::of_soft_limit;
+  bool every_process = false;  // Otherwise only the main one.
 };
 
 // To the other launchers, and to the kernel's OOM killer.
@@ -206,9 +215,12 @@ struct TimelinePoint {
   Bytes need;
   std::optional<Bytes> cache;
   std::optional<Bytes> limit;
+  std::optional<Seconds> cpu;  // These two are totals since the start.
+  std::optional<Io> io;
+  std::optional<int> tasks;
 };
 
 using Action = std::variant<SetLimits, WarnJob, ShowLoan, KillProcess, KillJob, RewriteReport, TimelinePoint>;
-using Actions = FixedList<Action, 8>;
+using Actions = FixedList<Action, 12>;
 
 }  // namespace cgleash

@@ -27,6 +27,15 @@ struct Allocation {
   std::optional<std::string> cgroup;  // Any limit on this or below it is the job's, even if it has changed.
 };
 
+// The timeline's optional columns.
+struct TimelineWith {
+  bool cpu = false;
+  bool io = false;
+  bool processes = false;
+
+  [[nodiscard]] bool any() const { return cpu || io || processes; }
+};
+
 struct Warning {
   std::string text;
   bool aloud = true;  // Otherwise it goes only into the report.
@@ -58,6 +67,11 @@ struct Plan {
   Amount reserve{.percent = 10};     // A percentage is of the machine, or of the limit that lends.
   Bytes machine_memory = unlimited;  // It is read only for a loan.
 
+  std::optional<Seconds> time;
+  std::optional<Seconds> cpu_time;
+  int machine_cores = 1;         // It is read only for a limit on CPU time.
+  std::optional<int> processes;  // Threads count too.
+
   OnSoft on_soft = OnSoft::lift;
   std::optional<int> warn_signal;
   OnOom on_oom = OnOom::job;
@@ -73,6 +87,7 @@ struct Plan {
   Format report_format = Format::json;
   std::optional<std::string> history;
   std::optional<std::string> timeline;
+  TimelineWith timeline_with;
   Verbosity verbosity = Verbosity::normal;
   std::vector<Warning> warnings;
 
@@ -84,6 +99,7 @@ struct Plan {
   bool stay_below_outer_limits = false;
 
   [[nodiscard]] bool borrows() const { return borrow.of(unlimited) > Bytes{}; }
+  [[nodiscard]] bool wants_io_over_time() const { return timeline && timeline_with.io; }
   [[nodiscard]] bool allows_cgroup() const {
     return enforce == Enforce::automatic || enforce == Enforce::kernel;
   }

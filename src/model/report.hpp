@@ -41,6 +41,10 @@ struct JobFacts {
   std::optional<Bytes> input;
   std::optional<std::string> account;
   std::optional<int> requested_cpus;
+  std::optional<Bytes> read;
+  std::optional<Bytes> written;
+  std::optional<int> most_processes;
+  std::optional<bool> most_processes_exact;
 };
 
 struct Limits {
@@ -55,6 +59,9 @@ struct Limits {
   std::optional<OuterLimit> outer;
   bool changed_by_job = false;
   std::optional<Bytes> borrow;
+  std::optional<Seconds> wall;
+  std::optional<Seconds> cpu;
+  std::optional<int> processes;
 };
 
 struct ProcessSize {

@@ -19,15 +19,18 @@ enum class Verdict {
   not_started,
   running,
   lost,
+  time_limit,
+  process_limit,
 };
 
-constexpr std::array<std::string_view, 12> verdict_names{
-    "exited",      "signaled",   "memory-limit", "outer-limit", "host-memory", "outside-memory",
-    "inner-limit", "soft-limit", "stalled",      "not-started", "running",     "lost"};
+constexpr std::array<std::string_view, 14> verdict_names{
+    "exited",         "signaled",    "memory-limit", "outer-limit",  "host-memory",
+    "outside-memory", "inner-limit", "soft-limit",   "stalled",      "not-started",
+    "running",        "lost",        "time-limit",   "process-limit"};
 
 constexpr std::string_view name(Verdict verdict) { return verdict_names[static_cast<std::size_t>(verdict)]; }
 
-// It ran, and memory did not end it.
+// It ran, and no limit ended it.
 constexpr bool ended_itself(Verdict verdict) {
   return verdict == Verdict::exited || verdict == Verdict::signaled;
 }
@@ -43,6 +46,12 @@ constexpr bool killed_from_outside(Verdict verdict) {
          verdict == Verdict::outside_memory;
 }
 
+// It met a limit of cgleash's on something other than memory.
+constexpr bool met_other_limit(Verdict verdict) {
+  return verdict == Verdict::time_limit || verdict == Verdict::process_limit;
+}
+
+constexpr int status_time_limit = 124;  // As timeout(1) has it.
 constexpr int status_failure = 125;
 constexpr int status_cannot_execute = 126;
 constexpr int status_not_found = 127;

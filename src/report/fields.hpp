@@ -62,7 +62,13 @@ inline constexpr std::tuple fields<JobFacts>{
     Field{"label", &JobFacts::label, "What kind of job it is.", added_later},
     Field{"input_bytes", &JobFacts::input, "The size of its input.", added_later},
     Field{"account", &JobFacts::account, "The scheduler's accounting group or project.", added_later},
-    Field{"requested_cpus", &JobFacts::requested_cpus, "What it asked the scheduler for.", added_later}};
+    Field{"requested_cpus", &JobFacts::requested_cpus, "What it asked the scheduler for.", added_later},
+    Field{"read_bytes", &JobFacts::read, "Read from storage, and not from the page cache.", added_later},
+    Field{"written_bytes", &JobFacts::written, "Written to files on storage.", added_later},
+    Field{"most_processes", &JobFacts::most_processes, "The most processes and threads at once.",
+          added_later},
+    Field{"most_processes_exact", &JobFacts::most_processes_exact,
+          "Otherwise that is a lower bound, from samples.", added_later}};
 
 template <>
 inline constexpr std::tuple fields<Limits>{
@@ -76,6 +82,10 @@ inline constexpr std::tuple fields<Limits>{
     Field{"soft_bytes", &Limits::soft, "The soft limit."},
     Field{"swap_bytes", &Limits::swap, "Swap allowed."},
     Field{"protect_bytes", &Limits::protect, "Shielded from outside reclaim."},
+    Field{"allowed_wall_seconds", &Limits::wall, "The limit on elapsed time.", added_later},
+    Field{"allowed_cpu_seconds", &Limits::cpu, "The limit on processor time.", added_later},
+    Field{"allowed_processes", &Limits::processes, "The limit on processes and threads at once.",
+          added_later},
     Field{"outer", &Limits::outer, "The enclosing limit that killed the job, else the tightest one."},
     Field{"changed_by_job", &Limits::changed_by_job,
           "Whether a limit was found changed, by the job or anyone else."}};
@@ -106,7 +116,8 @@ template <>
 inline constexpr std::tuple fields<Event>{
     Field{"seconds", &Event::at, "Since the job started."},
     Field{"event", &Event::name,
-          "soft-limit, stall, oom-kill, limit-kill, limit-changed, borrow or recall; more may be added."},
+          "soft-limit, stall, oom-kill, limit-kill, limit-changed, borrow, recall, time-limit or "
+          "process-limit; more may be added."},
     Field{"detail", &Event::detail}};
 
 template <>

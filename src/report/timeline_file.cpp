@@ -11,23 +11,40 @@
 namespace cgleash {
 namespace {
 
-std::string row(const TimelinePoint& point) {
-  const auto field = [](std::optional<Bytes> size) { return size ? std::to_string(size->count) : ""; };
-  return fmt::format("{:.3f},{},{},{}\n", point.at.count(), point.need.count, field(point.cache),
-                     field(point.limit));
+std::string header(TimelineWith with) {
+  return fmt::format("seconds,need_bytes,cache_bytes,limit_bytes{}{}{}\n", with.cpu ? ",cpu_seconds" : "",
+                     with.io ? ",read_bytes,written_bytes" : "", with.processes ? ",processes" : "");
 }
 
-constexpr std::string_view header = "seconds,need_bytes,cache_bytes,limit_bytes\n";
+std::string row(const TimelinePoint& point, TimelineWith with) {
+  const auto field = [](std::optional<Bytes> size) { return size ? std::to_string(size->count) : ""; };
+  std::string text = fmt::format("{:.3f},{},{},{}", point.at.count(), point.need.count, field(point.cache),
+                                 field(point.limit));
+  if (with.cpu) text += point.cpu ? fmt::format(",{:.3f}", point.cpu->count()) : ",";
+  if (with.io) text += point.io ? fmt::format(",{},{}", point.io->read.count, point.io->written.count) : ",,";
+  if (with.processes) text += point.tasks ? fmt::format(",{}", *point.tasks) : ",";
+  return text + "\n";
+}
+
 constexpr TimelinePoint no_more{.at = Seconds(-1)};
 
 }  // namespace
 
 std::string Thinning::finish() {
   if (!open_) return {};
-  auto [first, second] = *std::exchange(open_, std::nullopt);
-  if (first.need == second.need) return row(first);
-  if (second.at < first.at) std::swap(first, second);
-  return row(first) + row(second);
+  const auto [highest, lowest, most_tasks, last] = *std::exchange(open_, std::nullopt);
+  std::vector kept{highest};
+  const auto keep = [&](const TimelinePoint& point) {
+    const auto is_same = [&](const TimelinePoint& other) { return row(other, with_) == row(point, with_); };
+    if (std::ranges::none_of(kept, is_same)) kept.push_back(point);
+  };
+  if (lowest.need != highest.need) keep(lowest);
+  if (with_.processes) keep(most_tasks);
+  if (with_.any()) keep(last);
+  std::ranges::stable_sort(kept, {}, &TimelinePoint::at);
+  std::string rows;
+  for (const TimelinePoint& point : kept) rows += row(point, with_);
+  return rows;
 }
 
 std::string Thinning::add(const TimelinePoint& point) {
@@ -39,17 +56,19 @@ std::string Thinning::add(const TimelinePoint& point) {
     const bool alone = point.at >= ends_ + width || ends_ == Seconds{};
     std::string rows = finish();
     ends_ = point.at + width;
-    if (alone) return rows + row(point);
-    open_ = Stretch{point, point};
+    if (alone) return rows + row(point, with_);
+    open_ = Stretch{point, point, point, point};
     return rows;
   }
-  if (!open_) open_ = Stretch{point, point};
+  if (!open_) open_ = Stretch{point, point, point, point};
   if (point.need > open_->highest.need) open_->highest = point;
   if (point.need <= open_->lowest.need) open_->lowest = point;
+  if (point.tasks > open_->most_tasks.tasks) open_->most_tasks = point;
+  open_->last = point;
   return {};
 }
 
-TimelineFile::TimelineFile(const std::string& path) : given_path_(path) {
+TimelineFile::TimelineFile(const std::string& path, TimelineWith with) : given_path_(path), with_(with) {
   try {
     place_ = resolve_place(path);
   } catch (const Failure& failure) {
@@ -63,7 +82,7 @@ TimelineFile::TimelineFile(const std::string& path) : given_path_(path) {
     path_ = absolute_path(path);
   }
   if (place_.awaits_reader) return;
-  append(header);
+  append(header(with_));
   if (error_ != 0 && path_) unlinkat(place_.folder.get(), place_.name.c_str(), 0);
   if (error_ != 0) fail(reason(error_));
 }
@@ -90,9 +109,9 @@ std::string TimelineFile::write_rows() {
     while (!place_.open_stream()) {
       if (poll(&launcher_gone, 1, 100) != 0) return {};
     }
-    append(header);
+    append(header(with_));
   }
-  Thinning thinning;
+  Thinning thinning(with_);
   for (TimelinePoint point;
        read(points_.reader.get(), &point, sizeof point) == sizeof point && point.at != no_more.at;) {
     append(thinning.add(point));

@@ -1,7 +1,8 @@
-// Memory over time, as CSV.
+// Memory over time, and whatever else was asked for, as CSV.
 #pragma once
 
 #include "model/observation.hpp"
+#include "model/plan.hpp"
 #include "sys/helper.hpp"
 #include "sys/place.hpp"
 
@@ -11,6 +12,8 @@ namespace cgleash {
 // age, so the rows grow only with its logarithm, and none is ever rewritten.
 class Thinning {
  public:
+  explicit Thinning(TimelineWith with = {}) : with_(with) {}
+
   // The rows that are complete.
   std::string add(const TimelinePoint& point);
   std::string finish();
@@ -19,7 +22,10 @@ class Thinning {
   struct Stretch {
     TimelinePoint highest;
     TimelinePoint lowest;
+    TimelinePoint most_tasks;
+    TimelinePoint last;  // It has the totals.
   };
+  TimelineWith with_;
   std::optional<Stretch> open_;
   Seconds ends_{};
 };
@@ -28,7 +34,7 @@ class Thinning {
 // whichever of the launcher's processes lives.
 class TimelineFile {
  public:
-  explicit TimelineFile(const std::string& path);  // Throws a Failure.
+  TimelineFile(const std::string& path, TimelineWith with);  // Throws a Failure.
 
   // Absolute. Nothing for a pipe or a device.
   [[nodiscard]] const std::optional<std::string>& path() const { return path_; }
@@ -46,6 +52,7 @@ class TimelineFile {
   std::string write_rows();
 
   std::string given_path_;
+  TimelineWith with_;
   std::optional<std::string> path_;
   Place place_;
   Pipe points_;

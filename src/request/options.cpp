@@ -62,8 +62,8 @@ std::string help_text() {
   }
   return text +
          "\nExample:\n  cgleash -m 2G --report r.json -- ./analysis input.dat\n\n"
-         "The status is the job's, or 137 if memory ended it. 125 is a failure of cgleash, 126 cannot\n"
-         "execute, 127 not found. See cgleash(1).\n";
+         "The status is the job's, or 124 at a time limit, or 137 if another limit ended it. 125 is a\n"
+         "failure of cgleash, 126 cannot execute, 127 not found. See cgleash(1).\n";
 }
 
 }  // namespace cgleash

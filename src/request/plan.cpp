@@ -94,6 +94,23 @@ void plan_loan(const Settings& settings, Plan& plan) {
   if (plan.borrows()) plan.machine_memory = machine_memory();
 }
 
+void plan_other_limits(const Settings& settings, Plan& plan) {
+  plan.time = parse_setting(settings, "time", parse_time_limit).value_or(std::nullopt);
+  plan.cpu_time = parse_setting(settings, "cpu-time", parse_time_limit).value_or(std::nullopt);
+  if (plan.cpu_time) plan.machine_cores = machine_cores();
+  plan.processes = parse_setting(settings, "processes", parse_process_limit).value_or(std::nullopt);
+}
+
+// An empty list overrides a site's.
+TimelineWith parse_timeline_with(std::string_view text) {
+  TimelineWith with;
+  for (const auto word : split(text, ", \t")) {
+    *std::array{&with.cpu, &with.io, &with.processes}.at(parse_choice(word, {"cpu", "io", "processes"})) =
+        true;
+  }
+  return with;
+}
+
 void warn_of_idle_options(const Settings& settings, Plan& plan) {
   const auto check = [&](std::string_view key, bool has_effect, std::string_view needed) {
     if (is_typed(settings, key) && !has_effect) {
@@ -101,7 +118,9 @@ void warn_of_idle_options(const Settings& settings, Plan& plan) {
     }
   };
   check("on-soft", plan.soft.has_value(), "--soft");
-  check("warn-signal", plan.soft || plan.borrows(), "--soft or --borrow");
+  check("warn-signal", plan.soft || plan.borrows() || plan.time || plan.cpu_time,
+        "--soft, --borrow, --time or --cpu-time");
+  check("timeline-with", settings.contains("timeline"), "--timeline");
   check("borrow", plan.hard || !plan.borrows(), "--memory");
   check("reserve", plan.borrows(), "--borrow");
 }
@@ -185,6 +204,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.swap = parse_setting(settings, "swap", parse_size);
   if (!plan.swap && (plan.hard || plan.soft)) plan.swap = Bytes{};
   plan_loan(settings, plan);
+  plan_other_limits(settings, plan);
 
   plan.on_soft = choice_setting<OnSoft>(settings, "on-soft", {"lift", "stop"});
   plan.warn_signal = parse_setting(settings, "warn-signal", parse_signal);
@@ -198,6 +218,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.user = parse_setting(settings, "user", parse_user);
   plan.no_new_privs = switch_setting(settings, "no-new-privs");
   plan.timeline = path_setting(settings, "timeline");
+  plan.timeline_with = parse_setting(settings, "timeline-with", parse_timeline_with).value_or(TimelineWith{});
   plan.verbosity = verbosity(settings);
   warn_of_surprises(plan);
   return plan;

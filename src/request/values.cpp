@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <csignal>
+#include <iterator>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
@@ -61,11 +62,40 @@ std::optional<std::int64_t> bytes_in(std::string_view unit) {
   return std::int64_t{1} << (10 * (power + 1));
 }
 
+// As Slurm has it: 1:30:00, 2-00:00:00, and with days also 2-12 and 2-12:30.
+Seconds parse_clock_time(std::string_view given) {
+  const std::string_view text = trim(given);
+  const auto parts = split(text, "-:");
+  const auto is_part = [](std::string_view part) {
+    constexpr std::size_t most_digits = 9;
+    return part.size() <= most_digits && part.find_first_not_of(digits) == std::string_view::npos;
+  };
+  std::string marks;
+  std::ranges::copy_if(text, std::back_inserter(marks), [](char c) { return c == '-' || c == ':'; });
+  const bool is_whole = parts.size() == marks.size() + 1 && std::ranges::all_of(parts, is_part);
+  if (is_whole && marks == ":") {
+    throw Failure("{0} could be hours and minutes, or minutes and seconds. Write {1}:00 or 0:{1}.",
+                  in_quotes(given), text);
+  }
+  if (!is_whole || !has_word(":: - -: -::", marks)) {
+    throw Failure("{} is not a duration. Write it as 90m, 1:30:00 or 2-00:00:00.", in_quotes(given));
+  }
+  constexpr std::array<std::int64_t, 4> seconds_in{86'400, 3600, 60, 1};
+  std::size_t unit = marks.starts_with('-') ? 0 : 1;
+  Seconds time{};
+  for (const auto part : parts) {
+    time += std::chrono::seconds(to_integer(part).value_or(0) * seconds_in.at(unit++));
+  }
+  return time;
+}
+
+bool is_max(std::string_view text) { return lowercase(trim(text)) == "max"; }
+
 }  // namespace
 
 Bytes parse_size(std::string_view text) {
   constexpr std::string_view examples = "512M, 1.5G or 4GiB";
-  if (lowercase(trim(text)) == "max") return unlimited;
+  if (is_max(text)) return unlimited;
   const auto size = parse_quantity(text, "size", examples);
   if (size.unit.empty()) {
     if (size.number.find_first_not_of("0.") == std::string::npos) return {};
@@ -101,7 +131,7 @@ Amount parse_amount(std::string_view text) {
 }
 
 Seconds parse_duration_or_zero(std::string_view text) {
-  constexpr std::string_view examples = "90s, 5m or 2h";
+  constexpr std::string_view examples = "90s, 5m, 2h or 1:30:00";
   constexpr auto units =
       std::to_array<std::pair<std::string_view, std::int64_t>>({{"ms", 1},
                                                                 {"s sec secs second seconds", 1000},
@@ -109,6 +139,7 @@ Seconds parse_duration_or_zero(std::string_view text) {
                                                                 {"h hr hour hours", 3'600'000},
                                                                 {"d day days", 86'400'000}});
   const auto time = parse_quantity(text, "duration", examples);
+  if (time.unit.starts_with(':') || time.unit.starts_with('-')) return parse_clock_time(text);
   if (time.unit.empty() && time.times(1000) == 0) return {};
   for (const auto& [names, scale] : units) {
     const auto milliseconds = has_word(names, time.unit) ? time.times(scale) : std::nullopt;
@@ -122,6 +153,23 @@ Seconds parse_duration(std::string_view text) {
   const Seconds duration = parse_duration_or_zero(text);
   if (duration > Seconds{}) return duration;
   throw Failure("{} is not a duration above 0. Write it as 90s, 5m or 2h.", in_quotes(text));
+}
+
+std::optional<Seconds> parse_time_limit(std::string_view text) {
+  constexpr Seconds longest = std::chrono::years(100);
+  if (is_max(text)) return std::nullopt;
+  const Seconds limit = parse_duration(text);
+  if (limit > longest) throw Failure("{} is too long. Write max for no limit.", in_quotes(text));
+  return limit;
+}
+
+std::optional<int> parse_process_limit(std::string_view text) {
+  constexpr int most = 1 << 22;  // The kernel has no more PIDs.
+  if (is_max(text)) return std::nullopt;
+  const auto count = to_integer(text).value_or(0);
+  if (count >= 1 && count <= most) return static_cast<int>(count);
+  throw Failure("{} is not a whole number from 1 to {}. Write one, or max for no limit.", in_quotes(text),
+                most);
 }
 
 int parse_signal(std::string_view text) {

@@ -18,6 +18,11 @@ Bytes parse_input_size(std::string_view text);
 Amount parse_amount(std::string_view text);
 Seconds parse_duration(std::string_view text);
 Seconds parse_duration_or_zero(std::string_view text);
+
+// For these two, "max" is no limit.
+std::optional<Seconds> parse_time_limit(std::string_view text);
+std::optional<int> parse_process_limit(std::string_view text);
+
 int parse_signal(std::string_view text);
 bool parse_switch(std::string_view text);
 

@@ -4,6 +4,7 @@
 
 #include "supervise/terminal.hpp"
 #include "sys/machine.hpp"
+#include "sys/proc.hpp"
 
 namespace cgleash {
 namespace {
@@ -15,7 +16,7 @@ class Front {
         supervisor_(supervisor),
         to_supervisor_(to_supervisor),
         terminal_(terminal),
-        witness_(run.shared.question) {}
+        witness_(run.shared.question, run.front) {}
 
   // As PID 1 we must reap orphans too. The job comes to us only after the supervisor's death, and is left
   // for take_over().
@@ -36,10 +37,15 @@ class Front {
     if (asks_to_end(relay.number)) asked_to_end_ = {relay.number, now()};
     const bool to_group = witness_.saw(signal);
     const auto group = own_group();
-    if (group && relay.number == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group)) return;
+    if (group && relay.number == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group)) {
+      killpg(*group, SIGCONT);
+      return;
+    }
     // Started directly, the job would have led our group, so a signal to our group is meant for all of its.
-    if (group && to_group && getpgrp() == getpid() && killpg(*group, relay.number) == 0) return;
-    const bool reached_job = to_group && !group && !shared_.job_reaped;
+    // So it is if we ourselves have moved it to the guard's.
+    const bool moved = shared_.guard != 0;
+    if (group && to_group && (moved || getpgrp() == getpid()) && killpg(*group, relay.number) == 0) return;
+    const bool reached_job = to_group && !group && !moved && !shared_.job_reaped;
     // A SIGCONT wipes a stop from the witness's queue, and we may then have relayed that stop late.
     if (reached_job && !(relay.number == SIGCONT && std::exchange(relayed_stop_, false))) return;
     if (stops_for_job_control(relay.number)) relayed_stop_ = true;
@@ -49,11 +55,14 @@ class Front {
   // The supervisor wakes us when the job has left our group, or stopped.
   void follow_job() {
     const int stop_signal = shared_.stop_to_mirror.exchange(0);
-    const bool wants_terminal =
-        stop_signal != 0 ? stop_signal != SIGTSTP : terminal_.is_spare() && !shared_.job_stopped;
-    const auto group = wants_terminal ? own_group() : std::nullopt;
-    if (group && terminal_.lend_to(*group)) return;
-    if (stop_signal != 0) stop(stop_signal);
+    if (stop_signal == 0) return lend_terminal_unasked();
+    const auto group = stop_signal == SIGTSTP ? std::nullopt : own_group();
+    // It may have reached for the terminal just before it was lent.
+    if (group && (terminal_.is_lent_to(*group) || terminal_.lend_to(*group))) {
+      killpg(*group, SIGCONT);
+    } else {
+      stop(stop_signal);
+    }
   }
 
   // How long to wait for the next signal. Soon after one that asks us to end, a file that hangs ends us.
@@ -73,6 +82,15 @@ class Front {
   [[nodiscard]] std::optional<pid_t> own_group() const {
     const pid_t group = shared_.job > 0 && !shared_.job_reaped ? getpgid(shared_.job) : -1;
     return group >= 0 && group != getpgrp() ? std::optional(group) : std::nullopt;
+  }
+
+  // A SIGCONT could undo a stop that the job meant. So it is sent only if a process may have stopped for the
+  // terminal without the main one, whose stops we hear of. That is so under timeout(1).
+  void lend_terminal_unasked() {
+    const auto group = terminal_.is_spare() && !shared_.job_stopped ? own_group() : std::nullopt;
+    if (!group || !terminal_.lend_to(*group)) return;
+    const auto main = proc_is_ours() ? read_stat(shared_.job) : std::nullopt;
+    if (!main || (main->resists_terminal && !main->never_execed)) killpg(*group, SIGCONT);
   }
 
   void stop(int signal) const {

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <cmath>
+#include <set>
 
 #include "supervise/oom_score.hpp"
 #include "sys/machine.hpp"
@@ -31,8 +32,16 @@ Kernel::Kernel(const Run& run, Enclosure& enclosure, Outputs& outputs, Fd from_f
 }
 
 Observation Kernel::wait(const Look& look) {
+  constexpr int most_in_a_row = 100;  // A job can make orphans faster than we reap them.
   while (true) {
-    if (auto ended = must_reap_ ? reap() : std::nullopt) return *ended;
+    if (const int count = shared_.too_many_tasks.exchange(0); count > 0) {
+      now_ = now() - shared_.started;
+      return {now_, TooManyTasks{count}};
+    }
+    const bool takes_a_break = ++reaped_in_a_row_ > most_in_a_row;
+    if (takes_a_break) sleep({});
+    if (auto ended = must_reap_ && !takes_a_break ? reap() : std::nullopt) return *ended;
+    reaped_in_a_row_ = 0;
     if (!news_.empty()) {
       Observation first = std::move(news_.front());
       news_.erase(news_.begin());
@@ -40,26 +49,27 @@ Observation Kernel::wait(const Look& look) {
     }
     const bool early = look.what == Look::At::leftovers ? childless_ : alarmed_;
     if (early || now_ >= look.when) return read(look);
-    sleep(look);
+    if (!takes_a_break) sleep(look);
   }
 }
 
 void Kernel::sleep(const Look& look) {
   std::vector<pollfd> waits = look.or_on_alarm ? enclosure_.alarms() : std::vector<pollfd>{};
   waits.insert(waits.begin(), {{run_.signal_queue.get(), POLLIN, 0}, {from_front_.get(), POLLIN, 0}});
-  poll(waits.data(), waits.size(), static_cast<int>(std::ceil((look.when - now_).count() * 1000)));
+  poll(waits.data(), waits.size(),
+       static_cast<int>(std::ceil(std::max(look.when - now_, Seconds{}).count() * 1000)));
   now_ = now() - shared_.started;
   must_reap_ = true;
-  alarmed_ = std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
+  alarmed_ = alarmed_ ||
+             std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
   // Such a signal came before the job existed, or from somebody who signals all of cgleash by name.
   const auto signal = waits[0].revents != 0 ? next_signal(Seconds{}) : std::nullopt;
   if (signal && signal->si_signo != SIGCHLD && !in_front_) pass_on(to_relay(*signal));
   if (waits[1].revents != 0) take_relay();
-  // The front lends the terminal to a job that has made a process group of its own.
-  if (run_.leads_shells_job && !job_leads_group_ && main_lives() && getpgid(shared_.job) == shared_.job) {
-    job_leads_group_ = true;
-    signal_front(SIGCHLD);
-  }
+  // The front lends the terminal to a job that has left its process group.
+  if (!run_.leads_shells_job || jobs_group_ == shared_.job || !main_lives()) return;
+  const pid_t group = getpgid(shared_.job);
+  if (group != run_.front && std::exchange(jobs_group_, group) != group) signal_front(SIGCHLD);
 }
 
 void Kernel::pass_on(const Relay& relay) {
@@ -106,8 +116,11 @@ std::optional<Observation> Kernel::reap() {
     if (ended.process.is_main && ended.process.high_water <= shared_.size_before_exec + charge_batch) {
       ended.process.high_water = std::min(ended.process.high_water, page_size() * usage.ru_minflt);
     }
-    ended.user_cpu = to_seconds(usage.ru_utime);
-    ended.system_cpu = to_seconds(usage.ru_stime);
+    ended.cpu = {to_seconds(usage.ru_utime), to_seconds(usage.ru_stime)};
+    constexpr Bytes block{512};
+    if (usage.ru_inblock > 0 || usage.ru_oublock > 0 || counts_io()) {
+      ended.io = {block * usage.ru_inblock, block * usage.ru_oublock};
+    }
     return Observation{now_, ended};
   }
 }
@@ -138,6 +151,7 @@ Observation Kernel::read(const Look& look) {
   if (look.what == Look::At::usage) {
     Usage usage{.changes = enclosure_.restore_limits()};
     usage.sample = enclosure_.sample();
+    if (look.with_work) usage.work = enclosure_.work(childless_);
     if (look.with_ancestors) {
       usage.ancestors = enclosure_.ancestry.read();
       usage.machine = machine_memory();
@@ -213,9 +227,7 @@ void Kernel::perform(const Action& action) {
   if (const auto* set = std::get_if<SetLimits>(&action)) {
     news_.push_back({now_, LimitsSet{enclosure_.change_limits(set->changed)}});
   }
-  if (const auto* warn = std::get_if<WarnJob>(&action)) {
-    news_.push_back({now_, JobWarned{kill(shared_.job, warn->signal) == 0, warn->of}});
-  }
+  if (const auto* warning = std::get_if<WarnJob>(&action)) warn_job(*warning);
   if (const auto* loan = std::get_if<ShowLoan>(&action)) {
     enclosure_.show_loan(loan->limit, loan->state);
     const bool borrows = loan->state != LoanState::none;
@@ -229,13 +241,25 @@ void Kernel::perform(const Action& action) {
   }
 }
 
+void Kernel::warn_job(const WarnJob& warning) {
+  // They are listed first, so that what a handler starts to save the work is left alone.
+  const auto listed = warning.of == Warned::of_time_limit ? enclosure_.processes() : std::vector<int>{};
+  const std::set<int> all(listed.begin(), listed.end());
+  news_.push_back({now_, JobWarned{main_lives() && kill(shared_.job, warning.signal) == 0, warning.of}});
+  for (const int pid : all) {
+    if (warning.every_process && !(main_lives() && pid == shared_.job)) kill(pid, warning.signal);
+  }
+  // A process that is stopped could not act on it.
+  for (const int pid : all) kill(pid, SIGCONT);
+}
+
 void Kernel::kill_job(KillJob how) {
   constexpr int tries_in_enclosure = 3;
   if (!how.main_only) enclosure_.kill_all(how);
   // The job may have moved itself out of its cgroup.
   if (main_lives()) kill(shared_.job, SIGKILL);
   if (++kills_ > tries_in_enclosure && !in_front_ && !how.main_only) {
-    kill_processes([] { return descendants(getpid()); });
+    kill_processes([](const VisitProcess& stop) { return descendants(getpid(), stop); });
   }
 }
 

@@ -27,6 +27,7 @@ class Kernel {
   Processes list_processes();
   Leftovers list_leftovers();
   Runtime runtime_of(int pid, const ProcessStatus& status);
+  void warn_job(const WarnJob& warning);
   void kill_job(KillJob how);
 
   const Run& run_;
@@ -42,8 +43,9 @@ class Kernel {
   bool main_has_execed_ = false;
   bool alarmed_ = false;
   bool must_reap_ = false;
+  int reaped_in_a_row_ = 0;
   bool childless_ = false;
-  bool job_leads_group_ = false;
+  pid_t jobs_group_ = 0;  // Once it has left the caller's.
   int kills_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "supervise/outputs.hpp"
 
 #include "judge/judge.hpp"
+#include "judge/words.hpp"
 #include "report/history_folder.hpp"
 #include "sys/machine.hpp"
 #include "sys/users.hpp"
@@ -39,7 +40,7 @@ void Outputs::open_reports() {
 void Outputs::open_timeline() {
   attempt(timeline_, [this] {
     if (!plan_.timeline) return;
-    timeline_.emplace(*plan_.timeline);
+    timeline_.emplace(*plan_.timeline, plan_.timeline_with);
     // The old report has just been removed, so this finds them out however they are spelled.
     if (report_ && report_->exists()) {
       throw Failure("the report and the timeline are both {}. Give each its own file.",
@@ -148,8 +149,9 @@ Ending Outputs::deliver(const Report& report, Ending ending) {
   if (report.verdict == Verdict::not_started) {
     say(report.summary);
   } else if (wanted || !unwritten.empty()) {
-    say(fmt::format("{}: {}{}", name(report.verdict), report.summary,
-                    report.advice ? " " + report.advice->text : ""));
+    const std::string times = plan_.verbosity == Verbosity::verbose ? describe_times(report.job) : "";
+    say(fmt::format("{}: {}{}{}", name(report.verdict), report.summary,
+                    report.advice ? " " + report.advice->text : "", times.empty() ? "" : " " + times));
   }
   shared_.writing_since = Seconds{};
   return listener_.finished(report, ending);

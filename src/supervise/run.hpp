@@ -15,6 +15,9 @@ struct SharedState {
   std::atomic<bool> front_ready{false};
   Futex job_born;  // 1 once the process that will become the job has run.
   Futex job;       // Its PID. While that is 0, none of the job has run.
+  Futex guard;     // The PID of the bomb guard, whose process group the job joins, or 0.
+  // The guard's count, from just before it kills the job until the watch is told.
+  std::atomic<int> too_many_tasks{0};
   std::atomic<bool> job_stopped{false};
   std::atomic<bool> job_reaped{false};
   std::atomic<int> stop_to_mirror{0};  // The signal, until the front takes it.

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "supervise/bomb_guard.hpp"
 #include "supervise/oom_score.hpp"
 #include "sys/machine.hpp"
 #include "sys/proc.hpp"
@@ -73,7 +74,7 @@ bool died_at_birth(SharedState& shared, pid_t job) {
 
 }  // namespace
 
-void spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs) {
+Helper spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs) {
   auto words = run.plan.command;
   if (run.plan.chain) words.insert(words.begin(), *run.plan.chain);
   const auto argv = exec_array(words);
@@ -94,10 +95,14 @@ void spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs) {
     throw;
   }
   if (died_at_birth(run.shared, job)) job = start(Enclosure::Entry::by_moving);
+  const bool needs_guard =
+      run.plan.processes && run.plan.enforce != Enforce::off && !enclosure.limits_processes();
+  Helper guard = needs_guard ? start_bomb_guard(run, job) : Helper();
   // From another session we would orphan a group that the job makes, and it could not use the terminal.
   if (!run.leads_shells_job || setpgid(0, 0) != 0) setsid();
   run.shared.started = now();
   run.shared.job.change(0, job);
+  return guard;
 }
 
 std::optional<StartFailure> start_failure(const Run& run) {

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "supervise/outputs.hpp"
+#include "sys/helper.hpp"
 
 namespace cgleash {
 
-// Writes the `running` report first. The job stays in the caller's process group and session. This process
-// leaves the group, to outlive a SIGKILL to it.
-void spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs);
+// Writes the `running` report first. The job stays in the caller's session, and in its process group unless
+// it gets a bomb guard, which is returned. This process leaves the group, to outlive a SIGKILL to it.
+Helper spawn_job(const Run& run, Enclosure& enclosure, Outputs& outputs);
 
 // Why the job's process never became the job, if it did not. Call it once that process has ended.
 std::optional<StartFailure> start_failure(const Run& run);

@@ -9,8 +9,13 @@
 namespace cgleash {
 namespace {
 
+struct HeldJob {
+  std::unique_ptr<Enclosure> enclosure;
+  Helper bomb_guard;
+};
+
 // Sets the limits, and starts the job in the enclosure.
-std::unique_ptr<Enclosure> start_in(std::unique_ptr<Enclosure> enclosure, const Run& run, Outputs& outputs) {
+HeldJob start_in(std::unique_ptr<Enclosure> enclosure, const Run& run, Outputs& outputs) {
   SharedState& shared = run.shared;
   const Ancestors ancestors = enclosure->ancestry.read();
   const JobLimits wanted = choose_limits(run.plan, enclosure->enforcement, ancestors).limits;
@@ -19,17 +24,17 @@ std::unique_ptr<Enclosure> start_in(std::unique_ptr<Enclosure> enclosure, const 
   // Until the front has its witness, a signal to the group would reach the job twice.
   while (!shared.front_ready && getppid() == run.front) usleep(100);
   shared.watch.start(enclosure->count_ooms().value_or(OomCounts{}));
-  spawn_job(run, *enclosure, outputs);
+  Helper bomb_guard = spawn_job(run, *enclosure, outputs);
 
   run.close_inherited();
   enclosure->job_started();
   // An ancestor's memory.high would put us to sleep as well, for seconds, at each page that we read back in.
   if (by_kernel(enclosure->enforcement) && ancestors.may_throttle()) mlockall(MCL_CURRENT);
-  return enclosure;
+  return {std::move(enclosure), std::move(bomb_guard)};
 }
 
 // On a cgroup if the plan allows one and it works, and otherwise under polling.
-std::unique_ptr<Enclosure> start_job(const Run& run, Outputs& outputs) {
+HeldJob start_job(const Run& run, Outputs& outputs) {
   const Plan& plan = run.plan;
   if (!plan.allows_cgroup()) return start_in(make_polled_enclosure(plan), run, outputs);
   try {
@@ -38,7 +43,7 @@ std::unique_ptr<Enclosure> start_job(const Run& run, Outputs& outputs) {
     run.shared.address.name = "";
     if (plan.requires_cgroup()) throw;
     auto enclosure = make_polled_enclosure(plan);
-    const bool limited = plan.hard || plan.soft;
+    const bool limited = plan.hard || plan.soft || plan.processes;
     enclosure->warnings.push_back({fmt::format("{} by polling: {}. Run \"cgleash --check\" for the fix.",
                                                limited ? "Enforcing" : "Measuring", obstacle.cause),
                                    limited});
@@ -54,9 +59,12 @@ void follow(Watch& watch, Kernel kernel, Outputs& outputs) {
   }
 }
 
-Ending run_to_end(const Run& run, Enclosure& enclosure, Outputs& outputs, Fd from_front) {
+Ending run_to_end(const Run& run, HeldJob& job, Outputs& outputs, Fd from_front) {
   constexpr Seconds time_to_empty{10};
+  Enclosure& enclosure = *job.enclosure;
   follow(run.shared.watch, Kernel(run, enclosure, outputs, std::move(from_front)), outputs);
+  job.bomb_guard.kill();
+  job.bomb_guard.wait(time_to_empty);
   run.shared.question.signal.change(Question::none, Question::no_more);
   Evidence& evidence = run.shared.evidence;
   if (!enclosure.remove(evidence.processes_left_behind ? Seconds{} : time_to_empty) ||
@@ -74,21 +82,22 @@ void adopt_orphans() {
 }
 
 void supervise(const Run& run, Outputs& outputs, Fd from_front) {
-  std::unique_ptr<Enclosure> enclosure;
+  HeldJob job;
   try {
     adopt_orphans();
-    enclosure = start_job(run, outputs);
+    job = start_job(run, outputs);
   } catch (const Failure& failure) {
     run.shared.ending = outputs.finish_not_started({failure.what()});
   }
-  if (enclosure) run.shared.ending = run_to_end(run, *enclosure, outputs, std::move(from_front));
+  if (job.enclosure) run.shared.ending = run_to_end(run, job, outputs, std::move(from_front));
   _exit(0);
 }
 
 Ending take_over(const Run& run, Outputs& outputs, std::vector<int> other_processes) {
   auto enclosure = adopt_cgroup_enclosure(run.plan, run.shared.address);
   if (!enclosure) enclosure = make_polled_enclosure(run.plan, std::move(other_processes));
-  return run_to_end(run, *enclosure, outputs, Fd());
+  HeldJob job{std::move(enclosure)};
+  return run_to_end(run, job, outputs, Fd());
 }
 
 }  // namespace cgleash

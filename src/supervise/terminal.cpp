@@ -3,8 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
-
 namespace cgleash {
 namespace {
 
@@ -25,14 +23,20 @@ Terminal::Terminal(bool leads_shells_job)
     : spare_(leads_shells_job && !is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO)) {}
 
 Terminal::~Terminal() {
-  if (device_ && tcgetpgrp(device_.get()) == lent_to_) tcsetpgrp(device_.get(), getpgrp());
+  if (is_lent_to(lent_to_)) tcsetpgrp(device_.get(), getpgrp());
 }
 
 bool Terminal::lend_to(pid_t group) {
   if (!device_) device_ = open_terminal();
-  if (tcgetpgrp(device_.get()) != getpgrp() || tcsetpgrp(device_.get(), group) != 0) return false;
+  const pid_t holder = tcgetpgrp(device_.get());
+  const bool is_ours = holder == getpgrp() || (holder == lent_to_ && holder != group);
+  if (!is_ours || tcsetpgrp(device_.get(), group) != 0) return false;
   lent_to_ = group;
-  return killpg(group, SIGCONT) == 0;
+  return true;
+}
+
+bool Terminal::is_lent_to(pid_t group) const {
+  return device_ && group == lent_to_ && tcgetpgrp(device_.get()) == group;
 }
 
 }  // namespace cgleash

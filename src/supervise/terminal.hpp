@@ -20,8 +20,9 @@ class Terminal {
   // Whether it can be lent before the job asks: no pager further down a pipeline may want it.
   [[nodiscard]] bool is_spare() const { return spare_; }
 
-  // Also continues the group. False unless ours was in the foreground.
+  // False unless our group was in the foreground, or the job's last one.
   bool lend_to(pid_t group);
+  [[nodiscard]] bool is_lent_to(pid_t group) const;
 
  private:
   bool spare_;

@@ -10,7 +10,7 @@ namespace cgleash {
 
 // It shares the front's memory and descriptors, which spares a fork. It sends no SIGCHLD when it ends, so
 // only a wait with __WALL reaps it.
-Witness::Witness(Question& question) : question_(question) {
+Witness::Witness(Question& question, pid_t front) : question_(question), front_(front) {
   alignas(16) static std::array<char, 32768> stack;
   const auto start = [](void* self) { return static_cast<Witness*>(self)->answer_questions(); };
   pid_ = clone(start, stack.data() + stack.size(), CLONE_VM | CLONE_FILES | CLONE_FS, this);

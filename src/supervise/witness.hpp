@@ -18,7 +18,7 @@ struct Question {
 
 class Witness {
  public:
-  explicit Witness(Question& question);
+  Witness(Question& question, pid_t front);
   Witness(const Witness&) = delete;
   Witness& operator=(const Witness&) = delete;
   ~Witness();
@@ -29,7 +29,7 @@ class Witness {
   int answer_questions();
 
   Question& question_;
-  pid_t front_ = getpid();
+  pid_t front_;
   pid_t pid_ = -1;
 };
 

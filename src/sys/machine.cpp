@@ -29,12 +29,16 @@ Seconds read_clock(clockid_t clock) {
 Bytes machine_memory() { return total(&sysinfo::totalram); }
 Bytes machine_swap() { return total(&sysinfo::totalswap); }
 
+int machine_cores() {
+  static const int cores = std::max(get_nprocs_conf(), 1);
+  return cores;
+}
+
 std::optional<Machine> read_machine() {
-  static const int cores = get_nprocs_conf();  // Other jobs are not bound to the cores that we are.
   const std::string text = read_record(AT_FDCWD, "/proc/meminfo").value_or("");
   if (!keyed_text(text, "MemAvailable")) return std::nullopt;
   return Machine{counted_size(text, "MemTotal", kibibytes(1)),
-                 counted_size(text, "MemAvailable", kibibytes(1)), cores};
+                 counted_size(text, "MemAvailable", kibibytes(1)), machine_cores()};
 }
 
 std::optional<std::string> host_name() {

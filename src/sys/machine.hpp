@@ -13,6 +13,8 @@ namespace cgleash {
 Bytes machine_memory();
 Bytes machine_swap();
 
+int machine_cores();  // All of them: a job can leave those that it is bound to.
+
 // Nothing if /proc/meminfo cannot be read.
 std::optional<Machine> read_machine();
 

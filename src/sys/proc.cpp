@@ -44,6 +44,11 @@ std::multimap<int, int> children_by_parent() {
 
 }  // namespace
 
+CpuTime Ticks::time() const {
+  const Seconds tick = Seconds(1) / sysconf(_SC_CLK_TCK);
+  return {tick * user, tick * system};
+}
+
 std::vector<int> parse_pids(std::string_view text) {
   std::vector<int> pids;
   for (const auto word : split(text)) {
@@ -62,17 +67,22 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
   if (fields.size() < 22) return std::nullopt;
   // Numbered as in proc(5).
   const auto field = [&](std::size_t n) {
-    return std::clamp<std::int64_t>(to_integer(fields[n - 3]).value_or(0), 0, unlimited.count);
+    const auto number = n - 3 < fields.size() ? to_integer(fields[n - 3]) : std::nullopt;
+    return std::clamp<std::int64_t>(number.value_or(0), 0, unlimited.count);
   };
   constexpr std::int64_t forked_without_exec = 0x40;
+  constexpr std::int64_t terminal_stops = (1 << (SIGTTIN - 1)) | (1 << (SIGTTOU - 1));
   return ProcessStat{.name = std::string(text.substr(open + 1, close - open - 1)),
                      .state = fields[0][0],
                      .parent = static_cast<int>(std::min<std::int64_t>(field(4), INT32_MAX)),
                      .never_execed = (field(9) & forked_without_exec) != 0,
+                     .ignores_children = (field(33) & (1 << (SIGCHLD - 1))) != 0,
+                     .resists_terminal = ((field(32) | field(33) | field(34)) & terminal_stops) != 0,
                      .faults = field(10) + field(12),
                      .children_faults = field(11) + field(13),
                      .major_faults = field(12) + field(13),
-                     .user_ticks = field(14) + field(16),
+                     .cpu = {field(14) + field(16), field(15) + field(17)},
+                     .children_cpu = {field(16), field(17)},
                      .threads = field(20),
                      .start_tick = field(22),
                      .address_space = {field(23)},
@@ -149,6 +159,18 @@ std::optional<ProcessShare> read_share(int pid, const ProcessStatus& status) {
   return text ? std::optional(parse_share(*text, status)) : std::nullopt;
 }
 
+std::optional<Io> read_io(int pid) {
+  const auto text = read_record(AT_FDCWD, proc_path(pid, "io"));
+  if (!text) return std::nullopt;
+  return Io{counted_size(*text, "read_bytes"), counted_size(*text, "write_bytes")};
+}
+
+bool counts_io() {
+  static bool counted = false;
+  counted = counted || exists(AT_FDCWD, "/proc/self/io");
+  return counted;
+}
+
 int fork_or_fail() {
   const pid_t child = fork();
   if (child >= 0) return child;
@@ -196,7 +218,13 @@ std::vector<int> children_of(int pid, bool has_threads) {
   return parse_pids(text);
 }
 
-std::vector<int> descendants(int root) {
+NewPids::Range NewPids::next() {
+  const std::string load = read_record(AT_FDCWD, "/proc/loadavg").value_or("");
+  const auto last = static_cast<int>(to_integer(load.substr(load.rfind(' ') + 1)).value_or(0));
+  return {std::exchange(before_last_, std::exchange(last_, last)), last};
+}
+
+std::vector<int> descendants(int root, const VisitProcess& visit) {
   if (!proc_is_ours()) return {};
   const bool listed = lists_children();
   const auto all = listed ? std::multimap<int, int>{} : children_by_parent();
@@ -205,6 +233,7 @@ std::vector<int> descendants(int root) {
     const int pid = open.back();
     open.pop_back();
     if (!seen.insert(pid).second) continue;
+    if (visit && pid != root && !visit(pid)) break;
     for (auto [child, end] = all.equal_range(pid); child != end; ++child) open.push_back(child->second);
     if (!listed) continue;
     for (const int child : children_of(pid)) open.push_back(child);
@@ -213,16 +242,19 @@ std::vector<int> descendants(int root) {
   return {seen.begin(), seen.end()};
 }
 
-void kill_processes(const std::function<std::vector<int>()>& list, const std::vector<int>& known) {
+void kill_processes(const std::function<std::vector<int>(const VisitProcess&)>& list,
+                    const std::vector<int>& known) {
   // A stopped process can neither fork nor see its children die, so all are stopped first.
-  std::set<int> stopped(known.begin(), known.end());
-  for (const int pid : known) kill(pid, SIGSTOP);
+  std::set<int> stopped;
+  const auto stop = [&stopped](int pid) {
+    if (pid > 0 && stopped.insert(pid).second) kill(pid, SIGSTOP);
+    return true;
+  };
+  for (const int pid : known) stop(pid);
   constexpr int most_rounds = 100;
   for (int round = 0; round < most_rounds; ++round) {
     const auto before = stopped.size();
-    for (const int pid : list()) {
-      if (pid > 0 && stopped.insert(pid).second) kill(pid, SIGSTOP);
-    }
+    for (const int pid : list(stop)) stop(pid);
     if (stopped.size() == before) break;
   }
   for (const int pid : stopped) kill(pid, SIGKILL);

@@ -6,19 +6,36 @@
 #include <string>
 #include <vector>
 
-#include "base/units.hpp"
+#include "model/work.hpp"
 
 namespace cgleash {
+
+// CPU time as /proc gives it. Whole numbers can be compared exactly.
+struct Ticks {
+  std::int64_t user = 0;
+  std::int64_t system = 0;
+
+  friend bool operator==(Ticks, Ticks) = default;
+  Ticks& operator+=(Ticks more) { return *this = {user + more.user, system + more.system}; }
+  [[nodiscard]] Ticks beyond(Ticks other) const {
+    return {user - std::min(user, other.user), system - std::min(system, other.system)};
+  }
+  [[nodiscard]] CpuTime time() const;
+};
 
 struct ProcessStat {
   std::string name;
   char state = '?';
   int parent = 0;
   bool never_execed = false;
+  bool ignores_children = false;  // It ignores SIGCHLD, so they end without its waiting for them.
+  // It blocks, ignores or catches SIGTTIN or SIGTTOU, so may not stop at them.
+  bool resists_terminal = false;
   std::int64_t faults = 0;
   std::int64_t children_faults = 0;
   std::int64_t major_faults = 0;  // Its reaped children's included.
-  std::int64_t user_ticks = 0;    // Its reaped children's included.
+  Ticks cpu;                      // Its reaped children's included.
+  Ticks children_cpu;
   std::int64_t threads = 0;
   std::int64_t start_tick = 0;
   Bytes address_space;
@@ -58,6 +75,11 @@ std::optional<ProcessStat> read_stat(int pid);
 std::optional<ProcessStatus> read_status(int pid);
 std::optional<ProcessShare> read_share(int pid, const ProcessStatus& status);
 
+std::optional<Io> read_io(int pid);  // Its reaped children's included.
+
+// Whether this kernel counts reads and writes. One that does not gives 0 for them.
+bool counts_io();
+
 std::optional<std::string> read_of_process(int pid, std::string_view file);
 
 // Of all its threads. This needs no file and no permission.
@@ -79,10 +101,31 @@ bool proc_is_ours();
 // Whether this kernel lists each thread's children. Without that, only descendants() works.
 bool lists_children();
 std::vector<int> children_of(int pid, bool has_threads = true);
-std::vector<int> descendants(int root);
+
+// `visit` gets each one before its children are listed, and may return false to end the walk there.
+using VisitProcess = std::function<bool(int)>;
+std::vector<int> descendants(int root, const VisitProcess& visit = nullptr);
 
 // Kills all that `list` names, even processes that fork meanwhile. The `known` are stopped before it is
-// asked.
-void kill_processes(const std::function<std::vector<int>()>& list, const std::vector<int>& known = {});
+// asked. It is given a way to stop each one as it finds it, or a walk might never catch up with a fork bomb.
+void kill_processes(const std::function<std::vector<int>(const VisitProcess&)>& list,
+                    const std::vector<int>& known = {});
+
+// The PIDs that the kernel gives out, to any process or thread. A fork may have had its PID before it could
+// be seen, so each is in two ranges.
+class NewPids {
+ public:
+  struct Range {
+    int after;
+    int last;  // Below `after` if the PIDs have wrapped around, and 0 if it cannot be read.
+  };
+
+  explicit NewPids(int after) : before_last_(after), last_(after) {}
+  Range next();
+
+ private:
+  int before_last_;
+  int last_;
+};
 
 }  // namespace cgleash

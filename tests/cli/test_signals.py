@@ -152,6 +152,16 @@ class Terminal(Concurrent):
         self.launch("raise TSTP say resumed", "Stopped", "prompt>")
         self.type("fg\n", "resumed", "prompt>")
 
+    def test_a_job_that_never_stopped_is_not_continued(self):
+        self.launch("count CONT sleep 0.5 say done", "done", "prompt>")
+        self.assertNotIn(line(signal.SIGCONT), self.screen)
+
+    def test_a_job_that_makes_itself_a_group_leader_and_suspends_itself_at_once_stays_stopped(self):
+        job = "import os, signal; os.setpgid(0, 0); signal.raise_signal(signal.SIGTSTP); print(6 * 7)"
+        for _ in range(10):
+            self.type(f"$CGLEASH -m 64M python3 -c '{job}'\n", "Stopped", "prompt>")
+            self.type("fg\n", "42\r", "prompt>")
+
     def test_the_job_owns_the_terminal(self):
         script = "test -t 0 && test -t 1 && stty -echo </dev/tty && echo owned"
         self.type(f"$CGLEASH -m 64M sh -c '{script}'\n", "owned", "prompt>")
@@ -185,3 +195,27 @@ class Terminal(Concurrent):
         self.hang_up()
         wait_until(lambda: self.read_report("r.json").verdict != "running", "the report")
         self.assertEqual(self.read_report("r.json").job.signal, signal.SIGHUP)
+
+
+class Guarded:
+    """Where --processes is polled, the job is in the process group of the bomb guard."""
+
+    always = "--processes", "100"
+
+
+class GuardedSignals(Guarded, Signals):
+    def test_a_signal_to_the_callers_group_reaches_every_process_of_a_scripts_job(self):
+        script = "trap : USR1; $CGLEASH workload count USR1 fork 1 meet 2 say ready wait-signal USR1 sleep 0.5"
+        run = self.spawn(["sh", "-c", script]).expect("ready")
+        os.killpg(run.pid, signal.SIGUSR1)
+        self.assertEqual(run.wait().stdout.count(line(signal.SIGUSR1)), 2, run)
+
+    def test_the_job_can_still_start_a_session(self):
+        self.assert_verdict(self.cgleash("", ["python3", "-c", "import os; os.setsid()"]), "exited", 0)
+
+
+class GuardedTerminal(Guarded, Terminal):
+    def test_a_scripts_job_can_read_the_terminal_and_so_can_the_script_after_it(self):
+        self.type("sh -c '$CGLEASH workload echo; workload echo'\n")
+        self.type("hello\n", "read hello")
+        self.type("again\n", "read again", "prompt>")

@@ -30,7 +30,7 @@ void try_cgroup_files(std::string_view text) {
 void try_process_files(std::string_view text) {
   if (const auto stat = parse_stat(text)) {
     require_sane({stat->address_space, stat->resident});
-    require(stat->parent >= 0 && stat->faults >= 0 && stat->user_ticks >= 0, "no count is negative");
+    require(stat->parent >= 0 && stat->faults >= 0 && stat->cpu.user >= 0, "no count is negative");
   }
   const std::string name(text.substr(0, 15));
   const auto named =
@@ -46,7 +46,7 @@ void try_process_files(std::string_view text) {
 
 // /proc/self/cgroup and mountinfo ignore each other's lines, so one text serves as both.
 void try_mounts(std::string_view text) {
-  const auto found = accepted(parse_hierarchy, text, text);
+  const auto found = accepted(parse_hierarchy, text, text, "memory");
   if (!found) return;
   require(found->own.starts_with('/') && is_within(found->own, found->top), "the mount shows our cgroup");
   std::string name = found->own;

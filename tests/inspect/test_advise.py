@@ -133,6 +133,7 @@ class Bounds(AdviceCase):
         useless = [run(need, base, need_is="at-least") for need in (5, 7000)
                    for base in ("host-memory", "outer-limit", "signaled", "running", "not-started")]
         useless += [run(need, need_is="at-least", job__exit_code=1) for need in (5, 7000, 8100)]
+        useless += [run(5, need_is="at-least", verdict=verdict) for verdict in ("time-limit", "process-limit")]
         for policy in POLICIES:
             self.assertEqual(self.ladder(STEADY + useless * 20, f"--policy={policy}"), self.ladder(STEADY, f"--policy={policy}"))
         self.assertEqual(self.mib(useless, "--default=777M"), 777)

@@ -30,6 +30,15 @@ class Show(Case):
                       memory__borrowed_bytes=25 * MIB)
         self.assertRegex(self.output("show", self.write("r", data)), r"borrowed +·{30}█{10} +25 MiB of up to 75 MiB")
 
+    def test_the_other_figures_stand_beside_their_limits(self):
+        data = report(job__wall_seconds=5400, job__user_seconds=100, job__system_seconds=20, job__most_processes=7,
+                      job__most_processes_exact=False, job__read_bytes=300 * MIB, job__written_bytes=None,
+                      limits__allowed_wall_seconds=7200, limits__allowed_processes=64)
+        text = self.output("show", self.write("r", data))
+        self.assert_says(text, "time 1 h 30 min; the limit is 2 h", "CPU time 2 min (1 min 40 s user, 20 s system)",
+                         "processes at least 7 at once, with threads; the limit is 64", "read 300 MiB from storage")
+        self.assertNotIn("written", text)
+
     def test_what_was_not_measured_is_not_shown_as_0(self):
         text = self.output("show", self.write("r", {"format": 1, "verdict": "running"}))
         self.assert_says(text, "need not measured")

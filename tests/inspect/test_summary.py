@@ -142,7 +142,7 @@ class Summary(Case):
                 "unexplained_kills": 0, "lost_gib_hours": 4, "reserved_gib_hours": 4}
         self.assertEqual(group, {**self.summary()["groups"][0], **wide})
         [row] = self.rows("--wide")
-        self.assertEqual(list(row), [*self.rows()[0], *wide])
+        self.assertEqual(list(row), [*self.rows()[0], *wide, "time-limit", "process-limit"])
         self.assertEqual({name: float(row[name]) for name in wide}, wide)
         self.assert_says(self.output("summary", self.dir, "--wide"), "1 h 25% 2 4.0 1 exited")
 

@@ -157,6 +157,15 @@ class Wordings(Case):
                     self.assert_says(answer, "cgleash wrote this text", "condor_release")
                     self.assertNotRegex(answer, "policy|Causes that fit|Measure the need")
 
+    def test_a_hold_for_time_or_processes_is_not_put_down_to_memory(self):
+        for summary in ["Ended at its CPU time limit of 2 h (--cpu-time).",
+                        "Ended at its limit of 10 processes and threads (--processes).",
+                        "Ended at a limit on its time or its processes, not for memory."]:
+            ad = f'ClusterId = 1\nProcId = 0\nJobStatus = 5\nHoldReason = "cgleash: {summary}"\nHoldReasonCode = 3\n'
+            answer = one_line(self.output("why", stdin=ad))
+            self.assert_says(answer, "held at a limit on time or processes, not for memory", "Keep request_memory")
+            self.assertNotIn("condor_qedit", answer)
+
     def test_jobs_held_alike_are_explained_once(self):
         ads = "".join(f'ClusterId = 7\nHoldReason = "{message(2048, 100 + n)}"\nProcId = {n}\n\n' for n in range(50))
         text = self.output("why", stdin=ads)

@@ -6,12 +6,13 @@ set(loans test_loans.Borrowing test_loans.Recalls test_loan_races.SharedParent t
 add_guest_test(kernel.verdicts-6.1 GUEST --kernel 6.1 --swap 64
                TESTS ${blame} test_scenarios.Poll test_scenarios.PollAlone test_verdicts.WholeMachine test_programs)
 add_guest_test(kernel.verdicts-6.12 GUEST --kernel 6.12 --swap 64
-               TESTS ${blame} test_scenarios.KernelAlone test_verdicts.InstantHog test_cgroups test_report_disks)
+               TESTS ${blame} test_scenarios.KernelAlone test_verdicts.InstantHog test_cgroups test_report_disks
+                     test_pids)
 add_guest_test(kernel.scenarios-v1 GUEST --cgroup v1 --swap 64 TESTS test_scenarios.Kernel test_scenarios.KernelAlone)
 add_guest_test(kernel.blame-v1 GUEST --cgroup v1 --swap 256 TESTS test_blame_v1 test_unseen.Swap test_unseen.Kernel
-               test_loans.WithoutV2)
-add_guest_test(kernel.unseen GUEST --swap 256 TESTS test_unseen test_stuck_disks)
-add_guest_test(kernel.unseen-5.10 GUEST --kernel 5.10 TESTS test_unseen.Kernel test_unseen.Polled)
+               test_loans.WithoutV2 test_pids)
+add_guest_test(kernel.unseen GUEST --swap 256 TESTS test_unseen test_stuck_disks test_pids)
+add_guest_test(kernel.unseen-5.10 GUEST --kernel 5.10 TESTS test_unseen.Kernel test_unseen.Polled test_pids)
 add_guest_test(kernel.advice GUEST --kernel 6.12 --memory 3072 TIMEOUT 1500 TESTS test_advice)
 add_guest_test(kernel.loans-6.1 GUEST --kernel 6.1 TESTS ${loans})
 add_guest_test(kernel.loans-6.12 GUEST --kernel 6.12 TESTS ${loans})

@@ -57,6 +57,21 @@ TEST_CASE("a job that asked too little gets the native hold unless ours is sure 
   }
 }
 
+TEST_CASE("a limit on time or processes never leads to a hold for memory") {
+  const std::string knows_token = "CgleashExitHold = member(ExitSignal,{ 60,61,62,63 })\n";
+  for (const auto& [verdict, ending, status] :
+       {std::tuple(Verdict::time_limit, Ending{false, 124}, "exit 124"),
+        std::tuple(Verdict::process_limit, killed, "exit 137")}) {
+    const Report report = report_of(verdict);
+    CHECK(exit_of(with(current_policy, retry), report, {Receipt::by_schedd, true}, ending) == status);
+    CHECK(exit_of(in_docker(current_policy), report, {Receipt::by_schedd}, ending) == status);
+    CHECK(exit_of(with(current_policy, knows_token), report, {Receipt::none}, ending) == "signal 63");
+    for (const char* policy : {"", first_policy, current_policy}) {
+      CHECK(exit_of(with(policy), report, {Receipt::none}, ending) == fmt::format("{}, transfer", status));
+    }
+  }
+}
+
 TEST_CASE("until the schedd has a killed job's verdict, its status says whose fault it was") {
   for (const Receipt receipt : {Receipt::none, Receipt::by_starter}) {
     for (const bool outputs_missing : {false, true}) {
@@ -136,7 +151,7 @@ TEST_CASE("a Docker job that memory ended tells condor-docker which hold it is t
 }
 
 TEST_CASE("condor-docker corrects Docker's answer only after a token") {
-  for (const int code : {0, 1, 137, 185, 191}) {
+  for (const int code : {0, 1, 137, 185, 192}) {
     CHECK(corrected_ending(inspected(code, "", true)) == inspected(code, "", true));
   }
   CHECK(corrected_ending("Error: no such object") == "Error: no such object");

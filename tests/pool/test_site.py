@@ -4,7 +4,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from pool import PATIENCE, SITE, USERS, WORKLOAD, WRAPPER, Job, PoolCase, set_site, tool
+from pool import PATIENCE, SHIPPED, SITE, TRANSFER, USERS, WORKLOAD, WRAPPER, Job, PoolCase, set_site, tool
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -32,6 +32,33 @@ class Site(PoolCase):
         set_site("on-setup-failure = refuse\n", typo="margin = lots\n")
         job = Job("hog 1")
         self.assertIn("typo.conf, line 1", self.assert_held(job, (3, 0)).HoldReason)
+
+
+class OtherLimits(PoolCase):
+    policy = True
+
+    def assert_held_for(self, job, verdict, words):
+        ad = self.assert_held(job, (3, 0), ChirpCgleashVerdict=verdict, ChirpCgleashAdviceMB=None)
+        self.assertRegex(ad.HoldReason, f"^cgleash: Ended at {words}")
+
+    def test_each_holds_the_job_with_its_own_reason_and_no_retry(self):
+        set_site("time = 0:00:08\nprocesses = 10\n")
+        late = Job("sleep 600", f"include : {SHIPPED}/retry.sub")
+        crowded = Job("fork 20 sleep 600")
+        unheard = Job("sleep 600", "MY.WantRemoteUpdates = false", "MY.WantDelayedUpdates = false")
+        unfinished = Job("sleep 600", TRANSFER, "transfer_output_files = result")
+        self.assert_held_for(late, "time-limit", "its time limit of 8 s")
+        self.assert_held_for(crowded, "process-limit", "its limit of 10 processes")
+        self.assertIn("on its time or its processes, not for memory", self.assert_held(unheard, (3, 0)).HoldReason)
+        self.assert_held(unfinished, (12, 2), ChirpCgleashVerdict="time-limit")
+
+
+class OtherLimitsWithoutPolicy(PoolCase):
+    def test_the_hold_is_a_failed_transfer_that_names_the_limit(self):
+        set_site("time = 3s\n")
+        ad = Job("sleep 600", TRANSFER).settled()
+        self.assertEqual(ad.HoldReasonCode, 12, ad)
+        self.assertIn("cgleash-over-time-limit", ad.HoldReason)
 
 
 class BadInputs(PoolCase):

@@ -137,6 +137,7 @@ class Run:
 
 class Case(unittest.TestCase):
     backend = BACKEND
+    always = ()  # Options for every run.
     maxDiff = None
 
     def setUp(self):
@@ -147,13 +148,13 @@ class Case(unittest.TestCase):
         self.folder.mkdir()
         self._tmpdir.mkdir()
         self.own(self.base, self.folder, self._tmpdir)
-        self.runs, self._cgroups = [], []
+        self.runs, self._cgroups, self._pids = [], [], None
         if IN_GUEST or self.backend != "poll":
             self.outer = self.make_cgroup(Cgroup(), f"test-{os.getpid()}-{next(_numbers)}")
             self.cgroup = self.make_cgroup(self.outer, "parent")
             if self.backend != "poll":
                 self.cgroup.delegate()
-        self.launcher = [str(BIN / "cgleash")] + ["--enforce", "poll"] * (self.backend == "poll")
+        self.launcher = [str(BIN / "cgleash"), *self.always] + ["--enforce", "poll"] * (self.backend == "poll")
         if not IN_GUEST:
             self.launcher += ["--config", os.devnull]
         self.environment = {
@@ -183,6 +184,22 @@ class Case(unittest.TestCase):
         self._cgroups.append(parent.make(leaf))
         return self._cgroups[-1]
 
+    def delegate_pids(self):
+        """Lets cgleash use the pids controller, in a guest. Returns the folder of root's pids cgroup above it."""
+        if not V1:
+            for cgroup in Cgroup(), self.outer:
+                cgroup.write("cgroup.subtree_control", "+pids")
+            return self.outer.path
+        outer = Path("/sys/fs/cgroup/pids" + self.outer.name)
+        self._pids = outer / "parent"
+        for folder in outer, self._pids:
+            folder.mkdir()
+        self.own(self._pids)
+        self.addCleanup(outer.rmdir)
+        self.addCleanup(self._pids.rmdir)  # This fails if cgleash has left a cgroup in it.
+        self.addCleanup(self.assert_nothing_left)
+        return outer
+
     def mount(self, options):
         """A tmpfs at "disk" in the test's folder."""
         require_guest()
@@ -196,6 +213,8 @@ class Case(unittest.TestCase):
     def spawn(self, command, *, cgroup=None, root=False, before="", env=None, report=None, **popen):
         """Starts any command where cgleash would start. `before` is steps of workload to take first."""
         steps = []
+        if self._pids:
+            steps += ["pid", self._pids / "cgroup.procs"]
         if IN_GUEST:
             steps += ["pid", (cgroup or self.cgroup).path / "cgroup.procs"] + ["user", JOB_ID] * (not root)
         steps += words(before)

@@ -277,6 +277,13 @@ void spin(Words words) {
   }
 }
 
+void burn(Words words) {
+  const auto used = [] { return static_cast<double>(clock()) / CLOCKS_PER_SEC; };
+  for (const double end = used() + number(words[0]); used() < end;) {
+    for (int i = 0; i < 100'000; ++i) buffer[random_below(buffer.size())] = 1;
+  }
+}
+
 void write_pid(Words words) {
   check(dprintf(File(words[0], O_WRONLY | O_CREAT | O_APPEND).fd, "%d\n", getpid()) > 0, words[0]);
 }
@@ -328,6 +335,14 @@ void fork_copies(Words words) {
   for (int copy = 0; copy < integer(words[0]); ++copy) {
     if (fork_child()) return;
   }
+}
+
+void burn_in_child(Words words) {
+  if (fork_child()) {
+    burn(words);
+    _exit(0);
+  }
+  wait(nullptr);  // With SIGCHLD ignored, this returns when the child is gone, and gets nothing from it.
 }
 
 // One after the other, each worker writes a part and exits.
@@ -416,6 +431,8 @@ constexpr auto steps = std::to_array<Step>({
     {"thrash FILE SECONDS", "touch a mapped file at random", thrash},
     {"random FILE SECONDS", "read pages of a file at random", read_at_random},
     {"spin SECONDS", "use the processor", spin},
+    {"burn SECONDS", "use this much CPU time", burn},
+    {"child-burns SECONDS", "the same in a child, until that has ended", burn_in_child},
     {"sleep SECONDS", "do nothing", [](Words w) { sleep_for(number(w[0])); }},
     {"say TEXT", "print a line", [](Words w) { dprintf(STDOUT_FILENO, "%s\n", w[0]); }},
     {"echo", "read a line, and print it after \"read\"", echo_line},
@@ -432,6 +449,11 @@ constexpr auto steps = std::to_array<Step>({
     {"block SIG", "block it", block},
     {"raise SIG", "send it to this process", [](Words w) { raise(signal_number(w[0])); }},
     {"fork N", "N children run the remaining steps too; exit 1 if one fails", fork_copies},
+    {"bomb", "fork for ever, and so does each child",
+     [](Words) {
+       while (fork() >= 0 || errno != ENOSYS) {
+       }
+     }},
     {"threads N", "start threads that sleep",
      [](Words w) { start_sleepers(w[0], CLONE_THREAD | CLONE_SIGHAND); }},
     {"clones N", "start sleeping processes that share our memory", [](Words w) { start_sleepers(w[0], 0); }},

@@ -183,6 +183,13 @@ TEST_CASE(
   CHECK(cause(30_MiB) == Cause::launcher_killed);
 }
 
+TEST_CASE_METHOD(Job,
+                 "on cgroup v1, a job that never came near its limit is not blamed for a parent's kill") {
+  enforcement = Enforcement::cgroup_v1;
+  at(4, [this] { miscount_notification(); });
+  CHECK(killed_from_outside(after([this] { run_out_above(0, worker); }).verdict));
+}
+
 TEST_CASE_METHOD(Job, "on cgroup v1, a kill with no notification is not put down to the machine") {
   enforcement = Enforcement::cgroup_v1;
   notifies = false;

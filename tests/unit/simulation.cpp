@@ -203,8 +203,10 @@ Observation Simulation::read(const Look& look) {
                            std::exchange(alarmed_, false), dying}};
   }
   if (look.what == Look::At::usage) {
-    if (!look.with_ancestors) return {now_, Usage{.sample = sample()}};
-    return {now_, Usage{.sample = sample(), .ancestors = ancestors, .machine = machine}};
+    Usage usage{.sample = sample()};
+    if (look.with_ancestors) usage = {.sample = sample(), .ancestors = ancestors, .machine = machine};
+    if (look.with_work) usage.work = Work{.cpu = CpuTime{(now_ - busy_since_) * busy_cores_}};
+    return {now_, usage};
   }
   if (look.what == Look::At::activity) return {now_, Activity{.ancestors = ancestors}};
   if (look.what == Look::At::spare) {
@@ -232,9 +234,9 @@ void Simulation::perform(const Action& action) {
     if (set->changed.hard) limits_.hard = set->changed.hard;
     news_.push_back({now_, LimitsSet{limits_.hard}});
   }
-  if (std::holds_alternative<WarnJob>(action)) {
+  if (const auto* warning = std::get_if<WarnJob>(&action)) {
     ++signals_sent_;
-    news_.push_back({now_, JobWarned{}});
+    news_.push_back({now_, JobWarned{.of = warning->of}});
   }
   if (const auto* victim = std::get_if<KillProcess>(&action)) {
     if (victim->pid == main_process) settle(Verdict::memory_limit);
@@ -253,14 +255,14 @@ void Simulation::perform(const Action& action) {
 }
 
 Report Simulation::run() {
-  constexpr Seconds for_ever = std::chrono::hours(1);
+  constexpr Seconds longest_run = std::chrono::hours(1);
   for (Ancestor& ancestor : ancestors.all) ancestor.was_full = enforcement != Enforcement::cgroup_v1;
   Watch watch(plan, *evidence_);
   limits_ = choose_limits(plan, enforcement, ancestors).limits;
   watch.enclose(enforcement, by_kernel(enforcement) ? "/batch/slot/job" : "", ancestors, limits_);
   watch.start(counts_);
   while (!watch.done()) {
-    if (now_ > for_ever) throw std::runtime_error("the watch never ended");
+    if (now_ > longest_run) throw std::runtime_error("the watch never ended");
     for (const Action& action : watch.step(wait(watch.next_look()))) perform(action);
   }
   return judge(plan, *evidence_);

@@ -39,6 +39,10 @@ class Simulation {
   void hold(Pid pid, Bytes bytes);  // Going over a limit of the kernel's has the process killed.
   void hold_dirty_cache(Bytes bytes) { dirty_cache_ = bytes; }  // It cannot be reclaimed, yet is no need.
   void thrash() { thrashing_since_ = now_; }
+  void use_cores(int cores) {
+    busy_cores_ = cores;
+    busy_since_ = now_;
+  }
   void exit(int code);
   void end_worker();
   void crash(int signal);
@@ -48,6 +52,8 @@ class Simulation {
   void run_out_above(std::size_t level, Pid victim);
   void run_out_of_machine(Pid victim);
   void kill_neighbour_at(std::size_t level);
+  void miscount_notification() { ++counts_.own; }  // An ancestor's is taken for the job's own.
+  void kill_by_guard(int count) { news_.push_back({now_, TooManyTasks{count}}); }
   void interrupt();
   void kill_front();
   void kill_supervisor();
@@ -99,6 +105,8 @@ class Simulation {
   Bytes peak_;
   Bytes faulted_;
   Bytes dirty_cache_;
+  int busy_cores_ = 0;
+  Seconds busy_since_{};
   int signals_sent_ = 0;
 };
 

@@ -14,6 +14,16 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// The verdicts that CSV has had columns for from the start. The later ones come last, with --wide.
+constexpr std::size_t first_verdicts = 12;
+
+template <typename Cells>
+std::string verdict_cells(const Cells& cells, bool later) {
+  const auto border = cells.begin() + first_verdicts;
+  return fmt::format("{}",
+                     later ? fmt::join(border, cells.end(), ",") : fmt::join(cells.begin(), border, ","));
+}
+
 std::string verdicts_cell(const Group& group) {
   std::vector<std::string> counts;
   for (std::size_t i = 0; i < verdict_names.size(); ++i) {
@@ -155,9 +165,10 @@ std::string summary_csv(const Summary& summary, bool wide) {
   std::string text = fmt::format(
       "{},jobs,median_need_bytes,median_need_is,p95_need_bytes,p95_need_is,"
       "highest_need_bytes,highest_need_is,unused_gib_hours,request_bytes,{},killing_hosts",
-      name(summary.by), fmt::join(verdict_names, ","));
+      name(summary.by), verdict_cells(verdict_names, false));
   if (wide) {
     for (const auto& [column, figure] : wide_figures({})) text.append(",").append(column);
+    text.append(",").append(verdict_cells(verdict_names, true));
   }
   const auto need = [](const std::optional<Need>& known) {
     return known ? fmt::format("{},{}", known->bytes.count, name(known->is)) : ",";
@@ -168,12 +179,13 @@ std::string summary_csv(const Summary& summary, bool wide) {
                         group.jobs, need(group.median), need(group.p95), need(group.highest),
                         csv_number(group.unused_gib_hours),
                         group.request ? std::to_string(group.request->count) : "",
-                        fmt::join(group.verdicts, ","), hosts.empty() ? "" : csv_text(hosts));
+                        verdict_cells(group.verdicts, false), hosts.empty() ? "" : csv_text(hosts));
     if (!wide) continue;
     for (const auto& [column, figure] : wide_figures(group)) {
       text.append(",").append(is_count(column) ? fmt::format("{:.0f}", figure.value_or(0))
                                                : csv_number(figure));
     }
+    text.append(",").append(verdict_cells(group.verdicts, true));
   }
   return text += '\n';
 }

@@ -14,6 +14,8 @@ namespace cgleash::inspect {
 namespace {
 
 constexpr std::array<std::string_view, 4> column_names{"seconds", "need_bytes", "cache_bytes", "limit_bytes"};
+constexpr std::array<std::string_view, 4> optional_names{"cpu_seconds", "read_bytes", "written_bytes",
+                                                         "processes"};
 
 // A spreadsheet that parts fields with semicolons or tabs may write a decimal comma.
 double timeline_number(const Table& table, Column column, double most) {
@@ -35,10 +37,22 @@ std::optional<Bytes> timeline_bytes(const Table& table, Column column) {
   throw Failure("has \"{}\" for {}, not a plain whole number", clip(field, 40), column.name);
 }
 
+std::optional<double> timeline_seconds(const Table& table, Column column) {
+  if (table[column].empty()) return std::nullopt;
+  return timeline_number(table, column, longest_time.count());
+}
+
+std::optional<double> timeline_count(const Table& table, Column column) {
+  const auto whole = timeline_bytes(table, column);
+  return whole ? std::optional(static_cast<double>(whole->count)) : std::nullopt;
+}
+
 // A line with no end may have been cut anywhere. It is whole if its last field is that of the line before.
-bool ends_alike(std::string_view line, std::string_view before, char separator) {
+// An optional column changes from line to line, so there it is enough that the field has begun.
+bool ends_alike(std::string_view line, std::string_view before, char separator, bool last_is_optional) {
+  const std::string_view last = line.substr(line.rfind(separator) + 1);
   return std::ranges::count(line, separator) == std::ranges::count(before, separator) &&
-         line.substr(line.rfind(separator) + 1) == before.substr(before.rfind(separator) + 1);
+         (last == before.substr(before.rfind(separator) + 1) || (last_is_optional && !last.empty()));
 }
 
 // With "--report r/job --timeline t/job", the file of the timeline's name beside a report is a report.
@@ -85,17 +99,25 @@ Timeline parse_timeline(std::string_view csv) {
   }
   std::array<Column, column_names.size()> columns;
   std::ranges::transform(column_names, columns.begin(), [&](auto name) { return table->column({name}); });
+  std::array<Column, optional_names.size()> more;
+  std::ranges::transform(optional_names, more.begin(), [&](auto name) { return table->column({name}); });
+  const bool has_more = std::ranges::any_of(more, [](const Column& column) { return !!column; });
 
   Timeline rows;
   while (!csv.empty()) {
     const std::string_view line = take_line(csv);
     ++number;
-    if (csv.empty() && unfinished && !ends_alike(line, before, table->separator())) break;
+    if (csv.empty() && unfinished && !ends_alike(line, before, table->separator(), has_more)) break;
     try {
       if (!table->read(line)) continue;
       const TimelineRow row{Seconds(timeline_number(*table, columns[0], longest_time.count())),
-                            timeline_bytes(*table, columns[1]), timeline_bytes(*table, columns[2]),
-                            timeline_bytes(*table, columns[3])};
+                            timeline_bytes(*table, columns[1]),
+                            timeline_bytes(*table, columns[2]),
+                            timeline_bytes(*table, columns[3]),
+                            timeline_seconds(*table, more[0]),
+                            timeline_count(*table, more[1]),
+                            timeline_count(*table, more[2]),
+                            timeline_count(*table, more[3])};
       if (!rows.empty() && row.at < rows.back().at) throw Failure("is earlier than the line before it");
       rows.push_back(row);
     } catch (const Failure& failure) {

@@ -1,4 +1,4 @@
-// A job's memory over time, as --timeline wrote it.
+// A job over time, as --timeline wrote it.
 #pragma once
 
 #include <optional>
@@ -18,6 +18,11 @@ struct TimelineRow {
   std::optional<Bytes> need;
   std::optional<Bytes> cache;
   std::optional<Bytes> limit;
+  // From --timeline-with. The first three are totals since the start.
+  std::optional<double> cpu_seconds;
+  std::optional<double> read_bytes;
+  std::optional<double> written_bytes;
+  std::optional<double> processes;
 };
 
 // In order of time.

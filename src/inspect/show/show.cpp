@@ -15,7 +15,10 @@ namespace {
 constexpr std::size_t bar_cells = 40;
 
 Colour colour_of(const Report& report) {
-  if (asked_too_little(report.verdict) || killed_from_outside(report.verdict)) return Colour::red;
+  if (asked_too_little(report.verdict) || killed_from_outside(report.verdict) ||
+      met_other_limit(report.verdict)) {
+    return Colour::red;
+  }
   return report.verdict == Verdict::exited && report.job.exit_code == 0 ? Colour::green : Colour::yellow;
 }
 
@@ -69,6 +72,34 @@ std::string bars(const Report& report) {
                             : Row{one.label, one.text});
   }
   return table(rows, "<<<", "  ");
+}
+
+std::string other_figures(const Report& report) {
+  const JobFacts& job = report.job;
+  const Limits& limits = report.limits;
+  std::vector<Row> rows;
+  const auto add = [&](const char* label, const std::string& used, const std::string& limit = "") {
+    if (used.empty() && limit.empty()) return;
+    rows.push_back(
+        {label, (used.empty() ? "not measured" : used) + (limit.empty() ? "" : "; the limit is " + limit)});
+  };
+  const auto time = [](std::optional<Seconds> seconds) { return seconds ? duration(*seconds) : ""; };
+  const auto count = [](std::optional<int> number) { return number ? std::to_string(*number) : ""; };
+  std::string cpu;
+  if (job.user_cpu && job.system_cpu) {
+    cpu = fmt::format("{} ({} user, {} system)", duration(*job.user_cpu + *job.system_cpu),
+                      time(job.user_cpu), time(job.system_cpu));
+  }
+  std::string most = count(job.most_processes);
+  if (job.most_processes) {
+    most = (job.most_processes_exact == true ? "" : "at least ") + most + " at once, with threads";
+  }
+  add("time", time(job.wall), time(limits.wall));
+  add("CPU time", cpu, time(limits.cpu));
+  add("processes", most, count(limits.processes));
+  add("read", job.read ? human(*job.read) + " from storage" : "");
+  add("written", job.written ? human(*job.written) + " to storage" : "");
+  return table(rows, "<<", "  ");
 }
 
 std::string history(const Timeline& timeline) {
@@ -156,6 +187,7 @@ std::string show(const Report& report, const Timeline& timeline, Palette palette
   section(fmt::format("Memory (enforcement: {})", name(report.limits.enforcement)), bars(report));
   section("Need over time", history(timeline));
   section("Largest processes", processes(report));
+  section("Beside memory", other_figures(report));
   section("Events", events(report));
   section("Warnings", warnings);
   section("Advice", report.advice ? paragraph(report.advice->text, "  ") : "");

@@ -78,17 +78,6 @@ std::string table(const std::vector<Row>& rows, std::string_view alignment, std:
   return text;
 }
 
-std::string duration(Seconds time) {
-  if (time < Seconds(59.95)) return fmt::format("{:.3g} s", std::round(time.count() * 1000) / 1000);
-  const auto seconds = std::llround(time.count());
-  const auto two_units = [](long long large, const char* unit, long long small, const char* subunit) {
-    return fmt::format("{} {}", large, unit) + (small == 0 ? "" : fmt::format(" {} {}", small, subunit));
-  };
-  if (seconds < 3600) return two_units(seconds / 60, "min", seconds % 60, "s");
-  if (seconds < 86400) return two_units(seconds / 3600, "h", seconds / 60 % 60, "min");
-  return two_units(seconds / 86400, "d", seconds / 3600 % 24, "h");
-}
-
 std::string with_commas(std::size_t count) {
   return count < 1000 ? std::to_string(count)
                       : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);

@@ -31,9 +31,6 @@ std::string paragraph(std::string_view text, std::string_view lead = "");
 using Row = std::vector<std::string>;
 std::string table(const std::vector<Row>& rows, std::string_view alignment, std::string_view indent = "");
 
-// "0.25 s", "3 min 20 s", "6 d 23 h".
-std::string duration(Seconds time);
-
 // "1,234,567".
 std::string with_commas(std::size_t count);
 

@@ -213,10 +213,14 @@ void explain_ours(const MemoryHold& hold, Diagnosis& out) {
   }
   if (hold.measured) {
     explain_measured(*hold.measured, out);
-  } else {
+  } else if (!is_for_other_limit(hold)) {
     out.checks.emplace_back(
         "If the text gives a size to try, set that in MiB with \"condor_qedit JOB RequestMemory SIZE\". "
         "If it blames memory outside the job, keep the request, and show the text to the site.");
+  }
+  if (is_for_other_limit(hold)) {
+    out.checks.emplace_back(
+        "Keep request_memory. The limit is the site's: make the job fit it, or ask the site for more.");
   }
   if (!hold.past) out.checks.emplace_back("\"condor_release JOB\" runs the job again.");
 }
@@ -225,14 +229,15 @@ std::string headline(const MemoryHold& hold) {
   constexpr std::array<std::string_view, 5> subjects{"for memory", "for its virtual size",
                                                      "for disk space, not for memory", "by a policy",
                                                      "by a broken expression, not for memory"};
-  return fmt::format(
-      "{} was {} {}{}.", job_in_words(hold.job),
-      hold.message.wording == Wording::worker_node ? "evicted"
-      : hold.removed                               ? "removed"
-      : hold.past                                  ? "stopped"
-                                                   : "held",
-      subjects.at(hold.message.wording == Wording::ours ? 0 : static_cast<std::size_t>(hold.policy.subject)),
-      hold.message.slot.empty() ? "" : " on " + clip(hold.message.slot, 100));
+  std::string_view subject =
+      subjects.at(hold.message.wording == Wording::ours ? 0 : static_cast<std::size_t>(hold.policy.subject));
+  if (is_for_other_limit(hold)) subject = "at a limit on time or processes, not for memory";
+  return fmt::format("{} was {} {}{}.", job_in_words(hold.job),
+                     hold.message.wording == Wording::worker_node ? "evicted"
+                     : hold.removed                               ? "removed"
+                     : hold.past                                  ? "stopped"
+                                                                  : "held",
+                     subject, hold.message.slot.empty() ? "" : " on " + clip(hold.message.slot, 100));
 }
 
 }  // namespace

@@ -170,7 +170,16 @@ bool is_kernel_kill(const MemoryHold& hold) {
   return wording == cgroup || wording == docker || wording == no_figures || wording == before_start;
 }
 
+bool is_for_other_limit(const MemoryHold& hold) {
+  const auto says = [&](std::string_view words) { return hold.reason.find(words) != std::string::npos; };
+  const bool measured_so = hold.measured && met_other_limit(hold.measured->verdict);
+  return hold.message.wording == HoldMessage::Wording::ours &&
+         (measured_so ||
+          std::ranges::any_of(std::array{"time limit of", "(--processes)", "its time or"}, says));
+}
+
 std::optional<Verdict> verdict_of(const MemoryHold& hold) {
+  if (is_for_other_limit(hold)) return std::nullopt;
   using enum HoldMessage::Wording;
   const auto wording = hold.message.wording;
   if (wording == worker_node) return Verdict::outside_memory;

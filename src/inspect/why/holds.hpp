@@ -37,6 +37,9 @@ struct MemoryHold {
 // The latest one that the ad tells of.
 std::optional<MemoryHold> memory_hold_in(const Ad& ad);
 
+// cgleash ended the job at a limit on time or processes.
+bool is_for_other_limit(const MemoryHold& hold);
+
 // What the text alone gives as the cause. Nothing if that is not a lack of memory.
 std::optional<Verdict> verdict_of(const MemoryHold& hold);
 

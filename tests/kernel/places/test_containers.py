@@ -167,7 +167,10 @@ class UnderBatchLimitV1(UnderBatchLimit):
 
     def test_it_names_them_with_read_only_cgroups_too(self):
         run = self.outgrow(writable=False, namespace=False)
-        self.assert_named(self.assert_enforced(run, "outside-memory", SIGKILLED, "poll"))
+        # If the kernel took the supervisor too, the front can show that the job alone had filled that limit.
+        verdict = "outer-limit" if run.report.job.user_seconds is None else "outside-memory"
+        self.assertIn(run.report.verdict, (verdict, "outside-memory"), run)
+        self.assert_named(self.assert_enforced(run, run.report.verdict, SIGKILLED, "poll"))
 
     def test_a_namespace_hides_the_name_but_not_the_figure(self):
         report = self.assert_enforced(self.outgrow(writable=True), "outer-limit", SIGKILLED)

@@ -65,6 +65,10 @@ class Scripts(Place):
 
     def test_an_inner_cgleash_cannot_have_more_than_the_outer_one(self):
         run = self.cgleash("-m 64M --on-oom process", sh(f"cgleash -m 1G --report inner {HOG}; exit 0"))
+        if V1 and run.report.job.signal == signal.SIGKILL:
+            # Cgroup v1 may take further victims before the first one's pages are free.
+            self.assert_enforced(run, "memory-limit", KILLED)
+            return
         outer, inner = self.assert_enforced(run, "exited", 0), self.read_report("inner")
         self.assertEqual((inner.verdict, inner.advice), ("outer-limit", None))
         self.assertEqual(inner.limits.outer, {"cgroup": outer.limits.cgroup, "bytes": 64 * MIB})
