@@ -10,7 +10,7 @@ add_library(cgleash_inspect STATIC
             history/command_name.cpp history/condor_run.cpp history/job_run.cpp history/json_records.cpp
             history/records.cpp history/rows.cpp history/sacct.cpp history/sources.cpp history/traces.cpp
             show/show.cpp
-            plot/axis.cpp plot/plot.cpp
+            plot/axis.cpp plot/panels.cpp plot/plot.cpp
             fleet/actions.cpp fleet/hosts.cpp fleet/prometheus.cpp fleet/summary.cpp fleet/summary_output.cpp
             fleet/wording.cpp
             advise/advise.cpp advise/choice.cpp advise/experience.cpp advise/formats.cpp advise/ladder.cpp

@@ -19,8 +19,9 @@ def lines(svg, role):
 
 
 class Plot(Case):
-    def draw(self, rows, **changes):
-        timeline = self.write("t.csv", HEADER + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    def draw(self, rows, more_columns="", **changes):
+        header = HEADER.replace("\n", more_columns + "\n")
+        timeline = self.write("t.csv", header + "".join(",".join(map(str, row)) + "\n" for row in rows))
         path = self.write("r.json", report(**{"timeline": str(timeline), "job__wall_seconds": None, **changes}))
         self.assertEqual(self.output("plot", path, "-o", "p.svg"), "")
         return ElementTree.parse(self.dir / "p.svg").getroot()
@@ -89,6 +90,26 @@ class Plot(Case):
         [points] = lines(self.draw([(0, 1, 1, 50 * MIB), (1, 1, 1, 90 * MIB), (2, 1, 1, 90 * MIB)]), "limit")
         self.assertEqual((points[0][1], points[1][0]), (points[1][1], points[2][0]))
         self.assertLess(points[2][1], points[1][1])
+
+    def test_more_columns_get_panels_below_the_memory_with_totals_drawn_as_rates(self):
+        rows = [(1, MIB, 0, "", 2, 8 * MIB, 0, 4), (3, MIB, 0, "", 4, 8 * MIB, 8 * MIB, 2)]
+        svg = self.draw(rows, ",cpu_seconds,read_bytes,written_bytes,processes", limits__allowed_processes=8)
+        zeros = [max(y for _, y in frame) for frame in lines(svg, "axes")]
+        self.assertEqual((len(zeros), zeros), (4, sorted(zeros)))
+
+        def heights(role, panel):
+            return [zeros[panel] - y for _, y in lines(svg, role)[0]]
+
+        cpu, read, written = heights("cpu", 1), heights("read", 2), heights("written", 2)
+        self.assertAlmostEqual(cpu[-1] / cpu[0], 0.5, places=2)
+        self.assertAlmostEqual(written[-1] / read[0], 0.5, places=2)
+        self.assertEqual((read[-1], written[0]), (0, 0))
+        self.assertAlmostEqual(heights("processes", 3)[0] / heights("process limit", 3)[0], 0.5, places=2)
+        self.assertLessEqual({"CPU, in cores", "2", "8 MiB/s", "limit 8"}, set(texts(svg)))
+
+    def test_a_column_with_no_figure_gets_no_panel(self):
+        svg = self.draw([(0, MIB, 0, "", "", 1), (1, MIB, 0, "", "", 3)], ",cpu_seconds,processes")
+        self.assertEqual((len(lines(svg, "axes")), lines(svg, "cpu")), (2, []))
 
     def test_names_stay_text(self):
         svg = self.draw([(0, 1, 1, 1)], job__command=[HOSTILE], summary=HOSTILE + "\uffff", job__host=HOSTILE,

@@ -10,6 +10,8 @@ namespace cgleash::inspect {
 namespace {
 
 constexpr double most_steps = 8;
+constexpr double most_steps_in_panel = 5;
+constexpr double room_above = 1.08;
 
 struct Unit {
   double size;
@@ -34,11 +36,12 @@ double decimal_step(double least) {
   return decade * 10;
 }
 
-Axis with_ticks(double end, Unit unit) {
-  const double step = decimal_step(end / unit.size / most_steps);
+Axis with_ticks(double end, Unit unit, double steps = most_steps) {
+  const double step = decimal_step(end / unit.size / steps);
   Axis axis{end, {{0, "0"}}};
   for (int i = 1; i * step * unit.size <= end; ++i) {
-    axis.ticks.push_back({i * step * unit.size, fmt::format("{:g} {}", i * step, unit.name)});
+    axis.ticks.push_back(
+        {i * step * unit.size, fmt::format("{:g}{}{}", i * step, *unit.name == 0 ? "" : " ", unit.name)});
   }
   return axis;
 }
@@ -51,8 +54,21 @@ Axis time_axis(Seconds last) {
 }
 
 Axis memory_axis(Bytes highest) {
-  const double end = static_cast<double>(std::max(highest, mebibytes(1)).count) * 1.08;
+  const double end = static_cast<double>(std::max(highest, mebibytes(1)).count) * room_above;
   return with_ticks(end, unit_for(end, {{0x1p10, "KiB"}, {0x1p20, "MiB"}, {0x1p30, "GiB"}, {0x1p40, "TiB"}}));
 }
+
+Axis cores_axis(double highest) {
+  return with_ticks(std::max(highest, 1.0) * room_above, {1, ""}, most_steps_in_panel);
+}
+
+Axis speed_axis(double most_bytes_a_second) {
+  const double end = std::max(most_bytes_a_second, 0x1p20) * room_above;
+  return with_ticks(end, unit_for(end, {{0x1p10, "KiB/s"}, {0x1p20, "MiB/s"}, {0x1p30, "GiB/s"}}),
+                    most_steps_in_panel);
+}
+
+// It is high enough for every tick to be a whole number.
+Axis count_axis(double highest) { return cores_axis(std::max(highest, most_steps_in_panel / 2)); }
 
 }  // namespace cgleash::inspect

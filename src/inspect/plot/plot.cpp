@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "inspect/plot/axis.hpp"
+#include "inspect/plot/panels.hpp"
 #include "inspect/read/need.hpp"
 #include "inspect/text/job_text.hpp"
 #include "inspect/text/layout.hpp"
@@ -20,6 +21,7 @@ constexpr double margin = 20;
 constexpr double left = 84;
 constexpr double right = 724;
 constexpr double chart_height = 280;
+constexpr double panel_height = 90;
 constexpr double line_height = 18;
 constexpr std::size_t columns = 116;  // Of ordinary text, in the widest of the usual sans-serif fonts.
 constexpr std::size_t numbered_events = 9;
@@ -146,11 +148,13 @@ class Sheet {
     area("cache", total_in, grey, light_grey);
     area("need", need_in, blue, light_blue);
     loan();
-    axes();
+    axes(memory_);
+    say_if_unmeasured();
     levels();
     event_marks();
     y_ = bottom_ + 46;
     legend();
+    for (const Panel& one : panels_of(report_, timeline_)) panel(one);
     notes();
     return fmt::format(
         R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" role="img" )"
@@ -163,8 +167,10 @@ class Sheet {
 
  private:
   [[nodiscard]] double x_of(double seconds) const { return left + seconds / time_.end * (right - left); }
-  [[nodiscard]] double y_of(double bytes) const { return bottom_ - bytes / memory_.end * chart_height; }
-  [[nodiscard]] double y_of(Bytes size) const { return y_of(static_cast<double>(size.count)); }
+  [[nodiscard]] double y_of(double value, const Axis& axis) const {
+    return bottom_ - value / axis.end * (bottom_ - top_);
+  }
+  [[nodiscard]] double y_of(Bytes size) const { return y_of(static_cast<double>(size.count), memory_); }
 
   template <typename... Args>
   void element(fmt::format_string<Args...> markup, Args&&... args) {
@@ -197,9 +203,9 @@ class Sheet {
     prose(circumstances(report_.job), faint_ink);
   }
 
-  void axes() {
-    for (const Axis::Tick& tick : memory_.ticks) {
-      const double y = y_of(tick.value);
+  void axes(const Axis& upright) {
+    for (const Axis::Tick& tick : upright.ticks) {
+      const double y = y_of(tick.value, upright);
       element(R"(<path d="M{} {:.1f}H{}" stroke="#000" stroke-opacity="0.09"/>)", left, y, right);
       label({left - 8, y + 4}, tick.label, faint_ink, R"( text-anchor="end")");
     }
@@ -209,6 +215,9 @@ class Sheet {
       label({x_of(tick.value), bottom_ + 20}, tick.label, faint_ink, R"( text-anchor="middle")");
     }
     stroke("axes", frame, faint_ink, 1);
+  }
+
+  void say_if_unmeasured() {
     if (!highest_of(timeline_, need_in)) {
       label({(left + right) / 2, bottom_ - chart_height / 2}, "The timeline holds no measurement.", faint_ink,
             R"( text-anchor="middle")");
@@ -329,6 +338,30 @@ class Sheet {
     y_ += 8;
   }
 
+  void panel(const Panel& panel) {
+    label({left, y_ += line_height + 6}, panel.title, ink, R"( font-weight="bold")");
+    top_ = y_ + 10;
+    bottom_ = top_ + panel_height;
+    axes(panel.axis);
+    for (std::size_t i = 0; i < panel.lines.size(); ++i) {
+      const auto& [name, values] = panel.lines[i];
+      std::vector<Point> points;
+      points.reserve(values.size());
+      for (const auto& [at, value] : values) points.push_back({x_of(at.count()), y_of(value, panel.axis)});
+      const std::string_view colour = i == 0 ? blue : amber;
+      stroke(name, path_through(points), colour, points.size() == 1 ? 5 : 1.5, i == 0 ? "none" : "5 3");
+      if (panel.lines.size() == 1) continue;
+      label({right + 8, top_ + line_height * static_cast<double>(i + 1)},
+            fmt::format("{} {}", i == 0 ? "——" : "- - -", name), colour);
+    }
+    if (panel.limit) {
+      const double y = y_of(*panel.limit, panel.axis);
+      stroke("process limit", fmt::format("M{} {:.1f}H{}", left, y, right), red, 1.6);
+      label({right + 8, y + 4}, fmt::format("limit {}", *panel.limit), red);
+    }
+    y_ = bottom_ + 28;
+  }
+
   void notes() {
     const auto& events = report_.events;
     for (std::size_t i = 0; i < std::min(events.size(), numbered_events); ++i) {
@@ -347,8 +380,8 @@ class Sheet {
   Axis time_;
   Axis memory_;
   std::string body_;
-  double y_ = 0;  // The baseline of the last line of text.
-  double top_ = 0;
+  double y_ = 0;    // The baseline of the last line of text.
+  double top_ = 0;  // Of the chart that is being drawn.
   double bottom_ = 0;
 };
 
