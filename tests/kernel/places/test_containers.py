@@ -66,6 +66,13 @@ class Containers(Place):
     def init(self):
         return self.read_pid(self.pid_file)
 
+    def assert_polled_kill_at_a_visible_limit(self, run):
+        # Cgroup v1 tells which limit ran out only to those who can write. But if the kernel took the supervisor
+        # too, the front may be able to show that the job alone had filled that limit.
+        supervisor_was_killed = run.report.job.user_seconds is None
+        is_shown = not V1 or (supervisor_was_killed and run.report.verdict == "outer-limit")
+        return self.assert_enforced(run, "outer-limit" if is_shown else "outside-memory", SIGKILLED, "poll")
+
 
 class AsInit(Containers):
     together = 3
@@ -122,8 +129,7 @@ class Enforcement(Containers):
 
     def test_with_read_only_cgroups_a_kill_at_the_containers_limit_is_counted(self):
         run = self.contain(f"-m 1G {HOG}", writable=False, limit=64).wait()
-        # Cgroup v1 tells which limit ran out only to those who can write.
-        report = self.assert_enforced(run, "outside-memory" if V1 else "outer-limit", SIGKILLED, "poll")
+        report = self.assert_polled_kill_at_a_visible_limit(run)
         self.assertEqual(report.limits.outer, {"cgroup": "/", "bytes": 64 * MIB})
 
     def test_check_reads_the_containers_limit_and_knows_that_it_cannot_see_further(self):
@@ -151,8 +157,7 @@ class UnderBatchLimitV2(UnderBatchLimit):
         self.assert_enforced(self.outgrow(writable=False), "outside-memory", SIGKILLED, "poll")
 
     def test_without_a_namespace_the_limit_is_named(self):
-        run = self.outgrow(writable=False, namespace=False)
-        report = self.assert_enforced(run, "outer-limit", SIGKILLED, "poll")
+        report = self.assert_polled_kill_at_a_visible_limit(self.outgrow(writable=False, namespace=False))
         self.assertEqual(report.limits.outer, {"cgroup": self.outer.name, "bytes": 64 * MIB})
 
 
@@ -167,10 +172,7 @@ class UnderBatchLimitV1(UnderBatchLimit):
 
     def test_it_names_them_with_read_only_cgroups_too(self):
         run = self.outgrow(writable=False, namespace=False)
-        # If the kernel took the supervisor too, the front can show that the job alone had filled that limit.
-        verdict = "outer-limit" if run.report.job.user_seconds is None else "outside-memory"
-        self.assertIn(run.report.verdict, (verdict, "outside-memory"), run)
-        self.assert_named(self.assert_enforced(run, run.report.verdict, SIGKILLED, "poll"))
+        self.assert_named(self.assert_polled_kill_at_a_visible_limit(run))
 
     def test_a_namespace_hides_the_name_but_not_the_figure(self):
         report = self.assert_enforced(self.outgrow(writable=True), "outer-limit", SIGKILLED)
