@@ -15,8 +15,7 @@ Ancestry::Ancestry(const Hierarchy& hierarchy, const std::string& nearest) {
 }
 
 Ancestors Ancestry::read(Needs needs) {
-  const bool first = std::exchange(just_opened_, false);
-  if (!first) {
+  if (!std::exchange(just_opened_, false)) {
     for (Level& level : levels_) level.limit = level.cgroup->limit().value_or(level.limit);
   }
   const bool any_limit = std::ranges::any_of(levels_, [](const Level& one) { return one.limit < unlimited; });
@@ -32,8 +31,8 @@ Ancestors Ancestry::read(Needs needs) {
                  .throttle = cgroup->throttle()};
     wants_need = wants_need || one.kills_launcher;
     one.was_full = cgroup->may_have_reached(limit);
-    if ((wants_need || (cgroup->hears_ancestors() && one.was_full && !first)) &&
-        std::min(limit, one.throttle) < unlimited) {
+    const bool may_explain = needs == Needs::to_explain_a_kill && cgroup->hears_ancestors() && one.was_full;
+    if ((wants_need || may_explain) && std::min(limit, one.throttle) < unlimited) {
       one.need = cgroup->sample().value_or(Sample{}).need;
     }
     found.all.push_back(std::move(one));

@@ -10,7 +10,8 @@ class Ancestry {
   Ancestry() = default;  // Where there are no cgroups to read.
   Ancestry(const Hierarchy& hierarchy, const std::string& nearest);
 
-  enum class Needs { where_launcher_is_killed, of_all_limited };
+  // Whose need is read. To explain a kill, cgroup v1 adds that of each cgroup that has been full.
+  enum class Needs { where_launcher_is_killed, to_explain_a_kill, of_all_limited };
   Ancestors read(Needs needs = Needs::where_launcher_is_killed);
 
   // Marks those that hold a cgroup which leads to neither of these two.

@@ -51,10 +51,10 @@ Culprit Kills::confirm(const Kill& kill, const Situation& situation) const {
   if (cause == Cause::own_limit && (!hard || !may_be_an_ancestors)) return kill.culprit;
   if (cause == Cause::outer_limit && !mixed_up_ && !missed_counts_) return kill.culprit;
   for (const Ancestor& one : ancestors) {
-    // Only a cgroup of the job's own shows what it held at the kill, and so what others did. Where the counts
-    // are lost, it is enough that a polled job alone had filled the limit.
-    const Bytes need = peak ? kill.held + std::max(one.need - situation.need, Bytes{})
-                            : std::max(kill.held, kill.largest_dead);
+    // Only a cgroup of the job's own shows what it held at the kill. A polled process that is still dying is
+    // in `rest`, so there only a dead one is added to it.
+    const Bytes rest = std::max(one.need - situation.need, Bytes{});  // Other jobs, and files in tmpfs.
+    const Bytes need = peak ? kill.held + rest : std::max(kill.held, kill.largest_dead + rest);
     if ((peak || missed_counts_) && was_full(one) && need >= share_of(*one.limit.bytes, filled_share)) {
       return {Cause::outer_limit, one.level};
     }

@@ -96,6 +96,10 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
       return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report.memory));
     case Cause::launcher_killed: break;
   }
+  if (report.memory.oom_killed.value_or(false)) {
+    return "cgleash itself was killed, so the job was ended too. The kernel had killed a process for lack of "
+           "memory.";
+  }
   return "cgleash itself was killed, for no cause that the memory counters show, so the job was ended too.";
 }
 

@@ -153,7 +153,7 @@ Observation Kernel::read(const Look& look) {
     usage.sample = enclosure_.sample();
     if (look.with_work) usage.work = enclosure_.work(childless_);
     if (look.with_ancestors) {
-      usage.ancestors = enclosure_.ancestry.read();
+      usage.ancestors = enclosure_.ancestry.read(Ancestry::Needs::to_explain_a_kill);
       usage.machine = machine_memory();
     }
     seen.what = std::move(usage);

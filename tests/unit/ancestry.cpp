@@ -48,3 +48,11 @@ TEST_CASE_METHOD(CgroupTree, "running out is counted at its level, and a changed
   CHECK((counts.outer[0] == 0 && counts.outer[1] == 3 && counts.outer_throttles == 4));
   CHECK(ancestry.read().all.at(1).limit.bytes == 2_MiB);
 }
+
+TEST_CASE_METHOD(CgroupTree, "on cgroup v1, even the first reading after a kill has a full cgroup's need") {
+  write("job/memory.limit_in_bytes", "67108864");
+  write("job/memory.max_usage_in_bytes", "67108864");
+  write("job/memory.stat", "total_shmem 33554432\n");
+  const Hierarchy hierarchy{.version = Enforcement::cgroup_v1, .own = "/job", .mount = path, .top = "/"};
+  CHECK(Ancestry(hierarchy, "/job").read(Ancestry::Needs::to_explain_a_kill).all.at(0).need == 32_MiB);
+}

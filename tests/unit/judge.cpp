@@ -91,6 +91,7 @@ TEST_CASE("a summary names the limit that bound, and where its figure came from"
   CHECK(report_for(Cause::own_limit, "ath\x1b[2Jena").summary ==
         "Killed at its memory limit of 256 MiB (RequestMemory). Largest process: ath\\x1b[2Jena (59 MiB).");
   CHECK(mentions(report_for(Cause::outer_limit, "/batch").summary, "1 GiB on /batch"));
+  CHECK(mentions(report_for(Cause::launcher_killed).summary, "for lack of memory"));
 }
 
 TEST_CASE("only a limit of the allocation's size is taken for the job's own") {

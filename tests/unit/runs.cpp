@@ -168,10 +168,10 @@ TEST_CASE_METHOD(Job, "on cgroup v1, a parent that the job filled is named thoug
 
 TEST_CASE(
     "on cgroup v1, a polled job that filled its allocation is told so, though the supervisor died too") {
-  const auto cause = [](Bytes high_water) {
+  const auto cause = [](Bytes high_water, Bytes left_in_tmpfs = {}) {
     const Plan plan{.allocation = Allocation{64_MiB}};
     const Evidence evidence{.enforcement = Enforcement::poll};
-    const Usage usage{.ancestors = {{{0, {"/job", 64_MiB}}}, false}};
+    const Usage usage{.ancestors = {{{.limit = {"/job", 64_MiB}, .need = left_in_tmpfs}}, false}};
     Kills kills;
     kills.add_death({{.high_water = high_water, .is_main = true}, std::nullopt, SIGKILL}, Seconds(1));
     kills.count({.kills = 2, .launcher_kills = 2, .by_notification = true}, Seconds(1), 20_MiB, true);
@@ -180,7 +180,9 @@ TEST_CASE(
         .cause;
   };
   CHECK(cause(63_MiB) == Cause::scheduler_limit);
+  CHECK(cause(32_MiB, 31_MiB) == Cause::scheduler_limit);
   CHECK(cause(30_MiB) == Cause::launcher_killed);
+  CHECK(cause(0_MiB, 31_MiB) == Cause::launcher_killed);
 }
 
 TEST_CASE_METHOD(Job,
