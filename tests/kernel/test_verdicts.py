@@ -84,7 +84,7 @@ class OuterLimits(Concurrent):
         self.assert_mentions(run.stderr, cgroup.name, f"{mebibytes} MiB")
 
     def start_sibling(self, steps):
-        return self.spawn(f"workload {steps}", cgroup=self.make_cgroup(self.outer, "sibling"))
+        return self.spawn(f"workload {steps}", cgroup=self.make_cgroup(self.outer, f"sibling-{len(self.runs)}"))
 
     def test_the_parents_limit_is_named(self):
         self.outer.limit(200)
