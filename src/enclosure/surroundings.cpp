@@ -104,6 +104,8 @@ void Surroundings::add_to(Sample& sample, const ProcessTable& table) {
     weigh(sample, table);
     next_read_ = std::max(next_read_, now() - most_saved / share_of_core) +
                  (own_cpu_time() - cpu_before) / share_of_core;
+    // However costly that was, look again by the time that the job is twice as old.
+    next_read_ = std::min(next_read_, now() + (now() - started_));
   }
   sample.evicted = latest_.evicted - at_start_.evicted;
   if (latest_.refaulted) sample.refaulted = *latest_.refaulted - at_start_.refaulted.value_or(Bytes{});

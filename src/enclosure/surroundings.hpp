@@ -6,6 +6,7 @@
 #include "enclosure/ancestry.hpp"
 #include "enclosure/process_table.hpp"
 #include "model/plan.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash {
 
@@ -24,6 +25,7 @@ class Surroundings {
   Sample latest_;
   Bytes highest_need_;
   std::int64_t readings_ = -1;
+  Seconds started_ = now();
   Seconds next_read_{};
 };
 

@@ -17,6 +17,15 @@ workers = [multiprocessing.Process(target=work, args=(barrier,)) for _ in range(
 for worker in workers: worker.start()
 for worker in workers: worker.join()
 """
+# Thousands of descriptors make the first look at them a costly one.
+PIPES_AFTER_MANY_FILES = """
+import os, time
+files = [os.open("/dev/null", os.O_RDONLY) for _ in range(3000)]
+time.sleep(1)
+pipes = [os.pipe() for _ in range(500)]
+held = b"x" * (1 << 20)
+time.sleep(4)
+"""
 # Root may read any process's map, unless it has no capabilities.
 UNPRIVILEGED = ["setpriv", "--bounding-set", "-all"] if os.geteuid() == 0 else []
 
@@ -62,6 +71,10 @@ class Bounds(Case):
     def test_freed_pages_that_forks_share_hide_nothing(self):
         run = self.cgleash("-m 200M", "workload hog 150 free-lazily fork 8 hog 100 sleep 600")
         self.assert_verdict(run, "memory-limit", KILLED)
+
+    def test_pipes_are_found_although_an_earlier_look_was_costly(self):
+        job = ["prlimit", "--nofile=4096", "python3", "-c", PIPES_AFTER_MANY_FILES]
+        self.assert_only_a_bound(self.cgleash("-m 800M", job), "pipes")
 
     def test_an_ordinary_job_is_told_to_ask_for_less(self):
         report = self.assert_needs(self.cgleash("-m 800M", "workload hog 100 sleep 1"), 100)
