@@ -2,7 +2,9 @@
 
 import csv
 
-from harness import BACKEND, MIB, Case, sh
+from harness import BACKEND, MIB, SEEN, Case, sh
+
+START = 0.5  # Seconds of CPU time that a workload may take to start and end, in a guest on a busy machine.
 
 
 def cpu_time(job):
@@ -14,13 +16,14 @@ class Figures(Case):
         return self.assert_verdict(self.cgleash(options, command), "exited", 0)
 
     def test_cpu_time_agrees_with_gnu_time(self):
-        job = self.finished("/usr/bin/time -o times -f '%U %S' workload fork 3 burn 1.5").job
+        """GNU time leaves out its own start, which can take 0.15 s in a guest. So the job must be long."""
+        job = self.finished("/usr/bin/time -o times -f '%U %S' workload fork 3 burn 4").job
         theirs = sum(map(float, (self.folder / "times").read_text().split()))
         self.assertAlmostEqual(cpu_time(job), theirs, delta=theirs * 0.02)
 
     def test_it_includes_a_daemon_that_gnu_time_cannot_see(self):
         job = self.finished("workload daemon burn 2", "--linger 1m").job
-        self.assertAlmostEqual(cpu_time(job), 2.1, delta=0.11)
+        self.assertTrue(1.99 < cpu_time(job) < 2 + START, job)
 
     def test_and_a_daemon_that_had_to_be_killed(self):
         script = "workload daemon burn 1 pid daemon sleep 600; workload wait-file daemon"
@@ -31,10 +34,10 @@ class Figures(Case):
     def test_and_children_that_nobody_waits_for(self):
         report = self.finished("workload ignore CHLD child-burns 1 child-burns 1 sleep 0.5")
         if BACKEND == "v2":
-            self.assertAlmostEqual(cpu_time(report.job), 2.1, delta=0.11)
+            self.assertTrue(1.99 < cpu_time(report.job) < 2 + START, report)
             self.assertIn("so the bytes read and written are lower bounds", " ".join(report.warnings))
         else:
-            self.assertTrue(1 < cpu_time(report.job) < 2.21, report)
+            self.assertTrue(1 < cpu_time(report.job) < 2 + START, report)
             self.assertIn("so its CPU time and the bytes read and written are lower", " ".join(report.warnings))
 
     def test_reads_and_writes_are_those_of_the_whole_tree_and_leave_out_the_cache(self):
@@ -45,7 +48,7 @@ class Figures(Case):
         self.assertNotIn("lower bounds", " ".join(report.warnings))
 
     def test_the_most_processes_include_threads(self):
-        job = self.finished("workload fork 3 threads 2 meet 4 sleep 1.5").job
+        job = self.finished(f"workload fork 3 threads 2 meet 4 {SEEN}", "--timeline t.csv").job
         self.assertEqual(job.most_processes, 12)
 
     def test_the_verbose_line_has_time_and_cpu_use(self):
@@ -61,7 +64,7 @@ class Figures(Case):
         self.assertEqual(list(rows[0]), "seconds need_bytes cache_bytes limit_bytes cpu_seconds processes".split())
 
     def test_its_totals_grow_to_those_of_the_report(self):
-        script = "workload write a 20; workload fork 4 meet 5 burn 0.2 meet 10 sleep 1.2; workload write b 20 sleep 1.2"
+        script = f"workload write a 20; workload fork 4 meet 5 burn 0.2 meet 10 {SEEN}; workload write b 20 burn 0.1 {SEEN}"
         job, rows = self.timeline("cpu,io,processes", sh(script))
         for column, total in ("cpu_seconds", cpu_time(job)), ("written_bytes", job.written_bytes):
             figures = [float(row[column]) for row in rows]

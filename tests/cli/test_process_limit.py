@@ -3,7 +3,7 @@
 import signal
 
 from cgroups import IN_GUEST
-from harness import KILLED, Concurrent, sh
+from harness import KILLED, SEEN, Concurrent, sh
 
 
 class Processes(Concurrent):
@@ -21,8 +21,8 @@ class Processes(Concurrent):
         return report
 
     def test_a_job_may_have_as_many_as_the_limit(self):
-        job = self.assert_verdict(self.cgleash("--processes 6", "workload fork 5 sleep 1"), "exited", 0).job
-        self.assertEqual(job.most_processes, 6)
+        run = self.cgleash("--processes 6 --timeline t.csv", f"workload fork 5 meet 6 {SEEN}")
+        self.assertEqual(self.assert_verdict(run, "exited", 0).job.most_processes, 6)
 
     def test_one_more_ends_it(self):
         self.assert_ended(self.cgleash("--processes 6", "workload fork 6 sleep 600"))
@@ -31,7 +31,8 @@ class Processes(Concurrent):
         self.assert_ended(self.cgleash("--processes 6", "workload threads 6 sleep 600"))
 
     def test_processes_that_follow_each_other_do_not_add_up(self):
-        run = self.cgleash("--processes 2", sh("i=0; while [ $((i += 1)) -lt 100 ]; do workload burn 0.002; done"))
+        script = f"i=0; while [ $((i += 1)) -lt 100 ]; do workload burn 0.002; done; workload {SEEN}; exit"
+        run = self.cgleash("--processes 2 --timeline t.csv", sh(script))
         self.assertEqual(self.assert_verdict(run, "exited", 0).job.most_processes, 2)
 
     def test_ignoring_sigterm_does_not_help(self):
@@ -50,6 +51,6 @@ class Processes(Concurrent):
         self.assertEqual([event.event for event in run.report.events], ["time-limit", "process-limit"])
 
     def test_measuring_alone_only_records_it(self):
-        run = self.cgleash("--processes 6 --enforce off", "workload fork 20 meet 21 sleep 1")
+        run = self.cgleash("--processes 6 --enforce off --timeline t.csv", f"workload fork 20 meet 21 {SEEN}")
         report = self.assert_verdict(run, "exited", 0)
         self.assertEqual((len(run.events("process-limit")), report.job.most_processes), (1, 21))

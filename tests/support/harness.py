@@ -32,6 +32,9 @@ BACKEND = os.environ.get("CGLEASH_BACKEND") or ("poll" if not IN_GUEST else "v1"
 ENFORCEMENT = {"v2": "cgroup-v2", "v1": "cgroup-v1", "poll": "poll"}
 KILLED = -signal.SIGKILL
 PATIENCE = 120 if IN_GUEST else 30  # Seconds; only a failing test waits so long.
+# Steps that hold a job until its processes have been counted, with --timeline t.csv. Samples can be seconds apart,
+# so a sleep alone will not do. This one only lets the next count fall due.
+SEEN = "sleep 0.3 wait-look t.csv"
 
 if not IN_GUEST:
     from schema import schema_faults
