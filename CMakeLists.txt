@@ -22,7 +22,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
-find_package(fmt 9 REQUIRED)
+find_package(fmt 8.1 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 if(CGLEASH_SANITIZE)
   set(CGLEASH_STATIC OFF)

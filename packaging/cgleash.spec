@@ -9,7 +9,7 @@ Summary:        Run a job under a memory limit, and report why it ended
 License:        MIT
 Source0:        cgleash-%{version}.tgz
 BuildRequires:  cmake >= 3.20, gcc-c++, make, pkgconfig
-BuildRequires:  fmt-devel >= 9, inih-devel, json-devel, libcsv-devel
+BuildRequires:  fmt-devel >= 8.1, inih-devel, json-devel >= 3.9, libcsv-devel
 
 %description
 cgleash starts a job in a delegated cgroup with hard and soft memory limits and

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <charconv>
@@ -15,7 +16,11 @@ char small_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 
 
 }  // namespace
 
-std::string in_quotes(std::string_view text) { return fmt::format("{:?}", text); }
+std::string in_quotes(std::string_view text) {
+  // Enterprise Linux 9 has fmt 8.1, which lacks "{:?}" but escapes the items of a list in the same way.
+  const std::string list = fmt::format("{}", std::array{text});
+  return list.substr(1, list.size() - 2);
+}
 
 std::string printable(std::string_view text) {
   const std::string escaped = in_quotes(text);

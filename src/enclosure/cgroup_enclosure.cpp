@@ -1,6 +1,4 @@
 // A cgroup made for one run, on either version.
-#include <linux/sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -185,10 +183,8 @@ class CgroupEnclosure final : public Enclosure {
   };
 
   pid_t fork_into_cgroup(Entry entry) {
-    clone_args into{
-        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(job_->dir())};
-    const long cloned = entry == Entry::at_birth ? syscall(SYS_clone3, &into, sizeof into) : -1;
-    if (cloned >= 0) return static_cast<pid_t>(cloned);
+    const pid_t cloned = entry == Entry::at_birth ? fork_into(job_->dir()) : -1;
+    if (cloned >= 0) return cloned;
     // For cgroup v1, old kernels, and seccomp filters that forbid clone3.
     const pid_t child = fork_or_fail();
     if (child == 0 || write_file(job_->dir(), "cgroup.procs", std::to_string(child))) return child;

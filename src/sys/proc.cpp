@@ -177,6 +177,17 @@ int fork_or_fail() {
   throw Failure("cannot start a process: {}. Check \"ulimit -a\" and the cgroup's pids.max.", reason());
 }
 
+int fork_into(int cgroup) {
+  // These are the kernel's clone3, CLONE_INTO_CGROUP and clone_args, which older headers lack.
+  constexpr long clone3 = 435;
+  constexpr std::uint64_t into_cgroup = std::uint64_t{1} << 33;
+  struct {
+    std::uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls, set_tid,
+        set_tid_size, cgroup;
+  } arguments{.flags = into_cgroup, .exit_signal = SIGCHLD, .cgroup = static_cast<std::uint64_t>(cgroup)};
+  return static_cast<int>(syscall(clone3, &arguments, sizeof arguments));
+}
+
 void kill_and_reap(int child) {
   if (kill(child, SIGKILL) == 0) waitpid(child, nullptr, __WALL);
 }

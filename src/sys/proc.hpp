@@ -87,6 +87,10 @@ std::optional<Seconds> process_cpu_time(int pid);
 
 // As fork(), but throws a Failure.
 int fork_or_fail();
+
+// As fork(), but the child is born in the cgroup whose folder is open as `cgroup`. It needs Linux 5.7.
+int fork_into(int cgroup);
+
 void kill_and_reap(int child);
 
 // Whether it has been sent SIGKILL, and is not yet reaped.
