@@ -28,7 +28,7 @@ class CgroupV1 final : public Cgroup {
   bool may_have_reached(Bytes limit) override {
     const auto peak =
         std::max(read_size("memory.max_usage_in_bytes"), read_size("memory.memsw.max_usage_in_bytes"));
-    return peak.value_or(unlimited) >= limit - charge_batch;
+    return peak.value_or(unlimited) >= limit - charge_batch();
   }
 
   Bytes swapped() override { return swapped_; }
@@ -80,7 +80,7 @@ class CgroupV1 final : public Cgroup {
     }
     // Some kernels count no failures at the limit on memory and swap together, which is met first.
     if (read_size("memory.usage_in_bytes") >
-        read_size("memory.limit_in_bytes").value_or(unlimited) - charge_batch) {
+        read_size("memory.limit_in_bytes").value_or(unlimited) - charge_batch()) {
       ++times_full_;
     }
     sample.hard_hits += times_full_;
@@ -133,7 +133,7 @@ class CgroupV1 final : public Cgroup {
       return to_integer(read_record(dir(), path + file).value_or("")).value_or(0);
     };
     for (; path != "."; path.erase(path.rfind('/'))) {
-      if (number("/memory.max_usage_in_bytes") >= number("/memory.limit_in_bytes") - charge_batch.count) {
+      if (number("/memory.max_usage_in_bytes") >= number("/memory.limit_in_bytes") - charge_batch().count) {
         return true;
       }
     }

@@ -44,7 +44,7 @@ Bytes in_buffers(const ProcessTable& table, Bytes growth) {
                                  [kind](const std::string& target) { return target.starts_with(kind); });
   };
   // The kernel's defaults, and what a program can raise them to. Not every counter shows these buffers.
-  const Bytes usual = kibibytes(64) * count("pipe:") + kibibytes(208) * count("socket:");
+  const Bytes usual = page_size() * 16 * count("pipe:") + kibibytes(208) * count("socket:");
   const Bytes largest = mebibytes(1) * count("pipe:") + mebibytes(10) * count("socket:");
   return std::max(usual, std::min(growth, largest));
 }

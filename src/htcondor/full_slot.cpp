@@ -39,7 +39,7 @@ bool run_slot_out(const SlotCgroup& slot) {
   const Ancestors ancestors = own_ancestry(false).read(Ancestry::Needs::of_all_limited);
   if (!slot.limit || *slot.limit * 2 > room_around(ancestors)) return false;
   const pid_t child = fork();
-  if (child == 0) take_memory(*slot.limit + charge_batch);
+  if (child == 0) take_memory(*slot.limit + charge_batch());
   int status = 0;
   return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
          WTERMSIG(status) == SIGKILL;

@@ -43,7 +43,7 @@ Culprit Kills::confirm(const Kill& kill, const Situation& situation) const {
   const bool any_full = std::ranges::any_of(ancestors, was_full);
   const auto hard = situation.evidence.limits.hard;
   const auto peak = situation.peak;
-  const bool reached_own = hard && peak && *peak >= *hard - charge_batch;
+  const bool reached_own = hard && peak && *peak >= *hard - charge_batch();
   if (reached_own && peak >= hard && kill.held >= share_of(*hard, filled_share)) return {Cause::own_limit};
   // A notification goes to every cgroup below the limit, so between two readings an ancestor's can look like
   // the job's own.

@@ -24,7 +24,7 @@ Seconds time_to_fill(Bytes room, int cores) {
 bool needs_more_room(const Sample& sample, Bytes brake) {
   // The kernels that keep no peak also let one long system call run through the brake.
   if (!sample.peak || sample.hard_hits > 0 || has_reached(sample, brake)) return true;
-  return sample.need + sample.cache.value_or(Bytes{}) >= brake - charge_batch && is_slowed(sample, brake);
+  return sample.need + sample.cache.value_or(Bytes{}) >= brake - charge_batch() && is_slowed(sample, brake);
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ void Loan::add(const Sample& sample, Bytes most, Seconds at) {
   if (!is_offered()) return;
   if (!look_ && needs_more_room(sample, brake())) look_ = {Look::At::spare};
   need_before_ = std::exchange(need_, sample.need - sample.swapped);
-  if (need_ < need_before_ - charge_batch) shrank_at_ = at;
+  if (need_ < need_before_ - charge_batch()) shrank_at_ = at;
   most_swapped_ = std::max(most_swapped_, sample.swapped);
   const bool new_peak_above = most > std::exchange(most_, most) && most - most_swapped_ > hard();
   owed_at_a_kill_ = owed_at_a_kill_ || need_ > hard() || new_peak_above;
@@ -101,7 +101,7 @@ void Loan::lend(const std::vector<Lender>& lenders, Actions& actions) {
     if (std::exchange(spare, std::min(spare, has_any ? above_limit : Bytes{})) > spare) tightest = &one;
   }
   const Bytes loan = whole_pages(std::min(cap, spare));
-  if (loan > facts.lent + (cap <= spare ? Bytes{} : charge_batch)) {
+  if (loan > facts.lent + (cap <= spare ? Bytes{} : charge_batch())) {
     actions.add(SetLimits{{.hard = hard() + loan}});
     facts.is_capped = cap <= spare;
   }

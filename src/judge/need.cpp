@@ -12,10 +12,10 @@ void NeedEstimate::reach(Bytes need) {
 }
 
 void NeedEstimate::infer(Bytes mark, Bytes reachable) {
-  // What the faults cannot explain was a file. If it was mapped, one page in 16 made a fault too.
-  constexpr std::int64_t pages_per_file_fault = 16;
+  // What the faults cannot explain was a file. If it was mapped, it made faults too: one for each 64 KiB.
+  const std::int64_t pages_without_fault = kibibytes(64).count / page_size().count - 1;
   const Bytes unexplained = std::max(mark - reachable, Bytes{});
-  reach(mark - unexplained - unexplained / (pages_per_file_fault - 1));
+  reach(mark - unexplained - (pages_without_fault > 0 ? unexplained / pages_without_fault : Bytes{}));
 }
 
 void NeedEstimate::add(const Sample& sample) {

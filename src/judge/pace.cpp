@@ -12,9 +12,9 @@ constexpr Seconds while_busy{0.1};
 constexpr Seconds while_flat{0.2};             // One look falls into each peak of 250 ms.
 constexpr Seconds while_flat_with_peak{1.05};  // Just under one wake-up a second.
 constexpr Seconds shortest{0.002};
-constexpr double sudden_growth = 2e9;           // Roughly the bytes a second that one core can touch.
-constexpr Bytes least_growth = kibibytes(512);  // Two of the batches in which the kernel charges memory.
-constexpr std::size_t few_processes = 16;       // These are looked at on time, whatever that costs.
+constexpr double sudden_growth = 2e9;      // Roughly the bytes a second that one core can touch.
+constexpr int least_growth_pages = 128;    // Two of the batches in which the kernel charges memory.
+constexpr std::size_t few_processes = 16;  // These are looked at on time, whatever that costs.
 
 // The shares of a core that looking may take.
 constexpr double idle_share = 0.0012;
@@ -42,6 +42,7 @@ Seconds Pace::next(const LastLook& look) {
   const Seconds flat = look.kernel_keeps_peak ? while_flat_with_peak : while_flat;
   const bool few = look.processes_polled <= few_processes;
 
+  const Bytes least_growth = page_size() * least_growth_pages;
   const bool new_high = look.need > highest_ + std::max(share_of(highest_, noise_share), least_growth);
   if (new_high) highest_ = look.need;
   interval_ = new_high ? while_growing : std::min(interval_ * 2, look.busy ? while_busy : flat);

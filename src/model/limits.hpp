@@ -19,8 +19,8 @@ constexpr bool by_kernel(Enforcement how) {
   return how == Enforcement::cgroup_v2 || how == Enforcement::cgroup_v1;
 }
 
-// The kernel charges in batches, so a cgroup this close to its limit has reached it.
-constexpr Bytes charge_batch = mebibytes(1);
+// The kernel charges up to 64 pages at a time, so a cgroup this close to its limit has reached it.
+inline Bytes charge_batch() { return std::max(page_size() * 64, mebibytes(1)); }
 
 // The limits that cgleash sets. One that is absent is left as the kernel made it.
 struct JobLimits {

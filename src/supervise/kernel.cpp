@@ -113,7 +113,7 @@ std::optional<Observation> Kernel::reap() {
     if (WIFSIGNALED(status)) ended.signal = WTERMSIG(status);
     ended.process.high_water = kibibytes(usage.ru_maxrss);
     // The mark may be from before the exec, and then only the faults tell how large the job was.
-    if (ended.process.is_main && ended.process.high_water <= shared_.size_before_exec + charge_batch) {
+    if (ended.process.is_main && ended.process.high_water <= shared_.size_before_exec + charge_batch()) {
       ended.process.high_water = std::min(ended.process.high_water, page_size() * usage.ru_minflt);
     }
     ended.cpu = {to_seconds(usage.ru_utime), to_seconds(usage.ru_stime)};
