@@ -90,7 +90,7 @@ std::optional<Bytes> parse_limit_file(std::string_view text);
 
 // From the text of a memory.stat.
 Sample parse_sample_v1(std::string_view stat);
-Sample parse_sample_v2(std::string_view stat);
+Sample parse_sample_v2(std::string_view stat, Bytes plain_fault = page_size());
 
 // Pages that a job gave back with MADV_FREE still count as anonymous, but lie on the file lists, from where
 // the kernel drops them with no swap. `cached` is the files' own pages. The lists lag behind that count when

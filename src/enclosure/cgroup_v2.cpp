@@ -1,4 +1,5 @@
 #include "enclosure/cgroup.hpp"
+#include "sys/machine.hpp"
 
 namespace cgleash {
 namespace {
@@ -64,7 +65,9 @@ class CgroupV2 final : public Cgroup {
     const auto total = counts_kernel_memory_ ? std::nullopt : read_size("memory.current");
     const auto stat = read("memory.stat");
     if (!stat) return std::nullopt;
-    Sample sample = parse_sample_v2(*stat);
+    // A job this small cannot have hidden anything, and finding the size takes a few dozen system calls.
+    const bool tiny = peak.value_or(unlimited) <= mebibytes(2);
+    Sample sample = parse_sample_v2(*stat, tiny ? page_size() : largest_plain_fault());
     counts_kernel_memory_ = keyed_text(*stat, "kernel").has_value();
     if (!counts_kernel_memory_) {
       // Then pipes and local sockets are only in the total. That is read twice, as the job may be changing.
@@ -121,7 +124,7 @@ class CgroupV2 final : public Cgroup {
 
 }  // namespace
 
-Sample parse_sample_v2(std::string_view stat) {
+Sample parse_sample_v2(std::string_view stat, Bytes plain_fault) {
   const auto size = [stat](std::string_view key) { return counted_size(stat, key); };
   const auto pages = [stat](std::string_view key) { return counted_size(stat, key, page_size()); };
   const Bytes on_file_lists = size("active_file") + size("inactive_file");
@@ -141,7 +144,7 @@ Sample parse_sample_v2(std::string_view stat) {
           .cache = on_file_lists + size("slab_reclaimable"),
           .mapped = size("file_mapped"),
           .freed = freed,
-          .faulted = pages("pgfault") + counted_size(stat, "thp_fault_alloc", huge_page_size()),
+          .faulted = counted_size(stat, "pgfault", plain_fault) + counted_size(stat, "thp_fault_alloc", huge_page_size()),
           .evicted = pages("pgsteal"),
           .refaulted = pages(split_refaults ? "workingset_refault_file" : "workingset_refault"),
           .major_faults = counter(stat, "pgmajfault")};

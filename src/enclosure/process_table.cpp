@@ -230,7 +230,7 @@ void ProcessTable::count_faults() {
   if (fresh <= 0) return;
   // Those counted last time may have come after the sizes were read, so they count once more.
   const std::int64_t earlier = std::exchange(huge_faults_[0], std::exchange(huge_faults_[1], huge_faults()));
-  sample_.faulted += page_size() * fresh + huge_page_size() * std::min(fresh, huge_faults_[1] - earlier);
+  sample_.faulted += largest_plain_fault() * fresh + huge_page_size() * std::min(fresh, huge_faults_[1] - earlier);
 }
 
 }  // namespace cgleash

@@ -24,6 +24,29 @@ Seconds read_clock(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+// A setting reads like "always [inherit] madvise never". One that is inherited is in the top folder.
+bool allows_huge_pages(int top, const std::string& folder, const std::string& setting) {
+  std::string choices = read_record(top, folder + "/" + setting).value_or("[never]");
+  if (has_word(choices, "[inherit]")) choices = read_record(top, setting).value_or("[never]");
+  return !has_word(choices, "[never]") && !has_word(choices, "[deny]");
+}
+
+Bytes find_largest_plain_fault() {
+  const Fd top = open_directory(AT_FDCWD, "/sys/kernel/mm/transparent_hugepage");
+  Bytes largest = page_size();
+  for (const std::string& folder : list_directory(top.get(), ".", Entries::directories)) {
+    const auto parts = split(folder, "-k");  // As in "hugepages-64kB".
+    if (!folder.starts_with("hugepages-") || parts.size() != 3) continue;
+    const Bytes size = kibibytes(to_integer(parts[1]).value_or(0));
+    // The kernel counts a fault as huge only if its page is of the largest size, and private.
+    if (size > largest && ((size < huge_page_size() && allows_huge_pages(top.get(), folder, "enabled")) ||
+                           allows_huge_pages(top.get(), folder, "shmem_enabled"))) {
+      largest = size;
+    }
+  }
+  return largest;
+}
+
 }  // namespace
 
 Bytes machine_memory() { return total(&sysinfo::totalram); }
@@ -32,6 +55,11 @@ Bytes machine_swap() { return total(&sysinfo::totalswap); }
 int machine_cores() {
   static const int cores = std::max(get_nprocs_conf(), 1);
   return cores;
+}
+
+Bytes largest_plain_fault() {
+  static const Bytes largest = find_largest_plain_fault();
+  return largest;
 }
 
 std::optional<Machine> read_machine() {

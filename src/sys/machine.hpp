@@ -15,6 +15,10 @@ Bytes machine_swap();
 
 int machine_cores();  // All of them: a job can leave those that it is bound to.
 
+// The most that a page fault can bring in without being counted as a huge one. It is more than a page where
+// transparent huge pages of other sizes are turned on.
+Bytes largest_plain_fault();
+
 // Nothing if /proc/meminfo cannot be read.
 std::optional<Machine> read_machine();
 

@@ -1,6 +1,6 @@
 # What differs between kernels runs on both: who is blamed, and how memory is counted and reclaimed.
 set(blame test_scenarios.Kernel test_verdicts.OwnLimit test_verdicts.OuterLimits)
-set(reclaim test_need test_throttling test_stalls)
+set(reclaim test_need.Need test_need.Explanations test_throttling test_stalls)
 set(loans test_loans.Borrowing test_loans.Recalls test_loan_races.SharedParent test_loan_races.FullMachine)
 
 add_guest_test(kernel.verdicts-6.1 GUEST --kernel 6.1 --swap 64
@@ -18,7 +18,16 @@ add_guest_test(kernel.loans-6.1 GUEST --kernel 6.1 TESTS ${loans})
 add_guest_test(kernel.loans-6.12 GUEST --kernel 6.12 TESTS ${loans})
 # Enterprise kernels boot without pressure files.
 add_guest_test(kernel.memory-6.1 GUEST --kernel 6.1 --swap 64 --append psi=0 TESTS ${reclaim})
-add_guest_test(kernel.memory-6.12 GUEST --kernel 6.12 TESTS ${reclaim})
+add_guest_test(kernel.memory-6.12 GUEST --kernel 6.12 TESTS ${reclaim} test_need.MultiSizeHugePages)
+
+# The two ends of the range of kernels.
+add_guest_test(kernel.verdicts-5.10 GUEST --kernel 5.10 --swap 64 TESTS ${blame} test_scenarios.KernelAlone)
+add_guest_test(kernel.scenarios-v1-5.10 GUEST --kernel 5.10 --cgroup v1 --swap 64
+               TESTS test_scenarios.Kernel test_scenarios.KernelAlone)
+add_guest_test(kernel.verdicts-newest GUEST --kernel newest --swap 64
+               TESTS ${blame} test_scenarios.KernelAlone test_verdicts.WholeMachine test_cgroups test_pids)
+add_guest_test(kernel.memory-newest GUEST --kernel newest TESTS ${reclaim} test_need.MultiSizeHugePages)
+add_guest_test(kernel.loans-newest GUEST --kernel newest TESTS ${loans})
 
 set_property(TEST kernel.verdicts-6.1 kernel.memory-6.12 APPEND PROPERTY LABELS quick)
 set_property(TEST kernel.scenarios-v1 kernel.blame-v1 kernel.unseen kernel.loans-6.12 APPEND PROPERTY LABELS ci)

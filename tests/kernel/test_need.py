@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import KILLED, MIB, Concurrent
+from harness import KILLED, MIB, Case, Concurrent
 from jobs import uncached_file
 
 
@@ -58,6 +58,38 @@ class Need(Concurrent):
     def test_a_locked_file(self):
         uncached_file(self, "data", 7)
         self.assert_needs(15, "hog 8 lock data sleep 1")
+
+
+class MultiSizeHugePages(Case):
+    """From Linux 6.8 on, one fault can bring in many pages and still be counted as a plain one."""
+
+    def turn_on(self, setting):
+        file = Path("/sys/kernel/mm/transparent_hugepage/hugepages-1024kB", setting)
+        file.write_text("always")
+        self.addCleanup(file.write_text, "never")
+
+    def setUp(self):
+        super().setUp()
+        # Pages of the largest size would be taken first, and those are counted.
+        largest = Path("/sys/kernel/mm/transparent_hugepage/hugepages-2048kB/enabled")
+        largest.write_text("never")
+        self.addCleanup(largest.write_text, "inherit")
+
+    def assert_needs(self, mebibytes, options, steps):
+        run = self.cgleash(f"-m 256M {options}", f"workload hog 16 sleep 2.5 {steps} sleep 0.5")
+        self.assert_near(self.assert_verdict(run, "exited", 0).memory.need_bytes, mebibytes, run)
+
+    def test_a_spike_between_two_samples_is_found(self):
+        self.turn_on("enabled")
+        self.assert_needs(76, "", "spike 60 0")
+
+    def test_polling_finds_it_too(self):
+        self.turn_on("enabled")
+        self.assert_needs(76, "--enforce poll", "spike 60 0")
+
+    def test_so_is_one_in_shared_memory(self):
+        self.turn_on("shmem_enabled")
+        self.assert_needs(76, "", "share 60 free")
 
 
 class Explanations(Concurrent):
