@@ -57,7 +57,7 @@ std::optional<Advice> after_crawl(const Report& report, Bytes need, Bytes files)
   const Bytes request = round_up(std::clamp(request_for_need(need, files), asked * 2, asked * most_growth));
   return Advice{
       request,
-      fmt::format("It needed {}, and crawled because its mapped files did not fit beside that. Try {}.",
+      fmt::format("It needed {}, and crawled because that left no room for its mapped files. Try {}.",
                   human(need), human(request))};
 }
 
@@ -98,7 +98,7 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
   if (asked && failed && clues.heap_may_be_full) {
     const Bytes request = std::max(round_up(*asked * 2), for_runtime(clues));
     return Advice{request,
-                  fmt::format("It failed with at least {}, and runs {}. If that heap was full, try {}.",
+                  fmt::format("It failed after using at least {}. It runs {}. If that heap was full, try {}.",
                               human(need), describe(clues.runtime), human(request))};
   }
 

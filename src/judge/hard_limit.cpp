@@ -36,9 +36,9 @@ ChosenLimits fit_kernel_limits(const Plan& plan, const Ancestors& ancestors) {
                           *plan.hard - room <= std::max(small_cut, share_of(*plan.hard, small_cut_share));
   if (!allocated && !barely_cut) chosen.stands_in_for = deadly;
   chosen.limits.hard = room;
-  const char* harm = plan.stay_below_outer_limits ? "the scheduler would blame on the job"
-                                                  : "would take cgleash and the report along";
-  chosen.warnings = {{fmt::format("The limit is set to {}, just below the {} of {}, whose kill {}.",
+  const char* harm = plan.stay_below_outer_limits ? "be blamed on the job by the scheduler"
+                                                  : "end cgleash too, and lose the report";
+  chosen.warnings = {{fmt::format("The limit is set to {}, just below the {} of {}. A kill there would {}.",
                                   human(room), human(bytes.value_or(Bytes{})), cgroup.value_or(""), harm),
                       plan.hard && !allocated}};
   return chosen;

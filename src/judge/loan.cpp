@@ -183,9 +183,9 @@ Seconds Loan::safe_wait(const std::vector<Lender>& lenders, int cores) {
     // Under a limit that is the job's alone, another job would first have to start.
     if (!one.is_allocation) wait = std::min(wait, time_to_fill(room, one.reserve ? cores : 1));
     if (one.reserve && need_ > hard() && time_to_fill(*one.reserve, cores) < shortest_wait) {
-      evidence_.warn(
-          {fmt::format("A reserve of {} can be used up between two looks at it.", human(*one.reserve)),
-           false});
+      evidence_.warn({fmt::format("A reserve of {} is so small that it can be used up between two checks.",
+                                  human(*one.reserve)),
+                      false});
     }
   }
   return std::max(wait, shortest_wait);

@@ -12,7 +12,7 @@ namespace cgleash {
 bool ProcessLimit::was_refused_at(int limit, const Tasks& tasks) {
   if (tasks.refusals <= std::exchange(refusals_, tasks.refusals)) return false;
   if (tasks.now >= limit || (tasks.peak.value_or(limit) >= limit && tasks.room >= limit)) return true;
-  evidence_.warn({"The job was refused a new process or thread, by another limit than that of --processes."});
+  evidence_.warn({"The job was refused a new process or thread, by a limit other than --processes."});
   return false;
 }
 

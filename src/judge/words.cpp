@@ -52,8 +52,9 @@ std::string why_no_more(const Evidence& evidence) {
                        loan.is_capped ? ", all that it may" : "");
   }
   if (evidence.limits.borrow == Bytes{}) return " There was no room above that to borrow.";
-  return loan.was_asked_for && loan.lent == Bytes{} ? " No memory was spare for it to borrow."
-                                                    : " It got there before it could be lent more.";
+  return loan.was_asked_for && loan.lent == Bytes{}
+             ? " No memory was spare for it to borrow."
+             : " It reached that limit before cgleash could lend it more.";
 }
 
 std::string cut_short(const Report& report, Cause cause, const Evidence& evidence, const Plan& plan) {
@@ -176,7 +177,7 @@ std::string summarize(const Report& report, const Evidence& evidence, const Plan
   if (evidence.cause) return cut_short(report, *evidence.cause, evidence, plan);
   if (report.verdict == Verdict::running && evidence.near_group_kill) {
     return fmt::format(
-        "The job had reached {}, close to {}. A kill there takes cgleash along, so if the job is gone, that "
+        "The job had reached {}, close to {}. A kill there ends cgleash too, so if the job is gone, that "
         "limit probably ended it.",
         human(report.memory.need.value_or(Bytes{})), outer_limit(report.limits.outer.value_or(OuterLimit{})));
   }

@@ -81,7 +81,7 @@ inline constexpr std::tuple fields<Limits>{
           added_later},
     Field{"soft_bytes", &Limits::soft, "The soft limit."},
     Field{"swap_bytes", &Limits::swap, "Swap allowed."},
-    Field{"protect_bytes", &Limits::protect, "Shielded from outside reclaim."},
+    Field{"protect_bytes", &Limits::protect, "What the kernel should not reclaim for other jobs."},
     Field{"allowed_wall_seconds", &Limits::wall, "The limit on elapsed time.", added_later},
     Field{"allowed_cpu_seconds", &Limits::cpu, "The limit on processor time.", added_later},
     Field{"allowed_processes", &Limits::processes, "The limit on processes and threads at once.",

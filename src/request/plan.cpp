@@ -163,8 +163,8 @@ void warn_of_surprises(Plan& plan) {
     constexpr rlim_t used_in_a_day = 864;  // Watching takes 1% of a core at most.
     plan.warnings.push_back(
         {fmt::format(
-             "The hard limit of {} s on processor time binds cgleash too, and may end a job that runs "
-             "100 times as long. A soft one, as from \"ulimit -S -t\", binds only the job.",
+             "The hard limit of {} s on processor time applies to cgleash too, which may reach it if the "
+             "job runs 100 times as long. A soft limit, as from \"ulimit -S -t\", applies only to the job.",
              cpu.rlim_max),
          cpu.rlim_max < used_in_a_day});
   }

@@ -23,7 +23,7 @@ std::vector<std::string> existing(std::vector<std::string> paths, const AdviceOp
     if (path == "-" || exists(AT_FDCWD, path)) return false;
     if (errno != ENOENT || !options.usual_request) {
       throw Failure("cannot read the history {}: {}.{}", in_quotes(path), reason(),
-                    errno == ENOENT ? " Give --default SIZE for the time before there is one." : "");
+                    errno == ENOENT ? " Give --default SIZE, to be used until there is one." : "");
     }
     complain(fmt::format("there is no history {} yet.", in_quotes(path)));
     return true;
@@ -48,7 +48,7 @@ std::string list_labels(const Experience& experience) {
 [[noreturn]] void fail_for_lack_of_runs(const Experience& experience, const AdviceOptions& options) {
   throw Failure(
       "the history has no run{} to learn from: none that succeeded, or that its own limit ended.{} Give "
-      "--default SIZE for the time before there is one.",
+      "--default SIZE, to be used until there is one.",
       options.label ? " of " + label_text(*options.label) : "",
       experience.records().empty() ? "" : fmt::format(" It has {}.", list_labels(experience)));
 }
@@ -126,7 +126,8 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
   if (options.format == AdviceFormat::snakemake && options.policy == Policy::thrifty) {
     complain(
-        "a profile gives every attempt the same request, so a job that thrifty leaves short fails for good. "
+        "a profile gives every attempt the same request, so a job that thrifty gives too little always "
+        "fails. "
         "Use careful, or call advise from the Snakefile.");
   }
   return render_advice(sizings, options);

@@ -61,8 +61,8 @@ std::vector<std::string> caveats(const Summary& summary) {
   const auto is_bound = [](const Group& group) { return group.highest && is_lower_bound(group.highest->is); };
   if (std::ranges::any_of(summary.groups, is_bound)) {
     notes.emplace_back(
-        "> and >= mark lower bounds: some jobs failed, met a limit or held memory that could not be seen, "
-        "so what they need is unknown, and the request for them is only the next one to try.");
+        "> and >= mark lower bounds: some jobs failed, met a limit or held memory that could not be seen. "
+        "What they need is unknown, so the request shown for them is only the next one to try.");
   }
   if (summary.by_scheduler != 0) {
     notes.push_back(fmt::format(

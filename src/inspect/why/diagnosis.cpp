@@ -43,7 +43,7 @@ void explain_limit(const MemoryHold& hold, Megabytes limit, Diagnosis& out) {
         "{} MiB is the size of the slot, not the request of {} MiB. {}{}", limit, *hold.request,
         *hold.request > limit ? "The request is the larger, so it was probably raised after this run."
         : rounded             ? "HTCondor rounds requests up, by default to a multiple of 128."
-                  : "A job can be given a fixed slot, or one that was cut for an earlier, larger job.",
+                  : "A job can be given a fixed slot, or one that was made for an earlier, larger job.",
         more_cpus ? fmt::format(" This one had {} CPUs for a request of {}.",
                                 hold.provisioned_cpus.value_or(0), hold.request_cpus.value_or(0))
                   : ""));
@@ -60,10 +60,11 @@ void explain_usage(const MemoryHold& hold, Diagnosis& out) {
   if (message.usage == 0) {
     out.says.emplace_back("A usage of 0 means that the job died before HTCondor had measured it.");
   } else if (kind == Usage::same_as_limit) {
-    out.says.push_back(fmt::format(
-        "The usage of {} MiB may be no measurement: "
-        "HTCondor writes the slot's size there when it has no sample, and since 25.7 by default always.",
-        message.usage.value_or(0)));
+    out.says.push_back(
+        fmt::format("The usage of {} MiB may be no measurement: "
+                    "HTCondor writes the slot's size there when it has no sample. Since 25.7, by default, it "
+                    "always does.",
+                    message.usage.value_or(0)));
   } else if (message.usage && message.usage_is_peak) {
     out.says.push_back(fmt::format(
         "{} MiB is the peak as HTCondor saw it. Depending on version and kernel, that includes file cache, "
@@ -159,8 +160,8 @@ void explain_eviction(Diagnosis& out) {
       "The job hit a limit of its own faster than HTCondor measured. It will then be rerun without end."};
   out.unknown.emplace_back("Which limit killed the job, and how much memory the job needs.");
   out.checks = {
-      "See in the job's log whether it dies on one node, which points to the node, "
-      "or on all, which points to it.",
+      "See in the job's log where it dies. If that is on one node, suspect the node. "
+      "If it is on every node, suspect the job.",
       "STARTER_ALWAYS_HOLD_ON_OOM (23.0.19, 23.10.19, 24.0.2 and later) holds such jobs instead."};
 }
 
@@ -205,8 +206,7 @@ void explain_measured(const Measured& ours, Diagnosis& out) {
 void explain_ours(const MemoryHold& hold, Diagnosis& out) {
   if (hold.reason.empty() ? !hold.measured : hold.reason.find("cgleash: ") != std::string::npos) {
     out.says.emplace_back(
-        "cgleash wrote this text. It watched the job on the node, so its cause and its figures stand as they "
-        "are.");
+        "cgleash wrote this text. It watched the job on the node, so you can trust its cause and figures.");
   } else if (!hold.reason.empty()) {
     out.says.emplace_back(
         "That text is HTCondor's, which does not check what ended a job. The ad tells more.");

@@ -28,10 +28,11 @@ void explain_bare_figure(const MemoryHold& hold, Diagnosis& out) {
 void explain_memory_policy(const MemoryHold& hold, Diagnosis& out) {
   const auto advised = advised_request(hold);
   if (hold.message.wording == HoldMessage::Wording::startd_policy) {
-    out.says.push_back(fmt::format(
-        "The node's policy HOLD_IF_MEMORY_EXCEEDED stopped the job, not the kernel. "
-        "Despite its words, it compares MemoryUsage with the size of the slot{}, not with the request.",
-        hold.provisioned ? fmt::format(" ({} MiB)", *hold.provisioned) : ""));
+    out.says.push_back(
+        fmt::format("The node's policy HOLD_IF_MEMORY_EXCEEDED stopped the job, not the kernel. "
+                    "Despite what its message says, it compares MemoryUsage with the size of the slot{}, not "
+                    "with the request.",
+                    hold.provisioned ? fmt::format(" ({} MiB)", *hold.provisioned) : ""));
     out.causes.emplace_back("The job needs more than its slot.");
     if (advised) out.checks.push_back(fmt::format("Try request_memory = {}.", *advised));
   } else {
