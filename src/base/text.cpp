@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <csignal>
 
@@ -14,12 +15,36 @@ namespace {
 
 char small_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
+// How many bytes the first character has, or 0 if the text does not start with valid UTF-8.
+std::size_t character_size(std::string_view text) {
+  if (text.empty()) return 0;
+  const auto first = static_cast<unsigned char>(text.front());
+  const auto size = static_cast<std::size_t>(std::countl_one(first));
+  if (size == 0) return 1;
+  if (size == 1 || size > 4 || size > text.size()) return 0;
+  unsigned number = first & (0x7FU >> size);
+  for (const char byte : text.substr(1, size - 1)) {
+    if (!continues_character(byte)) return 0;
+    number = number << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
+  }
+  constexpr std::array<unsigned, 5> least_of_size{0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = number >= 0xD800 && number <= 0xDFFF;
+  return number >= least_of_size.at(size) && number <= 0x10FFFF && !is_surrogate ? size : 0;
+}
+
 }  // namespace
 
+// Enterprise Linux 9 has fmt 8.1. That lacks "{:?}", but escapes the items of a list in the same way. It
+// reads past the end of invalid UTF-8, so it is given none.
 std::string in_quotes(std::string_view text) {
-  // Enterprise Linux 9 has fmt 8.1, which lacks "{:?}" but escapes the items of a list in the same way.
-  const std::string list = fmt::format("{}", std::array{text});
-  return list.substr(1, list.size() - 2);
+  std::string escaped;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = ++end) {
+    while (const std::size_t size = character_size(text.substr(end))) end += size;
+    const std::string list = fmt::format("{}", std::array{text.substr(start, end - start)});
+    escaped.append(list, 2, list.size() - 4);  // Without [" and "].
+    if (end < text.size()) escaped += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[end]));
+  }
+  return '"' + escaped + '"';
 }
 
 std::string printable(std::string_view text) {

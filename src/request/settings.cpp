@@ -96,7 +96,8 @@ std::string suggest_key(std::string_view name, std::string_view prefix) {
 
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> names) {
   if (const auto found = value_named<std::size_t>(lowercase(trim(text)), names)) return *found;
-  throw Failure("{} is not one of its values. Choose from: {}.", in_quotes(text), fmt::join(names, ", "));
+  throw Failure("{} is not one of its values. Choose from: {}.", in_quotes(text),
+                fmt::join(names.begin(), names.end(), ", "));
 }
 
 bool switch_setting(const Settings& settings, std::string_view key) {

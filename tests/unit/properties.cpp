@@ -70,6 +70,14 @@ TEST_CASE("any text is a size within bounds, or is refused in one safe line") {
   }
 }
 
+TEST_CASE("quoted text keeps its letters, and has escapes for control characters and invalid UTF-8") {
+  CHECK(in_quotes("") == R"("")");
+  CHECK(in_quotes("é😀\"\n\x1b") == R"("é😀\"\n\x1b")");
+  CHECK(in_quotes("\xff-é\xe2\x80") == R"("\xff-é\xe2\x80")");
+  // Too long a form, half of a UTF-16 pair, and a number past the last character.
+  CHECK(in_quotes("\xc0\xaf\xed\xa0\x80\xf4\x90\x80\x80") == R"("\xc0\xaf\xed\xa0\x80\xf4\x90\x80\x80")");
+}
+
 TEST_CASE("line ends, a byte-order mark and blank lines do not change a config") {
   std::mt19937 dice(3);
   for (int round = 0; round < rounds; ++round) {
