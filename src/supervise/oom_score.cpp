@@ -10,7 +10,7 @@ namespace {
 
 // When an enclosing limit runs out beside many small processes, the kernel would otherwise pick the launcher.
 constexpr std::int64_t step = 100;  // A much larger one has an innocent job die for its neighbour's growth.
-constexpr std::int64_t highest = 1000;
+constexpr std::int64_t highest_score = 1000;
 constexpr std::int64_t never_killed = -1000;
 
 class Score {
@@ -21,7 +21,7 @@ class Score {
 
   [[nodiscard]] std::int64_t value() const { return value_; }
   void set(std::int64_t value) const {
-    if (value_ > never_killed) write_all(file_.get(), std::to_string(std::min(value, highest)));
+    if (value_ > never_killed) write_all(file_.get(), std::to_string(std::min(value, highest_score)));
   }
 
  private:
@@ -37,10 +37,10 @@ void offer_to_oom_killer() {
 }
 
 void set_first_choice(const std::vector<int>& processes, bool first) {
-  const std::int64_t wanted = first ? highest : Score("self").value() + step;
+  const std::int64_t wanted = first ? highest_score : Score("self").value() + step;
   for (const int pid : processes) {
     const Score score(std::to_string(pid));
-    if (first || score.value() == highest) score.set(wanted);
+    if (first || score.value() == highest_score) score.set(wanted);
   }
 }
 

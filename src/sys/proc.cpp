@@ -91,7 +91,8 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
 
 ProcessStatus parse_status(std::string_view text) {
   int caught = 0;
-  for (const char& digit : keyed_text(text, "SigCgt").value_or("")) {
+  const auto caught_mask = keyed_text(text, "SigCgt").value_or("");
+  for (const char& digit : caught_mask) {
     caught += std::popcount(static_cast<unsigned>(to_integer({&digit, 1}, 16).value_or(0)));
   }
   // SigPnd is no guide: the kernel puts SIGKILL there for each thread of any process that exits.

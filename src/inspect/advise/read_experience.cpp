@@ -79,8 +79,8 @@ Experience read_experience(const std::vector<std::string>& paths, const std::opt
 }
 
 std::string as_reported(const std::string& label) {
-  using Json = nlohmann::json;
-  return Json::parse(Json(label).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
+  using nlohmann::json;
+  return json::parse(json(label).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
 }
 
 }  // namespace cgleash::inspect

@@ -9,6 +9,8 @@
 namespace cgleash::inspect {
 namespace {
 
+using Subject = PolicyFinding::Subject;
+
 constexpr std::string_view where_policies_are =
     "Read the policy: periodic_hold, periodic_remove and on_exit_hold in the submit file, "
     "SYSTEM_PERIODIC_HOLD and SYSTEM_PERIODIC_REMOVE on the access point, WANT_HOLD on the node.";
@@ -70,7 +72,6 @@ void explain_broken_policy(const PolicyFinding& policy, Diagnosis& out) {
 }  // namespace
 
 void explain_policy(const MemoryHold& hold, Diagnosis& out) {
-  using Subject = PolicyFinding::Subject;
   const PolicyFinding& policy = hold.policy;
   if (policy.subject == Subject::broken) return explain_broken_policy(policy, out);
   if (hold.message.wording != HoldMessage::Wording::startd_policy) {
