@@ -66,6 +66,12 @@ std::string shell_word(std::string_view text) {
   return quoted + "'";
 }
 
+std::string with_backslashes(std::string_view text, std::string_view special) {
+  std::string result;
+  for (const char c : text) result.append(special.find(c) == std::string_view::npos ? "" : "\\").push_back(c);
+  return result;
+}
+
 std::string signal_name(int signal) {
   constexpr auto names = std::to_array<std::pair<const char*, int>>(
       {{"HUP", SIGHUP},   {"INT", SIGINT},     {"QUIT", SIGQUIT}, {"ILL", SIGILL},   {"TRAP", SIGTRAP},

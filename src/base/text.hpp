@@ -20,6 +20,9 @@ std::string printable(std::string_view text);
 // Quoted only if a shell would need that.
 std::string shell_word(std::string_view text);
 
+// With a backslash before each of the special characters.
+std::string with_backslashes(std::string_view text, std::string_view special);
+
 // "SIGTERM", "SIGRTMIN+2".
 std::string signal_name(int signal);
 

@@ -50,4 +50,15 @@ std::string duration(Seconds time) {
   return two_units(seconds / 86400, "d", seconds / 3600 % 24, "h");
 }
 
+// gmtime() would load the time zone's file.
+std::string utc_text(Seconds since_1970) {
+  using namespace std::chrono;
+  const auto moment = sys_seconds(floor<seconds>(since_1970));
+  const year_month_day date{floor<days>(moment)};
+  const hh_mm_ss time{moment - floor<days>(moment)};
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", static_cast<int>(date.year()),
+                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
+                     time.hours().count(), time.minutes().count(), time.seconds().count());
+}
+
 }  // namespace cgleash

@@ -34,6 +34,10 @@ constexpr Bytes unlimited{std::int64_t{1} << 56};
 // The same for a time.
 constexpr Seconds for_ever{1e12};
 
+constexpr Seconds to_seconds(std::int64_t whole, std::int64_t nanoseconds) {
+  return std::chrono::seconds(whole) + std::chrono::nanoseconds(nanoseconds);
+}
+
 // Half is a share of 0.5. Rounded down.
 constexpr Bytes share_of(Bytes whole, double share) {
   return {static_cast<std::int64_t>(static_cast<double>(whole.count) * share)};
@@ -76,5 +80,7 @@ std::string human(Bytes size);
 
 // "0.25 s", "3 min 20 s", "2 d 4 h".
 std::string duration(Seconds time);
+// "2026-03-02T08:00:05Z".
+std::string utc_text(Seconds since_1970);
 
 }  // namespace cgleash

@@ -20,11 +20,7 @@ std::size_t closing_quote(std::string_view text) {
   return at;
 }
 
-std::string string_literal(std::string_view value) {
-  std::string literal = "\"";
-  for (const char c : value) literal += c == '"' ? "\\\"" : std::string(1, c);
-  return literal + '"';
-}
+std::string string_literal(std::string_view value) { return '"' + with_backslashes(value, "\"") + '"'; }
 
 void Ad::set(std::string_view name, std::string_view expression) {
   expressions_[lowercase(name)] = expression;

@@ -88,4 +88,9 @@ Hierarchy find_hierarchy(std::string_view controller) {
                  "Mount /proc, on a kernel that has cgroups.");
 }
 
+bool has_memory_controller(const Hierarchy& hierarchy, const std::string& name) {
+  return has_word(read_file(AT_FDCWD, hierarchy.path_of(name) + "/cgroup.controllers").value_or(""),
+                  "memory");
+}
+
 }  // namespace cgleash

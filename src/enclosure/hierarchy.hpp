@@ -32,6 +32,9 @@ Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountin
                           std::string_view controller = "memory");
 Hierarchy find_hierarchy(std::string_view controller = "memory");
 
+// Whether a cgroup of version 2 has been given it.
+bool has_memory_controller(const Hierarchy& hierarchy, const std::string& name);
+
 std::string parent_of(std::string_view name);
 std::string child_of(std::string_view name, std::string_view leaf);
 std::string_view leaf_of(std::string_view name);

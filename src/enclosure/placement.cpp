@@ -72,11 +72,6 @@ std::string named_parent(const Hierarchy& hierarchy, const std::string& given) {
   return *name;
 }
 
-bool has_memory_controller(const Hierarchy& hierarchy, const std::string& name) {
-  return has_word(read_file(AT_FDCWD, hierarchy.path_of(name) + "/cgroup.controllers").value_or(""),
-                  "memory");
-}
-
 // The commands that hand the controller down to `name`, each followed by " && ".
 std::string hand_down(const Hierarchy& hierarchy, std::string name) {
   std::string commands;

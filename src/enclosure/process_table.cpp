@@ -191,10 +191,8 @@ Sample ProcessTable::measure(const Members& members, std::optional<Bytes> limit)
   const Bytes noise = std::max(share_of(highest_, noise_share), too_small_to_matter);
   const bool may_be_over = changed && most > limit.value_or(unlimited);
   const bool may_differ = growth_ > noise || files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
-  if (may_be_over || (may_differ && now() >= next_pass_)) {
-    constexpr double share_of_core = 0.005;  // For passes that no limit hangs on.
-    constexpr Seconds most_saved{0.1};       // A quiet time pays for the next burst.
-    const Seconds started = own_cpu_time();
+  if (may_be_over || (may_differ && passes_.allows_reading())) {
+    const Seconds cpu_before = own_cpu_time();
     read_shares(may_be_over, false);
     add_up(members);
     // A process that exits or maps a page during the pass moves shares between those read before and after.
@@ -205,8 +203,7 @@ Sample ProcessTable::measure(const Members& members, std::optional<Bytes> limit)
     need_at_pass_ = sample_.need;
     files_at_pass_ = files_;
     growth_ = {};
-    next_pass_ =
-        std::max(next_pass_, now() - most_saved / share_of_core) + (own_cpu_time() - started) / share_of_core;
+    passes_.charge(cpu_before);
   }
   // Freed pages can be taken back with no fault.
   if (changed) growth_ = std::max(growth_, sample_.freed);
@@ -230,7 +227,8 @@ void ProcessTable::count_faults() {
   if (fresh <= 0) return;
   // Those counted last time may have come after the sizes were read, so they count once more.
   const std::int64_t earlier = std::exchange(huge_faults_[0], std::exchange(huge_faults_[1], huge_faults()));
-  sample_.faulted += largest_plain_fault() * fresh + huge_page_size() * std::min(fresh, huge_faults_[1] - earlier);
+  sample_.faulted +=
+      largest_plain_fault() * fresh + huge_page_size() * std::min(fresh, huge_faults_[1] - earlier);
 }
 
 }  // namespace cgleash

@@ -4,6 +4,7 @@
 // exact shares make the kernel walk every page table, so they are read only when the bounds are far apart.
 #pragma once
 
+#include "enclosure/cpu_budget.hpp"
 #include "enclosure/process_tree.hpp"
 #include "model/observation.hpp"
 #include "sys/shared_memory.hpp"
@@ -55,7 +56,7 @@ class ProcessTable {
   Bytes need_at_pass_;
   Bytes growth_;  // The most that the need can have grown since the last exact pass.
   Bytes highest_;
-  Seconds next_pass_{};
+  CpuBudget passes_{0.005, Seconds(0.1)};  // For the exact passes that no limit hangs on.
   std::int64_t faults_ = 0;
   std::array<std::int64_t, 2> huge_faults_{};  // The last two readings.
 };

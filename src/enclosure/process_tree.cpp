@@ -68,8 +68,7 @@ void ProcessTree::update() {
   constexpr std::int64_t many_threads = 16;
   constexpr std::int64_t pids_per_thread = 10;  // Trying this many costs as much as one list of children.
   // A process can be missed while it is handed to a new parent, and the kernel can change an idle one's size.
-  constexpr double share_for_walks = 0.0002;
-  const bool thorough = now() >= next_walk_;
+  const bool thorough = walks_.allows_reading();
   const Seconds cpu_before = thorough ? own_cpu_time() : Seconds{};
 
   have_run_.clear();
@@ -98,7 +97,7 @@ void ProcessTree::update() {
     }
     for (const int child : children_of(pid, threads != 1)) add(child);
   }
-  if (thorough) next_walk_ = now() + (own_cpu_time() - cpu_before) / share_for_walks;
+  if (thorough) walks_.charge(cpu_before);
 }
 
 }  // namespace cgleash

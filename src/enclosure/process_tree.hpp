@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "enclosure/cpu_budget.hpp"
 #include "sys/proc.hpp"
 
 namespace cgleash {
@@ -40,7 +41,7 @@ class ProcessTree {
   Members members_;
   std::vector<int> have_run_;
   NewPids new_pids_{0};
-  Seconds next_walk_{};
+  CpuBudget walks_{0.0002};
   int readings_ = 0;
 };
 

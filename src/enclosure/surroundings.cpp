@@ -96,16 +96,12 @@ void Surroundings::add_to(Sample& sample, const ProcessTable& table) {
   std::int64_t readings = 0;
   for (const auto& [pid, row] : table.rows()) readings += row.readings;
   // The last look, with no process left, still finds the files that they made.
-  if (table.rows().empty() || (readings != readings_ && now() >= next_read_)) {
-    constexpr double share_of_core = 0.001;
-    constexpr Seconds most_saved{0.005};
+  if (table.rows().empty() || (readings != readings_ && reads_.allows_reading())) {
     const Seconds cpu_before = own_cpu_time();
     readings_ = readings;
     weigh(sample, table);
-    next_read_ = std::max(next_read_, now() - most_saved / share_of_core) +
-                 (own_cpu_time() - cpu_before) / share_of_core;
     // However costly that was, look again by the time that the job is twice as old.
-    next_read_ = std::min(next_read_, now() + (now() - started_));
+    reads_.charge(cpu_before, now() - started_);
   }
   sample.evicted = latest_.evicted - at_start_.evicted;
   if (latest_.refaulted) sample.refaulted = *latest_.refaulted - at_start_.refaulted.value_or(Bytes{});

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "enclosure/ancestry.hpp"
+#include "enclosure/cpu_budget.hpp"
 #include "enclosure/process_table.hpp"
 #include "model/plan.hpp"
 #include "sys/machine.hpp"
@@ -26,7 +27,7 @@ class Surroundings {
   Bytes highest_need_;
   std::int64_t readings_ = -1;
   Seconds started_ = now();
-  Seconds next_read_{};
+  CpuBudget reads_{0.001, Seconds(0.005)};
 };
 
 }  // namespace cgleash

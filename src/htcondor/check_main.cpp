@@ -38,8 +38,7 @@ std::optional<Survey> survey_slots(std::string_view base_cgroup) {
   if (base.empty() || !startd_is_root()) return std::nullopt;
   const Hierarchy hierarchy = find_hierarchy();
   const bool v2 = hierarchy.version == Enforcement::cgroup_v2;
-  const auto controllers = read_record(AT_FDCWD, hierarchy.mount + "/cgroup.controllers");
-  if (hierarchy.read_only || (v2 && !has_word(controllers.value_or(""), "memory"))) return std::nullopt;
+  if (hierarchy.read_only || (v2 && !has_memory_controller(hierarchy, hierarchy.top))) return std::nullopt;
 
   // On cgroup v2 the starter works beside the daemons' cgroup, and on v1 from the top.
   std::string parent = v2 && hierarchy.own != hierarchy.top ? parent_of(hierarchy.own) : hierarchy.top;

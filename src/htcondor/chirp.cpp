@@ -27,14 +27,7 @@ std::string shortened(std::string_view text, std::size_t size) {
   return std::string(text.substr(0, size)) + "...";
 }
 
-std::string word(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (c == ' ' || c == '\\') escaped += '\\';
-    escaped += c;
-  }
-  return escaped;
-}
+std::string word(std::string_view text) { return with_backslashes(text, " \\"); }
 
 // One line for each attribute, but for those of the route that is left out.
 std::string requests(std::string_view verb, const Attributes& attributes, Route left_out) {

@@ -28,7 +28,7 @@ namespace {
   execv(command.front().c_str(), exec_array(command).data());
   const int error = errno;
   say(fmt::format("cannot execute {}: {}.", in_quotes(command.front()), reason(error)));
-  end_process({false, error == ENOENT ? status_not_found : status_cannot_execute});
+  end_process({false, status_of_failed_exec(error)});
 }
 
 // The session goes through the site's wrapper as it would without us. If that calls us in its turn, it finds

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cerrno>
 #include <string_view>
 
 namespace cgleash {
@@ -55,6 +56,10 @@ constexpr int status_time_limit = 124;  // As timeout(1) has it.
 constexpr int status_failure = 125;
 constexpr int status_cannot_execute = 126;
 constexpr int status_not_found = 127;
+
+constexpr int status_of_failed_exec(int error) {
+  return error == ENOENT ? status_not_found : status_cannot_execute;
+}
 
 // How the launcher's own process ends.
 struct Ending {

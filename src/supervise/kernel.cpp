@@ -12,9 +12,7 @@
 namespace cgleash {
 namespace {
 
-Seconds to_seconds(timeval time) {
-  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
-}
+Seconds from_timeval(timeval time) { return to_seconds(time.tv_sec, time.tv_usec * 1000); }
 
 }  // namespace
 
@@ -116,7 +114,7 @@ std::optional<Observation> Kernel::reap() {
     if (ended.process.is_main && ended.process.high_water <= shared_.size_before_exec + charge_batch()) {
       ended.process.high_water = std::min(ended.process.high_water, page_size() * usage.ru_minflt);
     }
-    ended.cpu = {to_seconds(usage.ru_utime), to_seconds(usage.ru_stime)};
+    ended.cpu = {from_timeval(usage.ru_utime), from_timeval(usage.ru_stime)};
     constexpr Bytes block{512};
     if (usage.ru_inblock > 0 || usage.ru_oublock > 0 || counts_io()) {
       ended.io = {block * usage.ru_inblock, block * usage.ru_oublock};

@@ -123,7 +123,7 @@ std::optional<StartFailure> start_failure(const Run& run) {
   if (error == ENOEXEC) fix = "If it is a script, start it with a line such as #!/bin/sh.";
   if (run.plan.chain) fix = "It is the site's program, which the config key chain names.";
   return StartFailure{fmt::format("cannot run {}: {}. {}", in_quotes(program), reason(error), fix),
-                      error == ENOENT ? status_not_found : status_cannot_execute, error};
+                      status_of_failed_exec(error), error};
 }
 
 }  // namespace cgleash

@@ -21,7 +21,7 @@ Seconds read_clock(clockid_t clock) {
   timespec time{};
   // Without a usable vDSO this is a system call that can fail, and a time of 0 would spoil every duration.
   if (clock_gettime(clock, &time) != 0) clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  return to_seconds(time.tv_sec, time.tv_nsec);
 }
 
 // A setting reads like "always [inherit] madvise never". One that is inherited is in the top folder.
@@ -74,16 +74,7 @@ std::optional<std::string> host_name() {
   return uname(&names) == 0 ? std::optional<std::string>(names.nodename) : std::nullopt;
 }
 
-// gmtime() would load the time zone's file.
-std::string utc_now() {
-  using namespace std::chrono;
-  const auto moment = floor<seconds>(system_clock::now());
-  const year_month_day date{floor<days>(moment)};
-  const hh_mm_ss time{moment - floor<days>(moment)};
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     time.hours().count(), time.minutes().count(), time.seconds().count());
-}
+std::string utc_now() { return utc_text(std::chrono::system_clock::now().time_since_epoch()); }
 
 Seconds now() { return read_clock(CLOCK_MONOTONIC); }
 Seconds own_cpu_time() { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }

@@ -142,7 +142,7 @@ std::optional<Seconds> process_cpu_time(int pid) {
   const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | scheduler_clock);
   timespec time{};
   if (clock_gettime(clock, &time) != 0) return std::nullopt;
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  return to_seconds(time.tv_sec, time.tv_nsec);
 }
 
 std::optional<ProcessStat> read_stat(int pid) {

@@ -20,10 +20,6 @@ std::pair<std::int64_t, std::int64_t> parse_device(std::string_view text, int ba
           to_integer(text.substr(colon + 1), base).value_or(-1)};
 }
 
-Seconds since_epoch(std::int64_t seconds, std::int64_t nanoseconds) {
-  return std::chrono::seconds(seconds) + std::chrono::nanoseconds(nanoseconds);
-}
-
 // A process can have tens of thousands of mappings, so their list is never held whole.
 void for_each_line(const std::string& path, const auto& use) {
   const Fd file = open_at(AT_FDCWD, path, O_RDONLY);
@@ -42,14 +38,14 @@ void for_each_line(const std::string& path, const auto& use) {
 Seconds SharedMemoryReader::file_time_now() {
   timespec time{};
   clock_gettime(CLOCK_REALTIME_COARSE, &time);
-  return since_epoch(time.tv_sec, time.tv_nsec);
+  return to_seconds(time.tv_sec, time.tv_nsec);
 }
 
 bool SharedMemoryReader::is_older_segment(std::int64_t id) const {
   shmid_ds segment{};
   if (shmctl(static_cast<int>(id), IPC_STAT, &segment) != 0) return false;
   // Its time has only whole seconds. Within our own second, the order of the PIDs decides.
-  return since_epoch(segment.shm_ctime + (segment.shm_cpid < getpid() ? 0 : 1), 0) <= since_;
+  return to_seconds(segment.shm_ctime + (segment.shm_cpid < getpid() ? 0 : 1), 0) <= since_;
 }
 
 bool SharedMemoryReader::is_older_file(int root, std::string_view path) const {
@@ -57,7 +53,7 @@ bool SharedMemoryReader::is_older_file(int root, std::string_view path) const {
   if (statx(root, fmt::format(".{}", path).c_str(), 0, STATX_BTIME | STATX_MTIME, &file) != 0) return false;
   // Tmpfs keeps the time of birth from Linux 5.18 on.
   const auto made = (file.stx_mask & STATX_BTIME) != 0 ? file.stx_btime : file.stx_mtime;
-  return since_epoch(made.tv_sec, made.tv_nsec) < since_;
+  return to_seconds(made.tv_sec, made.tv_nsec) < since_;
 }
 
 // The line is "RANGE RIGHTS OFFSET DEVICE INODE PATH".

@@ -126,9 +126,8 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
   if (options.format == AdviceFormat::snakemake && options.policy == Policy::thrifty) {
     complain(
-        "a profile gives every attempt the same request, so a job that thrifty gives too little always "
-        "fails. "
-        "Use careful, or call advise from the Snakefile.");
+        "a profile gives every attempt the same request. So if thrifty gives a job too little, "
+        "each of its retries fails too. Use careful, or call advise from the Snakefile.");
   }
   return render_advice(sizings, options);
 }

@@ -18,13 +18,6 @@ bool is_in_name(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || !is_ascii(c);
 }
 
-// With a backslash before each of the special characters.
-std::string escaped(std::string_view text, std::string_view special) {
-  std::string result;
-  for (const char c : text) result.append(special.find(c) == std::string_view::npos ? "" : "\\").push_back(c);
-  return result;
-}
-
 // condor_submit would expand a macro inside a string too.
 std::string submit_string(std::string_view label) {
   std::string text;
@@ -59,7 +52,7 @@ std::string user_map(const Sizings& sizings) {
     // A key that starts with a slash is a pattern, unless it is in quotes.
     const std::string key = std::ranges::all_of(sizing.label, is_in_name)
                                 ? sizing.label
-                                : '"' + escaped(sizing.label, R"("\)") + '"';
+                                : '"' + with_backslashes(sizing.label, R"("\)") + '"';
     text += fmt::format("* {} {}\n", key, first_mib(sizing));
   }
   return text;
@@ -76,7 +69,7 @@ std::string snakemake_profile(const Sizings& sizings) {
 
 // A selector is a regular expression, inside a Groovy string.
 std::string nextflow_selector(std::string_view label) {
-  return escaped(escaped(label, R"(\^$.|?*+()[]{}!)"), R"('\)");
+  return with_backslashes(with_backslashes(label, R"(\^$.|?*+()[]{}!)"), R"('\)");
 }
 
 std::string nextflow_config(const Sizings& sizings, Policy policy) {

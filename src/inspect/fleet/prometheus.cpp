@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/text.hpp"
 #include "inspect/text/layout.hpp"
 
 namespace cgleash::inspect {
@@ -16,9 +17,7 @@ constexpr std::size_t most_killed = 10;  // Beside those.
 constexpr std::size_t most_hosts = 50;
 
 std::string label_pair(std::string_view label, std::string_view value) {
-  std::string pair = fmt::format("{}=\"", label);
-  for (const char c : clip(value, 200)) pair.append(c == '\\' || c == '"' ? "\\" : "").push_back(c);
-  return pair + '"';
+  return fmt::format("{}=\"{}\"", label, with_backslashes(clip(value, 200), R"(\")"));
 }
 
 std::optional<double> byte_seconds(std::optional<double> gib_hours) {

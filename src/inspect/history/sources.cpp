@@ -14,8 +14,7 @@ namespace {
 
 constexpr std::string_view what_to_give =
     "Give JSON reports of cgleash, the output of \"condor_history -l\" or of \"sacct -P\" with its header, "
-    "or a "
-    "Nextflow trace.";
+    "or a Nextflow trace.";
 
 // Exports of a history often overlap.
 class EarlierFiles {

@@ -167,10 +167,8 @@ std::string hour_text(std::int64_t hour, Period period) {
 }  // namespace
 
 std::string day_text(Moment moment) {
-  const std::chrono::year_month_day date(
-      std::chrono::sys_days(std::chrono::floor<std::chrono::days>(moment)));
-  return fmt::format("{}-{:02}-{:02}", static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
-                     static_cast<unsigned>(date.day()));
+  const std::string text = utc_text(moment);
+  return text.substr(0, text.find('T'));
 }
 
 std::string need_against_request(const Group& group) {
