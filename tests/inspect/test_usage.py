@@ -1,19 +1,11 @@
 """The command line."""
 
-import re
 import subprocess
 
-from harness import BIN, HERE, REPORTS, Case, report
+from harness import BIN, REPORTS, Case, report
 
 
 class Usage(Case):
-    def test_the_manual_has_every_option_of_the_help(self):
-        manual = (HERE.parents[1] / "man/cgleash-report.1").read_text().replace("\\-", "-")
-        options = set(re.findall(r"--[a-z]+", self.output("--help")))
-        self.assertLessEqual({"--by", "--format", "--output", "--timeline"}, options)
-        for option in options:
-            self.assertIn(option, manual)
-
     def test_help_and_version_need_no_file(self):
         self.assertEqual(self.output("plot", "-h"), self.output("--help"))
         self.assertRegex(self.output("--version"), r"^cgleash-report \d+\.\d+\.\d+\n$")

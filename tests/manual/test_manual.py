@@ -68,6 +68,18 @@ class Manual(unittest.TestCase):
             for value in values.split("|"):
                 self.assertEqual(bash_completes(f"cgleash -m 1G {option} {value[:2]}"), {value})
 
+    def test_every_choice_of_cgleash_report_is_completed(self):
+        zsh = (ROOT / "packaging/completions/_cgleash-report").read_text()
+        for words in ("", "summary . --by", "summary . --format", "advise . --format", "advise . --policy",
+                      "replay . --format"):
+            with self.subTest(words):
+                refusal = subprocess.run([BIN / "cgleash-report", *words.split(), "?"], capture_output=True, text=True,
+                                         check=False).stderr
+                choices = re.search(r": ((?:[a-z-]+, )+[a-z-]+)", refusal)[1].split(", ")
+                self.assertIn(" ".join(choices), zsh)
+                for choice in choices:
+                    self.assertIn(choice, bash_completes(f"cgleash-report {words} {choice[0]}".replace("  ", " ")))
+
     def test_the_jobs_own_words_are_not_completed_as_ours(self):
         self.assertNotIn("--memory", bash_completes("cgleash -m 1G true --me"))
 
@@ -76,6 +88,20 @@ class Manual(unittest.TestCase):
         self.assertEqual(verdicts, set(SCHEMA["properties"]["verdict"]["enum"]))
         described = set(re.findall(r"[a-z_]+", tags("cgleash-report.5", "FIELDS"))) | {"job", "limits", "memory"}
         self.assertEqual(described, set(field_names(SCHEMA)))
+
+    def test_every_config_key_attribute_and_variable_is_in_the_man_pages(self):
+        keys = re.findall(r'{"([a-z-]+)",.*Scope::site', (ROOT / "src/request/settings.cpp").read_text())
+        self.assertIn("chain", keys)
+        self.assertLessEqual(set(keys), set(tags("cgleash-condor.8", "CONFIGURATION").split()))
+
+        def names_in(*patterns):
+            text = " ".join(file.read_text() for pattern in patterns for file in ROOT.glob(pattern))
+            return set(re.findall(r'\b(?:Chirp)?Cgleash[A-Z]\w+|(?<=")CGLEASH_[A-Z_]+(?=")', text))
+
+        used = names_in("src/**/*.cpp", "packaging/htcondor/*")
+        self.assertLessEqual({"ChirpCgleashVerdict", "CgleashMemory", "CGLEASH_MEMORY_BYTES"}, used)
+        manual = set(re.findall(r"\w+", " ".join(page.read_text() for page in (ROOT / "man").iterdir())))
+        self.assertEqual(used - manual, set())
 
     def test_the_man_pages_render_without_warnings(self):
         for page in (ROOT / "man").iterdir():
@@ -95,7 +121,11 @@ class Manual(unittest.TestCase):
         self.assertIn("cgleash (@VERSION@)", (ROOT / "packaging/debian/changelog").read_text())
         self.assertRegex((ROOT / "packaging/cgleash.spec").read_text(), r"Version: +@VERSION@\n")
 
-    def test_every_link_leads_to_a_file(self):
+    def test_every_link_leads_to_a_file_and_its_heading(self):
         for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-            for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-                self.assertTrue((page.parent / target).exists(), f"{page}: {target}")
+            for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / path if path else page
+                self.assertTrue(target.exists(), f"{page}: {path}")
+                if heading:
+                    titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                    self.assertIn(heading, [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], page)
