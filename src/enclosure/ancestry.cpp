@@ -33,7 +33,8 @@ Ancestors Ancestry::read(Needs needs) {
     one.was_full = cgroup->may_have_reached(limit);
     const bool may_explain = needs == Needs::to_explain_a_kill && cgroup->hears_ancestors() && one.was_full;
     if ((wants_need || may_explain) && std::min(limit, one.throttle) < unlimited) {
-      one.need = cgroup->sample().value_or(Sample{}).need;
+      one.need =
+          needs == Needs::of_all_limited ? cgroup->need_now() : cgroup->sample().value_or(Sample{}).need;
     }
     found.all.push_back(std::move(one));
   }

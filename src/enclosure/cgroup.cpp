@@ -40,10 +40,13 @@ std::optional<Bytes> Cgroup::read_size(const std::string& file) {
 }
 
 // A folder has two links, and one more for each folder in it.
-std::optional<int> Cgroup::children() const {
+std::optional<int> count_folders(int dir, const std::string& path) {
   struct stat folder {};
-  return fstat(dir(), &folder) == 0 ? std::optional(static_cast<int>(folder.st_nlink) - 2) : std::nullopt;
+  if (fstatat(dir, path.c_str(), &folder, 0) != 0) return std::nullopt;
+  return static_cast<int>(folder.st_nlink) - 2;
 }
+
+std::optional<int> Cgroup::children() const { return count_folders(dir(), "."); }
 
 std::vector<std::string> Cgroup::below() const {
   if (children() == 0) return {};

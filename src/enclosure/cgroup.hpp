@@ -40,7 +40,7 @@ class Cgroup {
   std::optional<Bytes> read_size(const std::string& file);
   bool write(const std::string& file, std::string_view value);
 
-  [[nodiscard]] std::optional<int> children() const;  // How many. This is cheaper than a list.
+  [[nodiscard]] std::optional<int> children() const;  // How many.
   // The relative paths of the cgroups below, children before their parents.
   [[nodiscard]] std::vector<std::string> below() const;
   [[nodiscard]] std::vector<int> processes() const;  // Of the whole subtree.
@@ -64,6 +64,8 @@ class Cgroup {
   // The kills, `own` and `inner`. The kernel counts running out before the kill, so the kills are read first.
   virtual std::optional<OomCounts> job_counts() = 0;
   virtual std::optional<Sample> sample() = 0;
+  // The need of a cgroup that has others below it, with extra care that the figure is not an old one.
+  virtual Bytes need_now() { return sample().value_or(Sample{}).need; }
   // What a sample's need leaves out because it is in swap.
   virtual Bytes swapped() = 0;
   // Opens its files: by the job's end, an enclosing limit may have no room for that.
@@ -84,6 +86,9 @@ class Cgroup {
 std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::string& name);
 std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, bool read_only);
 std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, bool local_events);
+
+// Of a cgroup. This is cheaper than a list.
+std::optional<int> count_folders(int dir, const std::string& path);
 
 // A number of bytes, or "max".
 std::optional<Bytes> parse_limit_file(std::string_view text);

@@ -4,6 +4,23 @@
 namespace cgleash {
 namespace {
 
+// The need and the shared memory of the lowest cgroups below `path`. Nothing if there are none.
+std::optional<Sample> sum_of_leaves(int dir, const std::string& path) {
+  if (count_folders(dir, path) == 0) return std::nullopt;
+  std::optional<Sample> sum;
+  for (const std::string& name : list_directory(dir, path, Entries::directories)) {
+    const std::string child = child_of(path, name);
+    auto part = sum_of_leaves(dir, child);
+    const auto stat = part ? std::nullopt : read_record(dir, child + "/memory.stat");
+    if (stat) part = parse_sample_v2(*stat);
+    if (!part) continue;
+    if (!sum) sum.emplace();
+    sum->need += part->need;
+    sum->shared += part->shared;
+  }
+  return sum;
+}
+
 class CgroupV2 final : public Cgroup {
  public:
   CgroupV2(std::string name, Fd dir, bool local_events)
@@ -84,6 +101,30 @@ class CgroupV2 final : public Cgroup {
     return sample;
   }
 
+  // On Linux 7.2, while only one cgroup below this one is busy, memory.stat here can stand still for 2 s. The
+  // total and the events never do, so they give that away. Nor do the statistics of the lowest cgroups.
+  Bytes need_now() override {
+    const Bytes before = read_size("memory.current").value_or(Bytes{});
+    local_counts();
+    const auto own = sample();
+    if (!own || !counts_kernel_memory_) return own.value_or(Sample{}).need;
+    const Bytes after = read_size("memory.current").value_or(unlimited);
+
+    const Bytes listed = own->need + own->cache.value_or(Bytes{});
+    const Bytes usual_lag = charge_batch() * machine_cores();
+    const bool misses_growth = listed < std::min(before, after) - usual_lag;
+    const bool misses_release = listed > std::max(before, after) + usual_lag;
+    // At its limit the total stays as it is, while the need takes the place of the cache.
+    const std::int64_t hits = own->hard_hits + own->soft_hits;
+    const Bytes activity = own->faulted + own->evicted;
+    if (std::exchange(activity_, activity) != activity) hits_at_activity_ = hits;
+    if (!misses_growth && !misses_release && hits == hits_at_activity_) return own->need;
+
+    // Jobs that have ended may have left files in tmpfs, which are in no cgroup below.
+    const Sample leaves = sum_of_leaves(dir(), ".").value_or(*own);
+    return leaves.need + std::max(own->shared - leaves.shared, Bytes{});
+  }
+
   Bytes swapped() override {
     return std::max(read_size("memory.swap.current").value_or(Bytes{}) - also_in_swap_, Bytes{});
   }
@@ -120,6 +161,8 @@ class CgroupV2 final : public Cgroup {
   Bytes also_in_swap_;
   std::int64_t hard_hits_ = 0;
   std::int64_t soft_hits_ = 0;
+  Bytes activity_;  // As need_now() last saw it, and the hits when it first did.
+  std::int64_t hits_at_activity_ = 0;
 };
 
 }  // namespace
@@ -144,7 +187,8 @@ Sample parse_sample_v2(std::string_view stat, Bytes plain_fault) {
           .cache = on_file_lists + size("slab_reclaimable"),
           .mapped = size("file_mapped"),
           .freed = freed,
-          .faulted = counted_size(stat, "pgfault", plain_fault) + counted_size(stat, "thp_fault_alloc", huge_page_size()),
+          .faulted = counted_size(stat, "pgfault", plain_fault) +
+                     counted_size(stat, "thp_fault_alloc", huge_page_size()),
           .evicted = pages("pgsteal"),
           .refaulted = pages(split_refaults ? "workingset_refault_file" : "workingset_refault"),
           .major_faults = counter(stat, "pgmajfault")};

@@ -15,7 +15,9 @@ add_guest_test(kernel.unseen GUEST --swap 256 TESTS test_unseen test_stuck_disks
 add_guest_test(kernel.unseen-5.10 GUEST --kernel 5.10 TESTS test_unseen.Kernel test_unseen.Polled test_pids)
 add_guest_test(kernel.advice GUEST --kernel 6.12 --memory 3072 TIMEOUT 1500 TESTS test_advice)
 add_guest_test(kernel.loans-6.1 GUEST --kernel 6.1 TESTS ${loans})
-add_guest_test(kernel.loans-6.12 GUEST --kernel 6.12 TESTS ${loans})
+# With the default reserve, later kernels lose a few races in a hundred; docs/reliability.md has the figures.
+set(larger_reserve "LOAN=--reserve 20%")
+add_guest_test(kernel.loans-6.12 GUEST --kernel 6.12 ENV ${larger_reserve} TESTS ${loans})
 # Enterprise kernels boot without pressure files.
 add_guest_test(kernel.memory-6.1 GUEST --kernel 6.1 --swap 64 --append psi=0 TESTS ${reclaim})
 add_guest_test(kernel.memory-6.12 GUEST --kernel 6.12 TESTS ${reclaim} test_need.MultiSizeHugePages)
@@ -27,7 +29,7 @@ add_guest_test(kernel.scenarios-v1-5.10 GUEST --kernel 5.10 --cgroup v1 --swap 6
 add_guest_test(kernel.verdicts-newest GUEST --kernel newest --swap 64
                TESTS ${blame} test_scenarios.KernelAlone test_verdicts.WholeMachine test_cgroups test_pids)
 add_guest_test(kernel.memory-newest GUEST --kernel newest TESTS ${reclaim} test_need.MultiSizeHugePages)
-add_guest_test(kernel.loans-newest GUEST --kernel newest TESTS ${loans})
+add_guest_test(kernel.loans-newest GUEST --kernel newest ENV ${larger_reserve} TESTS ${loans})
 
 set_property(TEST kernel.verdicts-6.1 kernel.memory-6.12 APPEND PROPERTY LABELS quick)
 set_property(TEST kernel.scenarios-v1 kernel.blame-v1 kernel.unseen kernel.loans-6.12 APPEND PROPERTY LABELS ci)

@@ -143,6 +143,14 @@ class Recalls(LoanCase):
         for run in [honest, *(run for run in runs if run.status is None)]:
             self.assert_undisturbed(run)
 
+    def test_a_need_that_takes_the_place_of_cache_is_seen_at_once(self):
+        reader = self.holding("-m 390M", "save data 380 read data")
+        borrower = self.holding("-m 32M --borrow 200M", "hog 100")
+        self.assert_undisturbed(self.squeeze(330))
+        self.assert_recalled(borrower)
+        self.assertEqual(self.outer.counters("memory.events.local")["oom"], 0)
+        self.assert_undisturbed(reader)
+
     def test_a_job_that_has_repaid_is_left_alone(self):
         repaid = self.holding("-m 64M --borrow 200M", "spike 200 500 hog 50")
         honest = self.squeeze(325)

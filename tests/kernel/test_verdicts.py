@@ -15,7 +15,10 @@ class OwnLimit(Concurrent):
         report = self.assert_verdict(run, "memory-limit", KILLED)
         self.assertEqual((report.job.signal, report.job.exit_code), (signal.SIGKILL, None))
         self.assertEqual((report.limits.hard_bytes, report.limits.swap_bytes), (64 * MIB, 0))
-        self.assert_near(report.memory.peak_bytes, 64)
+        if (self.cgroup.path / "memory.peak").exists():
+            self.assert_near(report.memory.peak_bytes, 64)
+        else:
+            self.assertIsNone(report.memory.peak_bytes)
         self.assert_near(report.memory.need_bytes, 64)
         self.assertEqual(report.memory.largest_processes[0].name, "athena")
         for text in report.summary, report.hold.reason, run.stderr:
