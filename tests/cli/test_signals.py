@@ -7,7 +7,7 @@ import signal
 import termios
 
 from harness import Concurrent, wait_until
-from processes import process
+from processes import descendants, process
 
 PASSED_ON = [
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2),
@@ -119,15 +119,23 @@ class Terminal(Concurrent):
         for reply in replies:
             self.expect(reply)
 
+    def press_ctrl_z(self):
+        # The launcher sends SIGCONT just after it lends the terminal, and no person could type between the two.
+        def launcher_rests():
+            return all(one.state == "S" for one in descendants(self.shell.pid) if one.name == "cgleash")
+
+        wait_until(launcher_rests, "the launcher to rest")
+        self.type("\x1a", "Stopped", "prompt>")
+        job = self.read_pid("job")
+        wait_until(lambda: process(job).state == "T", "the job to stop")
+
     def launch(self, steps, *replies):
         self.type(f"$CGLEASH -m 64M --report r.json workload pid job {steps}\n", *replies)
 
     def test_ctrl_c_arrives_once_and_after_ctrl_z_and_fg_the_job_reads_a_line(self):
         self.launch("count INT say ready echo exit 6", "ready")
         self.type("\x03", line(signal.SIGINT))
-        self.type("\x1a", "Stopped", "prompt>")
-        job = self.read_pid("job")
-        wait_until(lambda: process(job).state == "T", "the job to stop")
+        self.press_ctrl_z()
         self.type("fg\n", "workload")
         self.type("hello\n", "read hello", "prompt>")
         self.type("echo status $?\n", "status 6")
@@ -169,9 +177,7 @@ class Terminal(Concurrent):
     def test_a_job_that_makes_itself_a_group_leader_keeps_the_terminal_also_after_ctrl_z(self):
         self.type("$CGLEASH -m 64M timeout 600 workload pid job echo echo exit 6\n")
         self.type("hello\n", "read hello")
-        self.type("\x1a", "Stopped", "prompt>")
-        job = self.read_pid("job")
-        wait_until(lambda: process(job).state == "T", "the job to stop")
+        self.press_ctrl_z()
         self.type("fg\n", "workload")
         self.type("again\n", "read again", "prompt>")
         self.type("echo status $?\n", "status 6")
@@ -180,9 +186,7 @@ class Terminal(Concurrent):
         pager = "{ read first; echo $first; workload echo echo </dev/tty; }"
         self.type(f"$CGLEASH -m 64M timeout 600 workload pid job sleep 1 say ready sleep 600 | {pager}\n", "ready")
         self.type("hello\n", "read hello")
-        self.type("\x1a", "Stopped", "prompt>")
-        job = self.read_pid("job")
-        wait_until(lambda: process(job).state == "T", "the job to stop")
+        self.press_ctrl_z()
         self.type("kill %1\n")
 
     def test_a_pager_later_in_the_pipeline_can_still_read_the_terminal(self):
