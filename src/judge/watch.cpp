@@ -17,6 +17,10 @@ constexpr Seconds time_to_die{10};  // A process that waits for a dead file serv
 
 Watch::Watch(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {
   for (const Warning& warning : plan.warnings) evidence_.warn(warning);
+  if (plan.unseen_work) {
+    evidence_.need_is_partial = true;
+    evidence_.warn({"The job may need more: " + *plan.unseen_work + ".", false});
+  }
   evidence_.clues.soft_limit_is_fixed = !plan.soft_is_share;
 }
 

@@ -58,6 +58,8 @@ struct Plan {
   std::string derivation;  // "RequestMemory 1000 MiB + 10% margin".
   // Set when a kill at the scheduler's limit means that the request was too small.
   std::optional<Allocation> allocation;
+  // Why the request may have to cover more than this run shows, as in "it is one of 4 tasks that share it".
+  std::optional<std::string> unseen_work;
   std::optional<Bytes> hard;
   std::optional<Bytes> soft;
   bool soft_is_share = false;  // Of the hard limit.
