@@ -228,9 +228,22 @@ void thrash(Words words) {
   unmap(region);
 }
 
-void attach(Words words) {
-  const Region region = File(words[0]).mapped();
+void attach(int fd) {
+  struct stat file {};
+  check(fstat(fd, &file) == 0, "fstat");
+  const Region region = map(static_cast<std::size_t>(file.st_size), PROT_READ, MAP_SHARED, fd);
   for (std::size_t at = 0; at < region.size(); at += page) read_page(region, at);
+  hold(region);
+}
+
+// Each read costs one page of tables, and maps the kernel's page of zeros, which costs nothing.
+void fill_page_tables(Words words) {
+  const auto table = static_cast<std::size_t>(getpagesize());
+  const std::size_t reach = table / sizeof(void*) * table;
+  const std::size_t size = mebibytes(words[0]) / table * reach;
+  const Region region = map(size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+  madvise(region.data(), region.size(), MADV_NOHUGEPAGE);  // This fails where there are no huge pages.
+  for (std::size_t at = 0; at < region.size(); at += reach) read_page(region, at);
   hold(region);
 }
 
@@ -410,6 +423,7 @@ constexpr auto steps = std::to_array<Step>({
     {"huge MIB", "the same, in pages from hugetlbfs", take_huge_pages},
     {"pipes MIB", "the same, in pipes", [](Words w) { fill_buffers(w[0], false); }},
     {"sockets MIB", "the same, in sockets", [](Words w) { fill_buffers(w[0], true); }},
+    {"tables MIB", "the same, in page tables", fill_page_tables},
     {"grow MIB MS", "the same, pausing after each MiB", grow},
     {"spike MIB MS", "touch this much, hold it this long, free it", spike},
     {"dirty", "write to all that is held, which copies a fork's pages",
@@ -426,7 +440,8 @@ constexpr auto steps = std::to_array<Step>({
     {"read FILE", "stream from a file", read_file},
     {"evict FILE", "drop a file from the page cache", evict},
     {"map FILE", "make one pass over a mapped file", pass_over_mapping},
-    {"attach FILE", "the same, and keep it mapped", attach},
+    {"attach FILE", "the same, and keep it mapped", [](Words w) { attach(File(w[0]).fd); }},
+    {"attach-fd N", "the same for an open descriptor", [](Words w) { attach(integer(w[0])); }},
     {"lock FILE", "map a file and lock it in memory", lock_mapping},
     {"thrash FILE SECONDS", "touch a mapped file at random", thrash},
     {"random FILE SECONDS", "read pages of a file at random", read_at_random},
