@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -247,6 +249,24 @@ void fill_page_tables(Words words) {
   hold(region);
 }
 
+void share_through(int fd, const char* amount) {
+  check(fd >= 0 && ftruncate(fd, static_cast<off_t>(mebibytes(amount))) == 0, "ftruncate");
+  const Region region = map(mebibytes(amount), PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+  write_pages(region);
+  hold(region);
+}
+
+// The segment is marked for removal at once, so it goes with its last user.
+void share_by_system_v(Words words) {
+  const int segment = shmget(IPC_PRIVATE, mebibytes(words[0]), 0600);
+  check(segment >= 0, "shmget");
+  void* start = shmat(segment, nullptr, 0);
+  check(shmctl(segment, IPC_RMID, nullptr) == 0 && start != MAP_FAILED, "shmat");
+  const Region region{static_cast<char*>(start), mebibytes(words[0])};
+  write_pages(region);
+  hold(region);
+}
+
 void take_huge_pages(Words words) { hold(allocate(mebibytes(words[0]), MAP_PRIVATE | MAP_HUGETLB)); }
 
 // Opens pairs of descriptors, and writes to each until it is full.
@@ -265,15 +285,19 @@ void fill_buffers(const char* amount, bool sockets) {
 // Threads, or processes that share this one's memory. They only sleep.
 void start_sleepers(const char* count, int flags) {
   constexpr std::size_t stack_size = 4 * page;
+  static std::atomic<int> starting;
   const auto nap = [](void* /*unused*/) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    --starting;
     while (true) syscall(SYS_ppoll, nullptr, 0, nullptr, nullptr, 0);
     return 0;
   };
   for (int i = 0; i < integer(count); ++i) {
     const Region stack = map(stack_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    ++starting;
     check(clone(nap, stack.data() + stack_size, CLONE_VM | flags, nullptr) > 0, "clone");
   }
+  while (starting > 0) sleep_for(0.005);  // One that has not run yet would outlive its parent.
 }
 
 void read_at_random(Words words) {
@@ -325,6 +349,11 @@ void wait_for_file(Words words) {
   while (access(words[0], F_OK) != 0) sleep_for(0.02);
 }
 
+void wait_for_lock(Words words) {
+  const File file(words[0], O_RDONLY | O_CREAT);
+  check(flock(file.fd, LOCK_SH) == 0, words[0]);
+}
+
 void wait_for_signal(Words words) {
   const auto signal = static_cast<std::size_t>(catch_signal(words[0]));
   ++awaited[signal];
@@ -372,10 +401,41 @@ void fill_by_workers(Words words) {
   hold(region);
 }
 
-[[noreturn]] void finish() {
+// Returns 1 if a child failed.
+int reap() {
   int code = 0;
   for (int status = 0; wait(&status) > 0;) code = status != 0 ? 1 : code;
-  _exit(code);
+  return code;
+}
+
+[[noreturn]] void finish() { _exit(reap()); }
+
+void reap_or_fail(Words /*words*/) {
+  if (reap() != 0) _exit(1);
+}
+
+void run_brief_workers(Words words) {
+  for (int worker = 0; worker < integer(words[0]); ++worker) {
+    if (fork_child()) {
+      allocate(mebibytes(words[1]));
+      sleep_for(0.025);
+      _exit(0);
+    }
+  }
+  reap_or_fail(words);
+}
+
+// The new thread takes over this one's thread-local storage, which is safe because this one only exits.
+void change_thread(Words words) {
+  constexpr std::size_t stack_size = 64 * page;
+  const Region stack = map(stack_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  const auto go_on = [](void* rest) -> int {
+    run(static_cast<Words>(rest));
+    finish();
+  };
+  constexpr int flags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES | CLONE_FS;
+  check(clone(go_on, stack.data() + stack_size, flags, const_cast<char**>(words)) > 0, "clone");
+  syscall(SYS_exit, 0);
 }
 
 void daemonise(Words /*words*/) {
@@ -420,6 +480,11 @@ constexpr auto steps = std::to_array<Step>({
     {"gulp MIB", "the same, filled by one call of read()", fill_by_one_read},
     {"share MIB", "the same, in shared memory", [](Words w) { hold(allocate(mebibytes(w[0]), MAP_SHARED)); }},
     {"share-by-workers MIB", "the same, but only short-lived children touch it", fill_by_workers},
+    {"share-file FILE MIB", "the same, in a new file that stays mapped",
+     [](Words w) { share_through(File(w[0], O_RDWR | O_CREAT).fd, w[1]); }},
+    {"memfd MIB", "the same, in a memfd",
+     [](Words w) { share_through(memfd_create("workload", MFD_CLOEXEC), w[0]); }},
+    {"sysv MIB", "the same, in a System V segment", share_by_system_v},
     {"huge MIB", "the same, in pages from hugetlbfs", take_huge_pages},
     {"pipes MIB", "the same, in pipes", [](Words w) { fill_buffers(w[0], false); }},
     {"sockets MIB", "the same, in sockets", [](Words w) { fill_buffers(w[0], true); }},
@@ -456,6 +521,7 @@ constexpr auto steps = std::to_array<Step>({
     {"oom-score N", "set oom_score_adj", set_oom_score},
     {"meet N", "wait until the forks have reached such a step N times in all", meet},
     {"wait-file FILE", "wait until it exists", wait_for_file},
+    {"wait-lock FILE", "wait, without waking, until nobody holds an exclusive flock on it", wait_for_lock},
     {"wait-look CSV", "wait until the launcher that writes this timeline has looked at us", wait_for_look},
     {"count SIG", "print \"signal NN\" each time that it arrives",
      [](Words w) { handle(signal_number(w[0]), print_signal); }},
@@ -464,6 +530,9 @@ constexpr auto steps = std::to_array<Step>({
     {"block SIG", "block it", block},
     {"raise SIG", "send it to this process", [](Words w) { raise(signal_number(w[0])); }},
     {"fork N", "N children run the remaining steps too; exit 1 if one fails", fork_copies},
+    {"workers N MIB", "N children touch this much each, and exit after 25 ms; wait for them",
+     run_brief_workers},
+    {"reap", "wait for all children; exit 1 if one failed", reap_or_fail},
     {"bomb", "fork for ever, and so does each child",
      [](Words) {
        while (fork() >= 0 || errno != ENOSYS) {
@@ -471,6 +540,7 @@ constexpr auto steps = std::to_array<Step>({
      }},
     {"threads N", "start threads that sleep",
      [](Words w) { start_sleepers(w[0], CLONE_THREAD | CLONE_SIGHAND); }},
+    {"change-thread", "a new thread runs the remaining steps, and the first one exits", change_thread},
     {"clones N", "start sleeping processes that share our memory", [](Words w) { start_sleepers(w[0], 0); }},
     {"hide", "make the memory map unreadable", [](Words) { prctl(PR_SET_DUMPABLE, 0); }},
     {"daemon", "exit 0, and run the remaining steps in a session of their own", daemonise},
