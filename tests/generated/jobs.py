@@ -11,8 +11,9 @@ import shlex
 import sys
 
 TOP = "pid top wait-lock gate"
+# Each choice has a weight.
 HOLDINGS = {"hog {}": 6, "gulp {}": 1, "share {}": 2, "memfd {}": 2, "sysv {}": 2, "share-file shm/{name} {}": 2,
-            "write shm/{name} {}": 1, "tables {}": 1}
+            "write shm/{name} {}": 1, "tables {}": 1.5}
 LIMITS = {"none": 4, "roomy": 4, "tight": 5, "over": 5}
 
 
@@ -22,10 +23,12 @@ class Job:
         self.arrivals = 0  # The processes that come to the top.
         self.brief_workers = 0  # Those that are gone by then.
         self.handed = 0  # MiB of a memfd that the job did not make. It is the standard input.
+        self.copied = 0  # MiB that forks share at first, and then copy.
         self.streams = False
         self.outlasting = {}  # The output of each part that outlasts the main process: "idle" or "busy".
         self._names = 0
-        self._scale = 4 if self._chance(0.04) else 1
+        # Advice leaves 16 MiB to spare, so only a larger job shows a need that was measured too low.
+        self._scale = 4 if self._chance(0.15) else 1
 
         self.limit = self._pick(LIMITS)
         self.excess = self._random.uniform(1.3, 1.7)  # Of the need over the limit, if that is "over".
@@ -63,11 +66,7 @@ class Job:
     def _holding(self, size):
         """Steps by which one process comes to hold this many MiB."""
         steps = [f"hog {size} exec workload"] * self._chance(0.15)
-        kind = self._pick(HOLDINGS)
-        # Page tables are the slowest to make, and come to no more than a fraction of a real job.
-        steps += [kind.format(size, name=self._name("file")) if "tables" not in kind else
-                  f"tables {size // 2} hog {size - size // 2}"]
-        return " ".join(steps)
+        return " ".join([*steps, self._pick(HOLDINGS).format(size, name=self._name("file"))])
 
     def _arrive(self, processes=1):
         self.arrivals += processes
@@ -83,8 +82,10 @@ class Job:
 
     def _copies(self):
         """Their memory grows while no process's resident size changes."""
-        forks, pause = self._random.randint(1, 3), self._random.choice([0, 0.5])
-        return f"hog {self._size(4, 10)} fork {forks} sleep {pause} dirty {self._arrive(forks + 1)} say done"
+        forks, pause = self._random.randint(1, 3), self._random.choice([0, 1])
+        size = self._size(4, 10)
+        self.copied += size
+        return f"hog {size} fork {forks} sleep {pause} dirty {self._arrive(forks + 1)} say done"
 
     def _pool(self):
         forks, pause = self._random.randint(17, 40), self._random.choice([0, 0.5])
@@ -104,6 +105,7 @@ class Job:
         return f"{kind} hog {self._size()} {self._arrive()} say done"
 
     def _hidden(self):
+        """Polling does not promise to count such a process, so it is no part of a job that is over its limit."""
         return f"hide hog {self._size()} {self._arrive()} say done"
 
     def _stream(self):
@@ -123,8 +125,8 @@ class Job:
     def _part(self):
         """A line of the script, for a part that the main process waits for."""
         make = self._pick({self._plain: 2, self._forks: 3, self._copies: 3, self._pool: 2, self._brief_workers: 1.5,
-                           self._filled_by_workers: 1, self._threads: 3, self._hidden: 0.5, self._stream: 2,
-                           self._handed: 1, self._pipeline: 2})
+                           self._filled_by_workers: 1, self._threads: 3, self._stream: 2, self._handed: 1,
+                           self._pipeline: 2, self._hidden: self.limit != "over"})
         output = self._name("out")
         if self.fatal:
             self.outlasting[output] = "idle"
@@ -145,21 +147,23 @@ class Job:
         seconds = 1.1 if self.stop_leftover else 0.5
         return f"(workload ignore HUP {self._arrive()} spin {seconds} say finished >{output} &);"
 
-    def _main(self):
+    def _main(self, has_parts):
         caught = self.signal and not self.fatal
-        steps = ["say started", self._holding(self._size(2, 16))]
+        # A small one leaves it to the parts whether the job fits.
+        size = 1 if has_parts and self._chance(0.5) else self._size(6, 20)
+        steps = ["say started", self._holding(size)]
         steps += ["threads 4"] * self._chance(0.1) + [f"count {self.signal}"] * bool(caught)
         steps += ["pid main", self._arrive()] + [f"wait-signal {self.signal}"] * bool(caught)
-        steps += ["free sleep 0.3"] * self._chance(0.3) + ["reap say done", self._ending]
+        steps += ["free sleep 0.7"] * self._chance(0.4) + ["reap say done", self._ending]
         return f"workload {' '.join(steps)}".strip()
 
     def _choose_command(self):
         script = [self._part() for _ in range(self._pick({0: 2, 1: 6, 2: 2}))]
-        if self._chance(0.4 if self.limit == "none" else 0.12):
+        if self._chance(0.3 if self.limit == "none" else 0.12):
             script.append(self._daemon())
-        elif self.limit != "over" and self._chance(0.1):
+        elif self.limit != "over" and self._chance(0.12):
             script.append(self._busy_leftover())
-        main = self._main()
+        main = self._main(bool(script))
         if not script:
             self.command = main.split()
             return

@@ -23,6 +23,7 @@ from truth import KernelLog, measure
 
 STOPPED_SECONDS = 0.6  # Three times what --linger gives an idle process.
 SECONDS_FOR_A_DOUBLE = 0.3  # A signal that is passed on twice has this long to show.
+SECONDS_AFTER_A_KILL = 0.7  # The launcher has seen the kill by the time that the job frees its memory.
 NEIGHBOUR_LIMIT = 4  # MiB.
 _numbers = itertools.count(1)
 
@@ -186,6 +187,7 @@ class Play(contextlib.ExitStack):
         steps = ["pid", cgroup.path / "cgroup.procs", "oom-score", "1000", "hog", str(size)]
         status = subprocess.run([BIN / "workload", *steps], check=False).returncode
         assert status == KILLED, f"the neighbour ended with {status}"
+        self._stay(SECONDS_AFTER_A_KILL)
         # Only a limit that the two share gives the kernel a right to choose the job.
         self.killed_by_kernel = bool(self._shared and log.killed() & ours)
 

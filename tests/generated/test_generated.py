@@ -76,11 +76,13 @@ def differences(job, direct, play):
         yield f"cgroups are left: {play.left}"
 
 
-def wrong_figures(report, truth):
+def wrong_figures(job, report, truth):
     need, kind = report.memory.need_bytes, report.memory.need_is
     if kind not in ("exact", "sampled"):
         return
-    if need > just_above(truth.most) * MIB:
+    # A cgroup stays charged for huge pages that forks have copied in part. How many is a matter of their timing.
+    copied = job.copied if report.limits.enforcement != "poll" else 0
+    if need > (just_above(truth.most) + copied) * MIB:
         yield f"the {kind} need of {need / MIB:.1f} MiB is far above the truth"
     if report.advice and report.advice.request_bytes < truth.least:
         yield f"the need is {kind}, but the advice of {report.advice.request_bytes / MIB:.1f} MiB is below the truth"
@@ -182,7 +184,7 @@ class Generated(unittest.TestCase):
             return
 
         self.count(backend, f"{play.report.memory.need_is} needs")
-        self.note("the need and the advice are true", wrong_figures(play.report, direct.truth))
+        self.note("the need and the advice are true", wrong_figures(job, play.report, direct.truth))
         advice = play.report.advice
         if advice and advice.request_bytes != (limit or 0) * MIB:
             self.count(backend, "ran again as advised")

@@ -36,18 +36,20 @@ def measure(cgroup):
         kernel = int(cgroup.read("memory.kmem.usage_in_bytes")) if V1 else stat["kernel"]
         cache = stat["active_file"] + stat["inactive_file"]
         held = stat["active_anon"] + stat["inactive_anon"] + stat["unevictable"] + kernel
-        return abs(usage - held - cache) <= COUNTERS_DIFFER_BY and (stat, held, cache)
+        return abs(usage - held - cache) <= COUNTERS_DIFFER_BY and (stat, held, kernel, cache)
 
-    stat, held, cache = wait_until(agreeing, lambda: f"counters that add up: {cgroup.counters('memory.stat')}")
+    stat, held, kernel, cache = wait_until(agreeing, lambda: f"counters that add up: {cgroup.counters('memory.stat')}")
     peak = int(cgroup.read("memory.max_usage_in_bytes" if V1 else "memory.peak"))
     tasks = len(cgroup.read("tasks" if V1 else "cgroup.threads").split())
     # With no limit the cache has only grown, so the peak holds no more of it than there is now.
     most = max(held, peak - cache)
+    # `held` includes the unmapped parts of huge pages that forks have copied, which the kernel can take back.
+    in_use = stat["rss" if V1 else "anon"] + stat["shmem"] + kernel
     if V1:
-        return Truth(held - int(cache * V1_SLAB_PER_CACHE), most, 0, tasks)
+        return Truth(in_use - int(cache * V1_SLAB_PER_CACHE), most, 0, tasks)
     # The only files that jobs both make and map are shared memory.
     pollable = stat["anon"] + stat["pagetables"] + min(stat["shmem"], stat["file_mapped"])
-    return Truth(held - stat["slab_reclaimable"], most, pollable, tasks)
+    return Truth(in_use - stat["slab_reclaimable"], most, pollable, tasks)
 
 
 class KernelLog:
