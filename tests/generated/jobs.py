@@ -27,15 +27,19 @@ class Job:
         self.streams = False
         self.outlasting = {}  # The output of each part that outlasts the main process: "idle" or "busy".
         self._names = 0
-        # Advice leaves 16 MiB to spare, so only a larger job shows a need that was measured too low.
-        self._scale = 4 if self._chance(0.15) else 1
+        smallness = self._random.random()
 
         self.limit = self._pick(LIMITS)
         self.excess = self._random.uniform(1.3, 1.7)  # Of the need over the limit, if that is "over".
         self.brief_top = self._chance(0.5)
         self._choose_events()
+        # Only a larger job shows a need that was measured too low, since advice leaves 16 MiB to spare.
+        # And only a larger one holds most of a limit that it shares with its launcher and a neighbour.
+        self._scale = 4 if smallness < (0.5 if self.neighbour == "shared limit" else 0.15) else 1
         self._choose_command()
         self._choose_options()
+        # As in a scheduler's allocation, where no counter tells the neighbour's death from the job's.
+        self.same_cgroup = self.neighbour == "shared limit" and self._chance(0.7)
 
     def _chance(self, share):
         return self._random.random() < share
@@ -183,7 +187,8 @@ class Job:
 
     def __str__(self):
         events = [f"SIG{self.stop} and SIGCONT to the group"] * bool(self.stop)
-        events += [f"a neighbour is killed at its {self.neighbour}"] * bool(self.neighbour)
+        place = " in the launcher's cgroup" * self.same_cgroup
+        events += [f"a neighbour{place} is killed at its {self.neighbour}"] * bool(self.neighbour)
         events += [f"SIG{self.signal} to the {'group' if self.to_group else 'command'}"] * bool(self.signal)
         events += ["the group is stopped once the main process has ended"] * self.stop_leftover
         events += [f"the input is a memfd of {self.handed} MiB"] * bool(self.handed)

@@ -178,7 +178,12 @@ class Play(contextlib.ExitStack):
             self._stay(SECONDS_FOR_A_DOUBLE)
 
     def _kill_neighbour(self, where):
-        cgroup = self._outer.make("neighbour")
+        if select.select([self._ended], [], [], 0)[0]:
+            return  # The job was ended already, and its status will show that.
+        if self.job.same_cgroup:
+            cgroup = next(one for one in self._cgroup.tree() if self._process.pid in one.processes())
+        else:
+            cgroup = self._outer.make("neighbour")
         if where == "own limit":
             cgroup.limit(NEIGHBOUR_LIMIT)
         log, ours = KernelLog(), set(self._cgroup.processes())

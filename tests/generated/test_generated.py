@@ -114,7 +114,7 @@ class Generated(unittest.TestCase):
         for backend in BACKENDS:
             counts = [f"{count} {what}" for (where, what), count in sorted(cls.tally.items()) if where == backend]
             print(f"{backend}: {', '.join(counts)}")
-        print(f"{(time.monotonic() - cls.started) / JOBS:.2f} s for each seed")
+        print(f"{time.monotonic() - cls.started:.0f} s in all")
 
     def count(self, backend, what):
         with self.lock:
@@ -153,8 +153,8 @@ class Generated(unittest.TestCase):
         options = job.options + ["-m", request] * bool(request)
         # Beside those at the top, a daemon's start takes two for a moment.
         options += ["--processes", str(truth.tasks + job.brief_workers + 4)] * job.counts_processes
-        # The job holds more than half of this, so it looks like the kernel's first choice.
-        shared = math.ceil(truth.most * 1.5 / MIB) + LAUNCHER if neighbour == "shared limit" else None
+        # All but the smallest jobs hold most of this, so they look like the kernel's first choice.
+        shared = math.ceil(truth.most * 1.3 / MIB) + LAUNCHER if neighbour == "shared limit" else None
         self.play = Play(job, backend, options, shared)
         report = self.play.run(seconds, neighbour).report
         assert report, "there is no report"
