@@ -13,10 +13,14 @@ Bytes brake_below(Bytes hard) { return hard - std::min(std::max(hard / 32, mebib
 
 }  // namespace
 
+Bytes reserve_of(const Plan& plan, Bytes lender) {
+  return std::max(plan.reserve.of(lender), std::min(plan.reserve.size, lender / 4));
+}
+
 std::vector<Lender> Lenders::find(const Spare& seen, Bytes own_need) {
   constexpr Bytes for_callers = mebibytes(16);  // The launcher, and a shell or a script that started it.
   if (!seen.machine) return {};
-  std::vector<Lender> all{{std::nullopt, seen.machine->available, plan_.reserve.of(seen.machine->memory)}};
+  std::vector<Lender> all{{std::nullopt, seen.machine->available, reserve_of(plan_, seen.machine->memory)}};
   for (const Ancestor& one : seen.ancestors.all) {
     // Past memory.high, the other jobs would crawl.
     const Bytes size = std::min(one.limit.bytes.value_or(unlimited), one.throttle);
@@ -26,7 +30,7 @@ std::vector<Lender> Lenders::find(const Spare& seen, Bytes own_need) {
     Lender lender{OuterLimit{one.limit.cgroup, size}, size - one.need, std::nullopt,
                   is_allocation(plan_, one.level, one.limit)};
     if ((had_other_jobs || one.need - own_need > for_callers) && !lender.is_allocation) {
-      lender.reserve = plan_.reserve.of(size);
+      lender.reserve = reserve_of(plan_, size);
     }
     all.insert(all.begin() + 1, lender);
   }

@@ -17,6 +17,9 @@ struct Lender {
   [[nodiscard]] Bytes last_room() const { return spare - reserve.value_or(Bytes{}) / 2; }
 };
 
+// What borrowers must leave free of a machine or a limit of this size.
+Bytes reserve_of(const Plan& plan, Bytes lender);
+
 class Lenders {
  public:
   explicit Lenders(const Plan& plan) : plan_(plan) {}

@@ -66,7 +66,7 @@ struct Plan {
   std::optional<Bytes> protect;
   std::optional<Bytes> swap;
   Amount borrow;                     // A percentage is of the hard limit.
-  Amount reserve{.percent = 10};     // A percentage is of the machine, or of the limit that lends.
+  Amount reserve{10, mebibytes(128)};
   Bytes machine_memory = unlimited;  // It is read only for a loan.
 
   std::optional<Seconds> time;
