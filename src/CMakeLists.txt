@@ -1,8 +1,8 @@
 # The pure core. It makes no system call, which tests/unit checks.
 add_library(cgleash_judge STATIC
             base/text.cpp base/units.cpp
-            judge/advice.cpp judge/attribution.cpp judge/crawl.cpp judge/hard_limit.cpp judge/judge.cpp
-            judge/kills.cpp judge/lenders.cpp judge/linger.cpp judge/loan.cpp judge/measurements.cpp
+            judge/advice.cpp judge/attribution.cpp judge/coverage.cpp judge/crawl.cpp judge/hard_limit.cpp
+            judge/judge.cpp judge/kills.cpp judge/lenders.cpp judge/linger.cpp judge/loan.cpp judge/measurements.cpp
             judge/need.cpp judge/pace.cpp judge/process_limit.cpp judge/recall_order.cpp judge/runtimes.cpp
             judge/soft_limit.cpp judge/stalls.cpp judge/time_limit.cpp judge/watch.cpp judge/words.cpp
             judge/work_done.cpp)

@@ -2,7 +2,7 @@
 
 namespace cgleash {
 
-Ancestry::Ancestry(const Hierarchy& hierarchy, const std::string& nearest) {
+Ancestry::Ancestry(const Hierarchy& hierarchy, const std::string& nearest) : launchers_(hierarchy.own) {
   for (std::string name = nearest; levels_.size() < most_ancestors; name = parent_of(name)) {
     auto cgroup = open_cgroup(hierarchy, name);
     if (!cgroup) return;
@@ -28,7 +28,8 @@ Ancestors Ancestry::read(Needs needs) {
     Ancestor one{.level = i,
                  .limit = {cgroup->name(), if_limited(limit)},
                  .kills_launcher = any_limit && holds_launcher && cgroup->kills_as_group(),
-                 .throttle = cgroup->throttle()};
+                 .throttle = cgroup->throttle(),
+                 .is_launchers = cgroup->name() == launchers_};
     wants_need = wants_need || one.kills_launcher;
     one.was_full = cgroup->may_have_reached(limit);
     const bool may_explain = needs == Needs::to_explain_a_kill && cgroup->hears_ancestors() && one.was_full;

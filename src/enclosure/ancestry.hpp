@@ -20,6 +20,9 @@ class Ancestry {
   // Fills in the ancestors' counts. Returns the kills in the nearest cgroup itself.
   std::optional<std::int64_t> count(OomCounts& counts);
 
+  // It is raised at a kill in the nearest cgroup, among other events. Counting resets it.
+  pollfd kill_alarm() { return levels_.empty() ? pollfd{-1} : levels_.front().cgroup->kill_alarm(); }
+
   // Of all that is in one of them.
   std::optional<Sample> sample(std::size_t level);
 
@@ -33,6 +36,7 @@ class Ancestry {
   };
 
   std::vector<Level> levels_;
+  std::string launchers_;  // The cgroup that this process is in.
   bool hidden_ = true;
   bool just_opened_ = true;
 };

@@ -83,7 +83,7 @@ std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::strin
   if (hierarchy.version == Enforcement::cgroup_v1) {
     return make_cgroup_v1(name, std::move(dir), hierarchy.read_only);
   }
-  return make_cgroup_v2(name, std::move(dir), hierarchy.local_events);
+  return make_cgroup_v2(name, std::move(dir), hierarchy);
 }
 
 }  // namespace cgleash

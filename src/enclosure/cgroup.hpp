@@ -71,6 +71,7 @@ class Cgroup {
   // Opens its files: by the job's end, an enclosing limit may have no room for that.
   virtual void prepare_to_sample() { sample(); }
   virtual std::vector<pollfd> alarms(std::optional<Bytes> soft) = 0;
+  virtual pollfd kill_alarm() = 0;  // For this cgroup itself. local_counts() resets it.
 
   // What to write, the hard limit first.
   [[nodiscard]] virtual std::vector<LimitFile> files_for(const JobLimits& limits,
@@ -85,7 +86,7 @@ class Cgroup {
 // Null, with errno set, if it cannot be opened.
 std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::string& name);
 std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, bool read_only);
-std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, bool local_events);
+std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, const Hierarchy& hierarchy);
 
 // Of a cgroup. This is cheaper than a list.
 std::optional<int> count_folders(int dir, const std::string& path);

@@ -23,7 +23,7 @@ class CgroupEnclosure final : public Enclosure {
     ancestry = Ancestry(hierarchy, parent);
   }
 
-  ~CgroupEnclosure() override { remove({}); }
+  ~CgroupEnclosure() override { remove({}, Survivors::kill); }
 
   // With `adopting`, the cgroup is not made but found. False if it is not there.
   bool open(CgroupAddress& address, bool adopting) {
@@ -42,7 +42,7 @@ class CgroupEnclosure final : public Enclosure {
     JobLimits read_back{
         .soft = limits.soft, .borrow = limits.borrow, .brake = limits.brake};  // These may have no file.
     auto& [hard, soft, swap, protect, borrow, brake] = read_back;
-    for (const LimitFile& file : job_->files_for(limits, plan_.on_oom == OnOom::job)) {
+    for (const LimitFile& file : job_->files_for(limits, plan_.ends_at_a_kill())) {
       const auto text = job_->write(file.name, file.value) ? setting(file) : std::nullopt;
       if (!text && (file.required || errno != ENOENT)) throw refused("cannot set " + file.name, errno);
       if (!text) continue;
@@ -51,6 +51,7 @@ class CgroupEnclosure final : public Enclosure {
       if (file.includes_hard && hard && swap && swap < unlimited) swap = *swap - *hard;
     }
     if (limits.hard && !if_limited(hard)) throw refused("the limit did not read back", EIO);
+    limits_.hard = hard;
     if (plan_.processes && pids_) pids_->set_limit(*plan_.processes);
     if (plan_.processes && !limits_processes()) {
       warnings.push_back({"--processes is enforced by polling: the pids controller is not delegated here."});
@@ -61,6 +62,12 @@ class CgroupEnclosure final : public Enclosure {
 
   std::optional<Bytes> change_limits(const JobLimits& changed) override {
     const auto files = job_->files_for(changed, false);
+    // The brake is the one limit that may not have been set at the start.
+    for (const LimitFile& file : files) {
+      const auto is_same = [&](const Written& one) { return one.file.name == file.name; };
+      if (file.limit == &JobLimits::brake && std::ranges::none_of(written_, is_same))
+        written_.push_back({file});
+    }
     // Cgroup v1 refuses a limit above the one on memory and swap together, so raising both takes two rounds.
     for (int round = 0; round < (changed.hard ? 2 : 1); ++round) {
       for (auto& [file, expected] : written_) {
@@ -119,6 +126,14 @@ class CgroupEnclosure final : public Enclosure {
     return sample;
   }
 
+  std::map<int, ProcessStatus> statuses() override {
+    std::map<int, ProcessStatus> all;
+    for (const int pid : proc_is_ours() ? processes() : std::vector<int>{}) {
+      if (auto status = read_status(pid)) all.emplace(pid, std::move(*status));
+    }
+    return all;
+  }
+
   // What the cgroup does not count is read from the processes.
   Work work(bool job_is_gone) override {
     const auto cpu = job_->cpu_time();
@@ -162,10 +177,10 @@ class CgroupEnclosure final : public Enclosure {
     return counts;
   }
 
-  bool remove(Seconds patience) override {
+  bool remove(Seconds patience, Survivors survivors) override {
     if (std::exchange(removed_, true)) return true;
-    const bool is_gone = !job_ || parent_.remove_child(*job_, patience);
-    if (const auto pids = std::move(pids_)) pids->remove(is_gone ? patience : Seconds{});
+    const bool is_gone = !job_ || parent_.remove_child(*job_, patience, survivors);
+    if (const auto pids = std::move(pids_)) pids->remove(is_gone ? patience : Seconds{}, survivors);
     if (!is_gone) return false;
     if (!parent_.is_split()) return true;
     // Under a low "ulimit -n", merging needs their descriptors.

@@ -79,10 +79,10 @@ class CgroupV1 final : public Cgroup {
       sample.hard_hits += read_size(file).value_or(Bytes{}).count;
     }
     // Some kernels count no failures at the limit on memory and swap together, which is met first.
-    if (read_size("memory.usage_in_bytes") >
-        read_size("memory.limit_in_bytes").value_or(unlimited) - charge_batch()) {
-      ++times_full_;
-    }
+    const Bytes limit = read_size("memory.limit_in_bytes").value_or(unlimited);
+    if (read_size("memory.usage_in_bytes") > limit - charge_batch()) ++times_full_;
+    // Once it has been, it stays so: the job may have lowered the limit for a time.
+    sample.was_full = was_full_ = was_full_ || may_have_reached(limit);
     sample.hard_hits += times_full_;
     // pgpgout counts freed pages too, so it stands for evictions only while the limit is being hit. It
     // counts a large folio as one, so it can fall short.
@@ -118,6 +118,8 @@ class CgroupV1 final : public Cgroup {
     return {{oom_event_.get(), POLLIN, 0}, {soft_event_.get(), POLLIN, 0}};
   }
 
+  pollfd kill_alarm() override { return {oom_event_.get(), POLLIN, 0}; }
+
  private:
   static std::string spell(Bytes size) { return size >= unlimited ? "-1" : std::to_string(size.count); }
 
@@ -142,6 +144,7 @@ class CgroupV1 final : public Cgroup {
 
   bool read_only_;
   bool listening_ = false;
+  bool was_full_ = false;
   Fd oom_event_;
   Fd soft_event_;
   std::int64_t ooms_ = 0;
@@ -167,12 +170,14 @@ Sample parse_sample_v1(std::string_view stat) {
           .shared = size("total_shmem"),
           .cache = on_file_lists,
           .mapped = size("total_mapped_file"),
+          .unwritten = size("total_dirty") + size("total_writeback"),
           .freed = freed,
           // Huge-page faults are not counted apart, so any fault may be one.
           .faulted = counted_size(stat, "total_pgfault", huge_page_size()),
           .evicted = pages("total_pgpgout"),
           .refaulted = keyed_text(stat, refaults) ? std::optional(pages(refaults)) : std::nullopt,
-          .major_faults = counter(stat, "total_pgmajfault")};
+          .major_faults = counter(stat, "total_pgmajfault"),
+          .fault_sizes_vary = true};
 }
 
 std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, bool read_only) {

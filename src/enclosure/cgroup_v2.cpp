@@ -23,8 +23,10 @@ std::optional<Sample> sum_of_leaves(int dir, const std::string& path) {
 
 class CgroupV2 final : public Cgroup {
  public:
-  CgroupV2(std::string name, Fd dir, bool local_events)
-      : Cgroup(std::move(name), std::move(dir)), local_events_(local_events) {}
+  CgroupV2(std::string name, Fd dir, const Hierarchy& hierarchy)
+      : Cgroup(std::move(name), std::move(dir)),
+        local_events_(hierarchy.local_events),
+        counts_huge_pages_(hierarchy.counts_huge_pages) {}
 
   void kill_all(KillJob how) override {
     if (how.by_oom_killer) {
@@ -79,19 +81,28 @@ class CgroupV2 final : public Cgroup {
   std::optional<Sample> sample() override {
     // The peak comes first, so that all the faults that made it are in the statistics.
     const auto peak = read_size("memory.peak");
-    const auto total = counts_kernel_memory_ ? std::nullopt : read_size("memory.current");
+    // A job this small cannot have hidden anything, and finding the sizes takes a few dozen system calls.
+    const bool tiny = peak.value_or(unlimited) <= mebibytes(2);
+    if (counts_huge_pages_ && !tiny) huge_pool_ = std::max(huge_pool_, huge_page_pool());
+    const bool lists_all = counts_kernel_memory_ && huge_pool_ == Bytes{};
+    const Bytes total = lists_all ? unlimited : read_size("memory.current").value_or(unlimited);
     const auto stat = read("memory.stat");
     if (!stat) return std::nullopt;
-    // A job this small cannot have hidden anything, and finding the size takes a few dozen system calls.
-    const bool tiny = peak.value_or(unlimited) <= mebibytes(2);
-    Sample sample = parse_sample_v2(*stat, tiny ? page_size() : largest_plain_fault());
+    // A fault in hugetlbfs is counted as a plain one, and its page can be as large as the pool.
+    Sample sample = parse_sample_v2(*stat, tiny ? page_size() : std::max(largest_plain_fault(), huge_pool_));
+    // What only the total holds. That is read twice, as the job may be changing.
+    const auto unlisted = [&] {
+      const auto steady = std::min(total, read_size("memory.current").value_or(Bytes{}));
+      return std::max(steady - sample.need - sample.cache.value_or(Bytes{}), Bytes{});
+    };
     counts_kernel_memory_ = keyed_text(*stat, "kernel").has_value();
     if (!counts_kernel_memory_) {
-      // Then pipes and local sockets are only in the total. That is read twice, as the job may be changing.
-      const auto steady = std::min(total.value_or(unlimited), read_size("memory.current").value_or(Bytes{}));
-      const Bytes rest = std::max(steady - sample.need - sample.cache.value_or(Bytes{}), Bytes{});
-      sample.unseen.of(Unseen::buffers) = rest;
-      sample.buffers += rest;
+      const Bytes pipes_and_local_sockets = unlisted();
+      sample.unseen.of(Unseen::buffers) = pipes_and_local_sockets;
+      sample.buffers += pipes_and_local_sockets;
+    } else if (huge_pool_ > Bytes{} && !keyed_text(*stat, "hugetlb")) {
+      // Linux 6.7 to 6.12 charge these pages, and do not list them.
+      sample.need += std::min(huge_page_size() * (unlisted().count / huge_page_size().count), huge_pool_);
     }
     sample.peak = peak;
     also_in_swap_ = counted_size(*stat, "swapcached");
@@ -151,10 +162,16 @@ class CgroupV2 final : public Cgroup {
     return {{descriptor("memory.events"), POLLPRI, 0}};
   }
 
+  pollfd kill_alarm() override {
+    return {descriptor(local_events_ ? "memory.events" : "memory.events.local"), POLLPRI, 0};
+  }
+
  private:
   static std::string spell(Bytes size) { return size >= unlimited ? "max" : std::to_string(size.count); }
 
   bool local_events_;
+  bool counts_huge_pages_;
+  Bytes huge_pool_;                            // The largest so far.
   bool counts_kernel_memory_ = true;           // In memory.stat. The first reading tells.
   std::optional<std::string> counted_events_;  // The text that counts_ was made from.
   OomCounts counts_;
@@ -181,21 +198,23 @@ Sample parse_sample_v2(std::string_view stat, Bytes plain_fault) {
           ? std::max(size("kernel") - size("slab_reclaimable"), Bytes{})
           : size("kernel_stack") + size("pagetables") + size("percpu") + size("slab_unreclaimable");
   const bool split_refaults = keyed_text(stat, "workingset_refault_file").has_value();
-  return {.need = user + kernel + size("sock"),
+  return {.need = user + kernel + size("sock") + size("hugetlb"),
           .shared = size("shmem"),
           .buffers = kernel + size("sock"),
           .cache = on_file_lists + size("slab_reclaimable"),
           .mapped = size("file_mapped"),
+          .unwritten = size("file_dirty") + size("file_writeback"),
           .freed = freed,
           .faulted = counted_size(stat, "pgfault", plain_fault) +
                      counted_size(stat, "thp_fault_alloc", huge_page_size()),
           .evicted = pages("pgsteal"),
           .refaulted = pages(split_refaults ? "workingset_refault_file" : "workingset_refault"),
-          .major_faults = counter(stat, "pgmajfault")};
+          .major_faults = counter(stat, "pgmajfault"),
+          .fault_sizes_vary = plain_fault > page_size()};
 }
 
-std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, bool local_events) {
-  return std::make_unique<CgroupV2>(std::move(name), std::move(dir), local_events);
+std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, const Hierarchy& hierarchy) {
+  return std::make_unique<CgroupV2>(std::move(name), std::move(dir), hierarchy);
 }
 
 }  // namespace cgleash

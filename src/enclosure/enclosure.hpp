@@ -5,6 +5,7 @@
 
 #include "enclosure/ancestry.hpp"
 #include "model/plan.hpp"
+#include "sys/proc.hpp"
 
 namespace cgleash {
 
@@ -14,6 +15,9 @@ struct CgroupAddress {
   bool among_callers = false;  // The supervisor is in the parent's leaf for callers.
   FixedText<PATH_MAX> name;
 };
+
+// What becomes of the processes that are still in a cgroup when it is removed.
+enum class Survivors { kill, give_back };
 
 class Enclosure {
  public:
@@ -47,7 +51,10 @@ class Enclosure {
   // Descriptors that wake us at a memory event. Counting resets them.
   virtual std::vector<pollfd> alarms() { return {}; }
   virtual std::optional<OomCounts> count_ooms() = 0;
+  // `main` is 0 once it has been reaped.
+  virtual Victims find_victims(int main) { return {main != 0 && is_being_killed(main)}; }
   virtual std::optional<Sample> sample() = 0;
+  virtual std::map<int, ProcessStatus> statuses() = 0;  // Under polling, as the last sample saw them.
   // After sample(). With `job_is_gone`, no process is looked for.
   virtual Work work(bool job_is_gone) = 0;
   // These two are for a job that may borrow, which needs cgroup v2.
@@ -58,7 +65,7 @@ class Enclosure {
   virtual void kill_all(KillJob how) = 0;
 
   // Removes what was made. False if processes remain in it for this long.
-  virtual bool remove(Seconds /*patience*/) { return true; }
+  virtual bool remove(Seconds /*patience*/, Survivors /*survivors*/) { return true; }
 };
 
 // Throws an Obstacle if the kernel cannot enforce here.

@@ -66,8 +66,13 @@ Hierarchy parse_hierarchy(std::string_view own_cgroups, std::string_view mountin
     // A later mount covers an earlier one at the same point. Elsewhere, the first that shows the most wins.
     const bool better = found->mount.empty() || point == found->mount || top.size() < found->top.size();
     if (!top.starts_with('/') || !is_within(found->own, top) || !better) continue;
-    found = Hierarchy{
-        found->version, found->own, point, top, read_only, has_word(system[2], "memory_localevents", ",")};
+    found = Hierarchy{found->version,
+                      found->own,
+                      point,
+                      top,
+                      read_only,
+                      has_word(system[2], "memory_localevents", ","),
+                      has_word(system[2], "memory_hugetlb_accounting", ",")};
   }
   if (!found || found->mount.empty()) {
     const bool v1 = found && found->version == Enforcement::cgroup_v1;

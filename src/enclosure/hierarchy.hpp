@@ -22,7 +22,8 @@ struct Hierarchy {
   std::string mount;
   std::string top;  // The cgroup that shows at the mount point.
   bool read_only = false;
-  bool local_events = false;  // Mounted with memory_localevents.
+  bool local_events = false;       // Mounted with memory_localevents.
+  bool counts_huge_pages = false;  // Mounted with memory_hugetlb_accounting.
 
   [[nodiscard]] std::string path_of(std::string_view name) const;
 };

@@ -13,6 +13,7 @@ namespace cgleash {
 namespace {
 
 constexpr std::string_view run_prefix = "cgleash-";
+constexpr const char* survivors_leaf = "cgleash.survivors";
 constexpr const char* subtree_control = "cgroup.subtree_control";
 constexpr Seconds time_to_move{2};   // A caller may fork, or be exiting, while the others move.
 constexpr Seconds time_to_sweep{1};  // What outlasts this is left for the next run.
@@ -83,11 +84,14 @@ void Parent::enable_controllers(bool shared, bool needs_pids) {
   if (error != 0) throw refusal(hierarchy_, name, "cannot move its processes to a child", error);
 }
 
+bool Parent::holds_caller() const {
+  return hierarchy_.own == cgroup_->name() || hierarchy_.own == child_of(cgroup_->name(), callers_leaf);
+}
+
 std::unique_ptr<Cgroup> Parent::make_child(CgroupAddress& address, bool needs_pids) {
   const std::string& name = cgroup_->name();
-  const bool inside = hierarchy_.own == name || hierarchy_.own == child_of(name, callers_leaf);
   // Cgroup v1 and the root of v2, which have no cgroup.type, may hold processes and give limits at once.
-  address.among_callers = inside && exists(cgroup_->dir(), "cgroup.type");
+  address.among_callers = holds_caller() && exists(cgroup_->dir(), "cgroup.type");
   const Fd held = address.among_callers ? lock() : Fd();
   // No cgroup has this name, but it tells the front which parent may have been split.
   address.name = child_of(name, run_prefix);
@@ -119,13 +123,27 @@ std::unique_ptr<Cgroup> Parent::make_child(CgroupAddress& address, bool needs_pi
   }
 }
 
-bool Parent::remove_child(Cgroup& child, Seconds patience) {
+// A manager may have delegated the parent and kept the caller's cgroup to itself. The processes then go into
+// a cgroup beside the job's, which a later sweep removes once it is empty.
+void Parent::give_back(const Cgroup& child) {
+  const std::string callers =
+      holds_caller() && is_split() ? child_of(cgroup_->name(), callers_leaf) : hierarchy_.own;
+  for (const int pid : child.processes()) {
+    const std::string number = std::to_string(pid);
+    if (write_file(AT_FDCWD, hierarchy_.path_of(callers) + "/cgroup.procs", number) || errno == ESRCH)
+      continue;
+    mkdirat(cgroup_->dir(), survivors_leaf, 0755);
+    write_file(cgroup_->dir(), fmt::format("{}/cgroup.procs", survivors_leaf), number);
+  }
+}
+
+bool Parent::remove_child(Cgroup& child, Seconds patience, Survivors survivors) {
   const std::string leaf(leaf_of(child.name()));
   const auto remove = [&] {
     return unlinkat(cgroup_->dir(), leaf.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
   };
   return remove() || retry_for(patience, [&] {
-           child.kill_all({});
+           survivors == Survivors::kill ? child.kill_all({}) : give_back(child);
            for (const auto& path : child.below()) unlinkat(child.dir(), path.c_str(), AT_REMOVEDIR);
            return remove();
          });
@@ -144,18 +162,19 @@ std::vector<std::string> Parent::a_few_children() {
 }
 
 void Parent::sweep(std::string_view own_leaf) {
-  const bool holds_caller = hierarchy_.own != "/" && parent_of(hierarchy_.own) == cgroup_->name();
+  const bool caller_is_a_child = hierarchy_.own != "/" && parent_of(hierarchy_.own) == cgroup_->name();
   const auto children = cgroup_->children();
-  if (children == (holds_caller ? 2 : 1)) return;
+  if (children == (caller_is_a_child ? 2 : 1)) return;
   for (const auto& leaf :
        children > crowd ? a_few_children() : list_directory(cgroup_->dir(), ".", Entries::directories)) {
+    if (leaf == survivors_leaf) unlinkat(cgroup_->dir(), survivors_leaf, AT_REMOVEDIR);
     if (!is_a_runs(leaf) || leaf == own_leaf) continue;
     const auto stale = open_cgroup(hierarchy_, child_of(cgroup_->name(), leaf));
     struct stat made {};
     if (!stale || is_within(hierarchy_.own, stale->name()) || fstat(stale->dir(), &made) != 0) continue;
     // Only the lock tells a live run from a dead one: its PID may be of another namespace, or in use again.
     if (made.st_uid == own_uid() && flock(stale->dir(), LOCK_EX | LOCK_NB) == 0) {
-      remove_child(*stale, time_to_sweep);
+      remove_child(*stale, time_to_sweep, Survivors::kill);
     }
   }
 }

@@ -21,8 +21,8 @@ class Parent {
   // Whether that child has cgroup v2's pids controller.
   [[nodiscard]] bool gives_pids() const { return gives_pids_; }
 
-  // Kills what is left in it. False if processes remain for this long.
-  bool remove_child(Cgroup& child, Seconds patience);
+  // False if processes remain in it for this long.
+  bool remove_child(Cgroup& child, Seconds patience, Survivors survivors);
 
   // Removes the cgroups of runs that died without cleaning up.
   void sweep(std::string_view own_leaf);
@@ -34,6 +34,8 @@ class Parent {
 
  private:
   Fd lock();
+  [[nodiscard]] bool holds_caller() const;
+  void give_back(const Cgroup& child);
   std::vector<std::string> a_few_children();
   void enable_controllers(bool shared, bool needs_pids);
   bool move_processes(const std::string& from, const std::string& to);

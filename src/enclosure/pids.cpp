@@ -74,11 +74,11 @@ std::optional<Tasks> Pids::count(bool is_empty) {
   return tasks;
 }
 
-void Pids::remove(Seconds patience) {
+void Pids::remove(Seconds patience, Survivors survivors) {
   if (!second_parent_) return;
   // This also finds the cgroup of a supervisor that was killed.
   second_parent_->sweep(leaf_of(second_->name()));
-  second_parent_->remove_child(*second_, patience);
+  second_parent_->remove_child(*second_, patience, survivors);
 }
 
 }  // namespace cgleash

@@ -24,7 +24,7 @@ class Pids {
   // Newer kernels do not raise it on v1. The next look then finds the refusal.
   pollfd alarm() { return {limited_ ? cgroup_->descriptor(events_) : -1, POLLPRI, 0}; }
 
-  void remove(Seconds patience);
+  void remove(Seconds patience, Survivors survivors);
 
  private:
   void count_refusals(Tasks& tasks);

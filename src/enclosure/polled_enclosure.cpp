@@ -55,13 +55,34 @@ class PolledEnclosure final : public Enclosure {
     return counts;
   }
 
+  std::vector<pollfd> alarms() override { return {ancestry.kill_alarm()}; }
+
+  // While a victim dies, the cgroup is full, and opening a file could make the kernel look for another.
+  Victims find_victims(int main) override {
+    const auto is_dying = [](const OpenStatus& status) {
+      return parse_status(read_record(status.file.get()).value_or("")).being_killed();
+    };
+    return {main != 0 && (main_.file ? is_dying(main_) : is_being_killed(main)), is_dying(largest_)};
+  }
+
   std::optional<Sample> sample() override {
     if (!proc_is_ours()) return std::nullopt;
     tree_.update();
     if (tree_.is_overrun()) return std::nullopt;
     Sample sample = table_.measure(tree_.members(), hard_);
     if (surroundings_) surroundings_->add_to(sample, table_);
+    const auto& rows = table_.rows();
+    const auto largest =
+        std::ranges::max_element(rows, {}, [](auto& row) { return row.second.status.held(); });
+    if (largest != rows.end()) largest_.open(largest->first);
+    if (rows.contains(table_.launched)) main_.open(table_.launched);
     return sample;
+  }
+
+  std::map<int, ProcessStatus> statuses() override {
+    std::map<int, ProcessStatus> all;
+    for (const auto& [pid, row] : table_.rows()) all.emplace(pid, row.status);
+    return all;
   }
 
   Work work(bool /*job_is_gone*/) override {
@@ -78,10 +99,24 @@ class PolledEnclosure final : public Enclosure {
   }
 
  private:
+  struct OpenStatus {
+    int pid = 0;
+    Fd file;
+
+    void open(int process) {
+      if (std::exchange(pid, process) == process) return;
+      file = open_at(AT_FDCWD, proc_path(pid, "status"), O_RDONLY);
+      read_record(file.get());  // The kernel makes its buffer at the first read.
+    }
+  };
+
   const Plan& plan_;
   std::optional<Bytes> hard_;
   ProcessTree tree_;
-  ProcessTable table_{{}};
+  ProcessTable table_{
+      {.need_around = [this] { return surroundings_ ? surroundings_->read().need : Bytes{}; }}};
+  OpenStatus main_;
+  OpenStatus largest_;  // The kernel kills that one first.
   TreeWork work_ = make_tree_work(plan_.wants_io_over_time());
   std::optional<Surroundings> surroundings_;
 };

@@ -40,12 +40,13 @@ bool ProcessTable::have_same_memory(int pid, int other) {
 
 void ProcessTable::reread(int pid, Row& row) {
   const ProcessStatus before = std::exchange(row.status, read_.status(pid).value_or(ProcessStatus{}));
-  growth_ += not_negative(row.status.anonymous + row.status.shared - before.anonymous - before.shared);
+  growth_ += not_negative(row.status.held() - before.held());
 }
 
 // False if no process has run.
 bool ProcessTable::refresh(const Members& members) {
   bool changed = std::erase_if(rows_, [&](const auto& row) { return !members.contains(row.first); }) > 0;
+  any_ended_ = changed;
   std::vector<int> forks;
   for (const auto& [pid, member] : members) {
     if (!member.stat || (pid == launched && member.stat->never_execed)) continue;
@@ -55,6 +56,7 @@ bool ProcessTable::refresh(const Members& members) {
     changed = true;
     const bool is_new = row.readings == 0 || row.stat.start_tick != stat.start_tick ||
                         row.stat.never_execed != stat.never_execed;
+    any_ended_ = any_ended_ || stat.children_faults != row.stat.children_faults;
     if (is_new) row = {};
     const Bytes known_growth = growth_;
     if (is_new || stat.state == 'Z' || stat.faults != row.stat.faults || stat.resident != row.stat.resident) {
@@ -63,6 +65,8 @@ bool ProcessTable::refresh(const Members& members) {
     // Copying a shared page adds to the need but not to the resident size; a huge page is only one fault.
     growth_ = std::max(growth_, known_growth + page_size() * (stat.faults - row.stat.faults));
     row.stat = stat;
+    row.status.name = stat.name;
+    row.status.threads = stat.threads;
     row.readings = member.readings;
     if (is_new && stat.never_execed) {
       row.inherited = row.not_its_own = row.status.anonymous;
@@ -155,6 +159,7 @@ void ProcessTable::add_up(const Members& members) {
       .faulted = sample_.faulted, .major_faults = sample_.major_faults, .processes_polled = members.size()};
   Bytes largest;
   Bytes shares_of_files;
+  Bytes page_tables;
   resident_ = files_ = {};
   for (const auto& [pid, row] : rows_) {
     if (row.lender != 0) continue;
@@ -167,7 +172,9 @@ void ProcessTable::add_up(const Members& members) {
     if (row.hidden || row.share.whole_anonymous > Bytes{}) {
       largest = std::max(largest, status.anonymous - row.share.freed);
     }
-    resident_ += status.anonymous + status.shared;
+    page_tables += status.page_tables;
+    resident_ += status.held();
+    sum.any_dying = sum.any_dying || status.being_killed();
     files_ += status.file;
     shares_of_files += row.share.file;
     sum.mapped = std::max({sum.mapped, status.file, shares_of_files});
@@ -177,10 +184,33 @@ void ProcessTable::add_up(const Members& members) {
     Bytes& huge = sum.unseen.of(Unseen::huge_pages);
     huge = std::max(huge, status.huge_pages);
   }
-  sum.need = std::max(sum.need, largest) + sum.shared;
+  sum.need = std::max(sum.need, largest) + sum.shared + page_tables;
   if (std::ranges::any_of(members, [](const auto& member) { return !member.second.stat; })) {
     sum.unseen.of(Unseen::processes) = unlimited;
   }
+}
+
+Bytes ProcessTable::noise() const { return std::max(share_of(highest_, noise_share), too_small_to_matter); }
+
+void ProcessTable::count_exactly(const Members& members, std::optional<Bytes> limit, bool may_be_over) {
+  constexpr int longest_rest = 256;  // Passes that find nothing then take 0.4% of a core.
+  const Seconds cpu_before = own_cpu_time();
+  const Bytes known = std::max(highest_, sample_.need);
+  around_at_pass_ = read_.need_around();
+  read_shares(may_be_over, false);
+  add_up(members);
+  // A process that exits or maps a page during the pass moves shares between those read before and after.
+  if (rows_.size() > 1 && sample_.need > std::min(highest_ + noise(), limit.value_or(unlimited))) {
+    read_shares(may_be_over, true);
+    add_up(members);
+  }
+  need_at_pass_ = sample_.need;
+  files_at_pass_ = files_;
+  growth_ = {};
+  open_since_.reset();
+  rest_per_cost_ = sample_.need > known + noise() ? 2 : std::min(rest_per_cost_ * 2, longest_rest);
+  rest_until_ = now() + (own_cpu_time() - cpu_before) * rest_per_cost_;
+  passes_.charge(cpu_before);
 }
 
 Sample ProcessTable::measure(const Members& members, std::optional<Bytes> limit) {
@@ -188,28 +218,27 @@ Sample ProcessTable::measure(const Members& members, std::optional<Bytes> limit)
   if (changed || members.size() != sample_.processes_polled) add_up(members);
 
   const Bytes most = std::max(sample_.need, std::min(resident_, need_at_pass_ + growth_));
-  const Bytes noise = std::max(share_of(highest_, noise_share), too_small_to_matter);
   const bool may_be_over = changed && most > limit.value_or(unlimited);
-  const bool may_differ = growth_ > noise || files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
-  if (may_be_over || (may_differ && passes_.allows_reading())) {
-    const Seconds cpu_before = own_cpu_time();
-    read_shares(may_be_over, false);
-    add_up(members);
-    // A process that exits or maps a page during the pass moves shares between those read before and after.
-    if (rows_.size() > 1 && sample_.need > std::min(highest_ + noise, limit.value_or(unlimited))) {
-      read_shares(may_be_over, true);
-      add_up(members);
-    }
-    need_at_pass_ = sample_.need;
-    files_at_pass_ = files_;
-    growth_ = {};
-    passes_.charge(cpu_before);
+  // Forks that copy the pages which they share grow with no change in any resident size.
+  const bool may_hide_peak = most > std::max(highest_, sample_.need) + noise();
+  const bool may_differ = growth_ > noise() || files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
+  if (!may_hide_peak) open_since_.reset();
+  if (may_hide_peak && !open_since_) open_since_ = now();
+  if (may_be_over || (may_hide_peak && now() >= rest_until_) || (may_differ && passes_.allows_reading())) {
+    count_exactly(members, limit, may_be_over);
   }
   // Freed pages can be taken back with no fault.
   if (changed) growth_ = std::max(growth_, sample_.freed);
   highest_ = std::max(highest_, sample_.need);
   if (changed || members.empty()) count_faults();
-  return sample_;
+
+  Sample sample = sample_;
+  sample.any_ended = any_ended_;
+  if (open_since_ && now() - *open_since_ > lasting_peak) {
+    const Bytes at_most = std::min(most, need_at_pass_ + read_.need_around() - around_at_pass_);
+    sample.unseen.of(Unseen::between_looks) = not_negative(at_most - sample.need);
+  }
+  return sample;
 }
 
 // A process's count does not tell huge pages from small ones. The machine's count bounds them.

@@ -18,6 +18,7 @@ class ProcessTable {
     std::function<std::optional<ProcessShare>(int, const ProcessStatus&)> share = read_share;
     std::function<bool(int, int)> same_memory = have_same_memory;
     std::function<SharedByAge(int, bool)> shared_by_age = SharedMemoryReader();
+    std::function<Bytes()> need_around = [] { return Bytes{}; };  // Of the enclosing cgroup, or the machine.
   };
   struct Row {
     ProcessStat stat;
@@ -45,6 +46,8 @@ class ProcessTable {
   void read_shares(bool may_be_over, bool keep_lower);
   [[nodiscard]] bool has_hidden_forebear(const Row& row) const;
   void add_up(const Members& members);
+  void count_exactly(const Members& members, std::optional<Bytes> limit, bool may_be_over);
+  [[nodiscard]] Bytes noise() const;
   void count_faults();
 
   Reader read_;
@@ -57,6 +60,12 @@ class ProcessTable {
   Bytes growth_;  // The most that the need can have grown since the last exact pass.
   Bytes highest_;
   CpuBudget passes_{0.005, Seconds(0.1)};  // For the exact passes that no limit hangs on.
+  // Passes for a peak that the bounds leave open. Each one that finds none doubles the rest before the next.
+  int rest_per_cost_ = 2;
+  Seconds rest_until_{};
+  std::optional<Seconds> open_since_;
+  Bytes around_at_pass_;
+  bool any_ended_ = false;
   std::int64_t faults_ = 0;
   std::array<std::int64_t, 2> huge_faults_{};  // The last two readings.
 };

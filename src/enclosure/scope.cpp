@@ -1,9 +1,12 @@
 #include "enclosure/scope.hpp"
 
+#include <poll.h>
+#include <sys/prctl.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 
 #include "sys/files.hpp"
 #include "sys/machine.hpp"
@@ -78,6 +81,28 @@ std::optional<Obstacle> enter_scope(Hierarchy& hierarchy) {
   const auto moved = [&] { return leaf_of((hierarchy = find_hierarchy()).own) == unit; };
   if (retry_for(Seconds(10), moved)) return std::nullopt;
   return Obstacle("systemd did not start " + unit, "Its journal says why.");
+}
+
+void keep_login_for_survivors(const std::string& cgroup) try {
+  const std::string scope = parent_of(cgroup);
+  if (own_uid() == 0 || !leaf_of(scope).starts_with("cgleash-") || !scope.ends_with(".scope")) return;
+  const Hierarchy hierarchy = find_hierarchy();
+  if (is_within(hierarchy.own, scope) || fork() != 0) return;
+  prctl(PR_SET_NAME, "cgleash-login");
+  setsid();
+  for (const auto& name : list_directory(AT_FDCWD, "/proc/self/fd")) close(std::stoi(name));
+  const Fd events = open_at(AT_FDCWD, hierarchy.path_of(scope) + "/cgroup.events", O_RDONLY);
+  sigset_t none{};
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  // It must not keep the caller's file system busy.
+  for (const int moved = chdir("/");
+       moved == 0 && counter(read_record(events.get()).value_or(""), "populated") > 0;) {
+    pollfd change{events.get(), POLLPRI, 0};
+    poll(&change, 1, 60'000);  // A notice can be lost if systemd removes the scope at once.
+  }
+  _exit(0);
+} catch (const Obstacle&) {
+  // With no cgroups to be seen, there is no scope either.
 }
 
 }  // namespace cgleash

@@ -20,4 +20,8 @@ std::string slice_for_scope(const Hierarchy& hierarchy);
 // Moves this process into a new, delegated scope, and updates `hierarchy`. Returns why not, if that fails.
 std::optional<Obstacle> enter_scope(Hierarchy& hierarchy);
 
+// A login lasts while any process is left in it, and the user's scopes end with the last login. The survivors
+// of a job in `cgroup` cannot be moved back from a scope of ours, so a process stays in the login for them.
+void keep_login_for_survivors(const std::string& cgroup);
+
 }  // namespace cgleash

@@ -31,13 +31,7 @@ Bytes in_buffers(const ProcessTable& table, Bytes growth) {
   std::set<std::string> open;
   for (const auto& [pid, row] : table.rows()) {
     if (growth < worth_a_closer_look && row.status.descriptor_slots <= usual_slots) continue;
-    const Fd folder = open_directory(AT_FDCWD, fmt::format("/proc/{}/fd", pid));
-    for (const auto& name : list_directory(folder.get(), ".")) {
-      std::array<char, 32> target{};
-      if (readlinkat(folder.get(), name.c_str(), target.data(), target.size() - 1) > 0) {
-        open.insert(target.data());
-      }
-    }
+    for (const auto& [target, links] : open_files(proc_path(pid, ""))) open.insert(target);
   }
   const auto count = [&](std::string_view kind) {
     return std::ranges::count_if(open,
@@ -73,7 +67,8 @@ Sample Surroundings::read() {
   auto sample = ancestry_.sample(jobs_level_.value_or(0));
   if (!sample) {
     const std::string machine = read_record(AT_FDCWD, "/proc/meminfo").value_or("");
-    sample = Sample{.shared = counted_size(machine, "Shmem", kibibytes(1))};
+    const auto size = [&](std::string_view key) { return counted_size(machine, key, kibibytes(1)); };
+    sample = Sample{.need = size("AnonPages") + size("Shmem"), .shared = size("Shmem")};
   }
   // Only cgroup v2 counts them.
   if (sample->buffers == Bytes{}) sample->buffers = in_network_buffers();

@@ -15,9 +15,9 @@ class Surroundings {
  public:
   Surroundings(const Plan& plan, Ancestry& ancestry);  // Before the job starts.
   void add_to(Sample& sample, const ProcessTable& table);
+  Sample read();
 
  private:
-  Sample read();
   void weigh(Sample& sample, const ProcessTable& table);
 
   Ancestry& ancestry_;

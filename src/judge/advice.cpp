@@ -46,8 +46,8 @@ Advice ask_for_more(const Report& report, const Clues& clues) {
   const Bytes had = asked + report.memory.borrowed.value_or(Bytes{});
   const Bytes request = std::max({round_up(share_of(had, growth)), fitting, for_runtime(clues)});
   constexpr std::string_view cache =
-      "Most of the limit was file cache that the kernel could not free in time, as when a disk is slow.";
-  return {request, fmt::format("{} Try {}.", clues.filled_by_cache ? cache : unknown, human(request))};
+      "It may fit with a faster disk, since part of the limit was file cache that was still to be written.";
+  return {request, fmt::format("{} Try {}.", clues.stuck_cache ? cache : unknown, human(request))};
 }
 
 // Nothing if its own limit had room: then somebody else's was in the way.
@@ -59,6 +59,20 @@ std::optional<Advice> after_crawl(const Report& report, Bytes need, Bytes files)
       request,
       fmt::format("It needed {}, and crawled because that left no room for its mapped files. Try {}.",
                   human(need), human(request))};
+}
+
+Advice after_full_heap(Bytes need, Bytes asked, const Clues& clues) {
+  const std::string facts =
+      fmt::format("It failed after using at least {}. It runs {}. If that heap was full,", human(need),
+                  describe(clues.runtime, Bytes{}));
+  if (!heap_has_stopped_growing(clues.runtime)) {
+    const Bytes request = std::max(round_up(asked * 2), for_runtime(clues));
+    return {request, fmt::format("{} try {}.", facts, human(request))};
+  }
+  const Bytes heap = heap_of(clues.runtime) * 2;
+  const Bytes request = std::max(asked, round_up(heap + heap / 2));
+  return {request, fmt::format("{} give it {} and ask for {}.", facts, heap_option(clues.runtime, heap),
+                               human(request))};
 }
 
 }  // namespace
@@ -95,21 +109,23 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
 
   const auto asked = report.limits.requested;
   const bool failed = report.job.exit_code != 0;
-  if (asked && failed && clues.heap_may_be_full) {
-    const Bytes request = std::max(round_up(*asked * 2), for_runtime(clues));
-    return Advice{request,
-                  fmt::format("It failed after using at least {}. It runs {}. If that heap was full, try {}.",
-                              human(need), describe(clues.runtime), human(request))};
+  if (failed && clues.heap_may_be_full && (asked || heap_has_stopped_growing(clues.runtime))) {
+    return after_full_heap(need, asked.value_or(Bytes{}), clues);
   }
+  // With no request to keep, any figure would be taken for the answer.
+  if (!asked && !clues.unseen_work.empty()) return std::nullopt;
 
   const Bytes mapped = report.memory.mapped.value_or(Bytes{});
   const bool partial = is_lower_bound(classify_need(report, report.memory.need_is.value_or(NeedIs::exact)));
   Bytes fitting = request_for_need(need, mapped);
   std::string facts = fmt::format("It needed {}{}{}", partial ? "at least " : "", human(need),
                                   failed ? " as far as it got" : "");
-  if (for_runtime(clues) > fitting) {
-    fitting = for_runtime(clues);
-    facts += ", and runs " + describe(clues.runtime);
+  const bool runtime_decides = for_runtime(clues) > fitting;
+  fitting = std::max(fitting, for_runtime(clues));
+  if (!clues.unseen_work.empty()) {
+    facts += ", and may need more: " + clues.unseen_work.str();
+  } else if (runtime_decides) {
+    facts += ", and runs " + describe(clues.runtime, clues.runtime_size);
   } else if (mapped > spare_cache) {
     facts += fmt::format(", beside {} of mapped files", human(mapped));
   } else if (asked && (need > *asked || (fitting < *asked && !partial))) {

@@ -37,14 +37,17 @@ Attribution::Kills Attribution::observe(const OomCounts& counts, Seconds at) {
     outer_level_ = level;
   }
   // Where the kernel does not add up a subtree's counts, those of a removed cgroup vanish with it.
-  const bool killed = counts.kills > std::exchange(seen_.kills, counts.kills);
+  const auto killed = counts.kills - std::exchange(seen_.kills, counts.kills);
   if (counts.inner < seen_.inner && counts.kills < seen_.inner) seen_.inner = counts.inner;
 
   Kills kills;
   const bool outer_ran_out = is_recent(outer_at_, at);
-  const Culprit outside = outer_ran_out ? Culprit{Cause::outer_limit, outer_level_} : Culprit{};
+  Culprit outside;
+  if (is_recent(outer_at_, at, longest_turn)) outside = {Cause::machine, outer_level_, true};
+  if (outer_ran_out) outside = {Cause::outer_limit, outer_level_};
   if (rose(seen_.launcher_kills, counts.launcher_kills)) kills.launcher = outside;
-  if (!killed) return kills;
+  if (killed <= 0) return kills;
+  kills.of_job = static_cast<int>(killed);
 
   // Tasks also run out while an earlier victim exits. Such a rise is not waiting for a kill of its own.
   const auto waits_its_turn = [&](Moment rise) {

@@ -9,7 +9,8 @@ namespace cgleash {
 // As far as the counts alone can tell: own_limit, inner_limit, outer_limit, or machine if none of them rose.
 struct Culprit {
   Cause cause = Cause::machine;
-  std::size_t level = 0;  // Of the outer limit.
+  std::size_t level = 0;     // Of the outer limit.
+  bool may_be_late = false;  // For the machine: that outer limit ran out a while ago, and may have caused it.
 
   [[nodiscard]] bool is_outside() const { return cause == Cause::outer_limit || cause == Cause::machine; }
   friend bool operator==(const Culprit&, const Culprit&) = default;
@@ -27,6 +28,7 @@ class Attribution {
   struct Kills {
     std::optional<Culprit> job;
     std::optional<Culprit> launcher;
+    int of_job = 0;
   };
   Kills observe(const OomCounts& counts, Seconds at);
 

@@ -11,7 +11,9 @@ namespace {
 
 // The limit that the job's has to stay below, or null.
 const Ancestor* limit_to_avoid(const Plan& plan, const Ancestors& ancestors) {
-  if (!plan.stay_below_outer_limits) return tightest_that_kills_launcher(ancestors);
+  if (!plan.stay_below_outer_limits) {
+    return plan.limits_memory() ? tightest_that_kills_launcher(ancestors) : nullptr;
+  }
   const Ancestor* tightest = ancestors.tightest();
   return tightest == nullptr || is_allocation(plan, tightest->level, tightest->limit) ? nullptr : tightest;
 }
@@ -120,25 +122,49 @@ bool HardLimit::keep(const Usage& usage, Seconds at, Actions& actions) {
   return true;
 }
 
+// The largest go first, until what is left fits. Earlier victims count as gone, however slowly they die.
+Processes HardLimit::choose_victims(Bytes need, Bytes hard, Processes processes) {
+  // In a cgroup, the processes are listed after the need is read, and some may have gone meanwhile.
+  Bytes held;
+  for (const Process& process : processes) held += process.bytes;
+  Bytes left = std::min(need, held);
+
+  const auto earlier = std::exchange(dying_, {});
+  std::erase_if(processes, [&](const Process& process) {
+    if (std::ranges::count(earlier, process.pid) == 0) return false;
+    dying_.add(process.pid);
+    left = left - process.bytes;
+    return true;
+  });
+  std::ranges::sort(processes, is_larger);
+  Processes victims;
+  for (const Process& process : processes) {
+    if (left <= hard || dying_.full()) break;
+    dying_.add(process.pid);
+    left = left - process.bytes;
+    victims.push_back(process);
+  }
+  return victims;
+}
+
 bool HardLimit::enforce(Bytes need, const Processes& processes, Seconds at, Actions& actions) {
   const Bytes hard = polled().value_or(unlimited);
   if (need <= hard) return false;
-  Process victim{.name = FixedText<64>("the job"), .is_main = true};
+  std::string what = "the job";
+  bool ends_job = true;
   if (plan_.on_oom == OnOom::process) {
-    // Until the last victim has given its memory back, another would die for nothing.
-    // It may have done so since the need was read.
-    Bytes held;
-    for (const Process& process : processes) held += process.bytes;
-    if (held <= hard || std::ranges::count(processes, victim_, &Process::pid) > 0) return false;
-    victim = *std::ranges::min_element(processes, is_larger);
-    victim_ = victim.pid;
-    actions.add(KillProcess{victim.pid});
+    const Processes victims = choose_victims(need, hard, processes);
+    if (victims.empty()) return false;
+    for (const Process& victim : victims) actions.add(KillProcess{victim.pid});
+    ends_job = std::ranges::any_of(victims, &Process::is_main);
+    what = printable(victims.front().name.str());
+    if (victims.size() > 1) what += fmt::format(" and {} more", victims.size() - 1);
   }
   evidence_.oom_killed = true;
-  evidence_.record(at, "limit-kill",
-                   fmt::format("cgleash killed {} at {}, over the limit of {}.", printable(victim.name.str()),
-                               human(need), human(hard)));
-  return victim.is_main;
+  evidence_.record(
+      at, "limit-kill",
+      fmt::format("cgleash killed {} at {}, over the limit of {}.", what, human(need), human(hard)));
+  return ends_job;
 }
 
 bool HardLimit::was_lowered(std::optional<Bytes> peak) const {

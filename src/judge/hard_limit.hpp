@@ -51,13 +51,15 @@ class HardLimit {
   void review(Bytes peak);
 
  private:
+  Processes choose_victims(Bytes need, Bytes hard, Processes processes);
+
   const Plan& plan_;
   Evidence& evidence_;
   std::optional<std::size_t> stand_in_level_;
   std::optional<Bytes> copied_;  // That ancestor's limit when ours was chosen.
   bool lowered_now_ = false;
   bool lowered_ever_ = false;
-  int victim_ = 0;
+  FixedList<int, most_victims> dying_;
 };
 
 }  // namespace cgleash

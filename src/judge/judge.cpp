@@ -85,6 +85,8 @@ Report judge(const Plan& plan, const Evidence& evidence) {
     report.limits.processes = plan.processes;
   }
   report.memory = {evidence.need, evidence.peak, evidence.shared, evidence.oom_killed, evidence.stalled};
+  if (evidence.may_have_lost_process && evidence.oom_killed != true) report.memory.oom_killed.reset();
+  if (report.memory.oom_killed) report.job.lost_processes = evidence.lost_processes;
   for (const Process& process : evidence.largest) {
     report.memory.largest_processes.push_back({process.pid, process.name.str(), process.bytes});
   }
@@ -94,7 +96,7 @@ Report judge(const Plan& plan, const Evidence& evidence) {
     if (evidence.limits.borrow) report.memory.borrowed = evidence.loan.borrowed;
     const NeedIs at_best = evidence.need_is_exact ? NeedIs::exact : NeedIs::sampled;
     report.memory.need_is = classify_need(report, evidence.need_is_partial ? NeedIs::at_least : at_best);
-    if (evidence.clues.filled_by_cache) report.memory.need_is = NeedIs::at_least;
+    if (evidence.clues.stuck_cache) report.memory.need_is = NeedIs::at_least;
   }
   report.summary = summarize(report, evidence, plan);
   report.advice = advise(report, evidence.clues);

@@ -15,30 +15,37 @@ class Kills {
     const Usage& usage;
     std::optional<OuterLimit> stands_in_for;
     bool limit_lowered = false;  // The job had lowered its own hard limit.
-    Bytes need;
-    Bytes held;  // The most that the job has needed in the last moments.
-    std::optional<Bytes> peak;
+    Sample sample;
+    Bytes held;                // The most that the job has needed in the last moments.
     bool main_killed = false;  // By a SIGKILL that nothing else explains.
   };
 
   struct Findings {
-    std::optional<Finding> victim;   // A process of the job was killed. Each kill is given once.
+    std::optional<Finding> victim;  // A process of the job was killed. Each kill is given once.
+    int victims = 0;
     std::optional<Finding> fatal;    // This ends the job.
     bool filled_hard_limit = false;  // The job has just held all that its limit allows.
   };
 
   void begin(const OomCounts& counts) { attribution_.begin(counts); }
 
-  // `need` is that of the last sample. `by_new_reader` says that the supervisor's counts are lost with it.
-  void count(const OomCounts& counts, Seconds at, Bytes need, bool by_new_reader);
+  // `by_new_reader` says that the supervisor's counts are lost with it.
+  void count(const OomCounts& counts, Victims victims, Seconds at, bool by_new_reader);
   void add_death(const ChildEnded& child, Seconds at);
+  void add(const Sample& sample, Seconds at);
   Findings weigh(const Situation& situation);
 
   // The kill that a process of the launcher has just died of, if the counters show one.
   [[nodiscard]] std::optional<Finding> of_launcher(const Situation& situation) const;
 
   // Whether weigh() has anything to weigh.
-  [[nodiscard]] bool any() const { return counted_ || latest_ || attribution_.spinning(counted_at_); }
+  [[nodiscard]] bool any() const {
+    return counted_ || latest_ || attribution_.spinning(counted_at_) ||
+           attribution_.may_have_missed_kill(counted_at_);
+  }
+
+  // Whether a process of a polled job ended unseen just as the kernel killed one.
+  [[nodiscard]] bool any_in_doubt() const { return any_in_doubt_ || (latest_ && latest_->is_in_doubt()); }
 
   // Whether the last count showed a kill for lack of memory that the launcher draws on too.
   [[nodiscard]] bool shortage_is_shared() const { return counted_ && counted_->culprit.is_outside(); }
@@ -50,16 +57,22 @@ class Kills {
   struct Kill {
     Culprit culprit;
     Seconds at{};
-    Bytes need_before;
+    int victims = 1;
     Bytes held;
     Bytes largest_dead;  // The high-water mark of the largest process that died then.
     bool limit_lowered = false;
     bool is_the_jobs = false;
+    // A polled job shares its count of kills with other processes, so it takes one of these to tell.
+    bool victim_seen = false;
+    bool process_ended = false;
+
+    [[nodiscard]] bool is_in_doubt() const { return process_ended && !is_the_jobs; }
   };
 
   [[nodiscard]] Culprit confirm(const Kill& kill, const Situation& situation) const;
   [[nodiscard]] Finding explain(const Kill& kill, const Situation& situation) const;
-  [[nodiscard]] bool hit_polled_job(const Kill& kill, const Situation& situation) const;
+  void see_victim(Seconds at);
+  void set_latest(const std::optional<Kill>& kill);
 
   Attribution attribution_;
   std::optional<Kill> counted_;  // Not yet weighed.
@@ -69,8 +82,9 @@ class Kills {
   bool by_notification_ = false;
   bool mixed_up_ = false;
   bool missed_counts_ = false;
-  bool counted_in_our_cgroup_ = false;
-  std::optional<Seconds> sigkill_at_;
+  bool sigkill_since_count_ = false;
+  bool ended_since_count_ = false;
+  bool any_in_doubt_ = false;
   Bytes largest_dead_;
 };
 

@@ -6,12 +6,6 @@
 #include "judge/hard_limit.hpp"
 
 namespace cgleash {
-namespace {
-
-// The kernel holds a job back harder the further it is past memory.high, so that needs room to take hold.
-Bytes brake_below(Bytes hard) { return hard - std::min(std::max(hard / 32, mebibytes(8)), hard / 4); }
-
-}  // namespace
 
 Bytes reserve_of(const Plan& plan, Bytes lender) {
   return std::max(plan.reserve.of(lender), std::min(plan.reserve.size, lender / 4));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "model/verdict.hpp"
 
 namespace cgleash {
 namespace {
@@ -27,43 +28,59 @@ std::string names_of(const Processes& processes) {
 }  // namespace
 
 void Linger::begin(Seconds at) {
-  evidence_.wall = began_ = worked_at_ = at;
+  constexpr Seconds time_to_obey{60};  // An older signal asked for something else, such as a reload.
+  evidence_.wall = looked_at_ = at;
   evidence_.leftover_processes = evidence_.killed_processes = 0;
+  was_asked_to_end_ = asked_to_end_at_ && at - *asked_to_end_at_ < time_to_obey;
 }
 
-Seconds Linger::deadline() const {
-  if (cut_short_) return began_;
+void Linger::add_signal(int signal, Seconds at) {
+  if (!asks_to_end(signal)) return;
+  asked_to_end_at_ = at;
+  cut_short_ = cut_short_ || evidence_.main_ended();
+}
+
+Seconds Linger::allowed() const {
+  const Seconds a_moment = std::min(while_idle, plan_.linger.value_or(while_idle));
+  if (cut_short_) return a_moment;
   if (waits_for_all_) return for_ever;
-  if (plan_.linger) return began_ + *plan_.linger;
+  if (!plan_.limits_memory() && !plan_.linger) return a_moment;
+  if (plan_.linger && !was_asked_to_end_ && !asks_to_end(evidence_.signal.value_or(0))) return *plan_.linger;
   // Whoever signals a job wants it gone, its busy workers too.
-  if (evidence_.signal || multiplying_) return began_ + while_idle;
-  return std::min(worked_at_ + while_idle, began_ + while_working);
+  if (evidence_.signal || multiplying_) return a_moment;
+  return std::min(worked_until_ + while_idle, plan_.linger.value_or(while_working));
 }
 
-Seconds Linger::longest_wait(Seconds at) const { return std::min(deadline() - at, while_idle / 2); }
+Seconds Linger::longest_wait() const { return std::min(allowed() - waited_, while_idle / 2); }
 
 void Linger::add(const Leftovers& leftovers, Seconds at) {
   constexpr std::size_t most_new_processes = 20;  // What keeps starting more is not finishing.
+  constexpr Seconds longest_gap{1};  // In a longer one, we were stopped or frozen along with them.
+  const Seconds gap = at - std::exchange(looked_at_, at);
+  if (!leftovers.paused) waited_ += gap < longest_gap ? gap : while_idle / 2;
+
   const bool first = !cpu_then_;
   if (first) at_first_ = leftovers.running.size();
   multiplying_ = leftovers.running.size() > 2 * at_first_ + most_new_processes;
   const bool works =
       leftovers.any_runnable || abs(leftovers.cpu - cpu_then_.value_or(leftovers.cpu)) >= least_work;
-  if (works) worked_at_ = at;
+  if (works) worked_until_ = waited_;
   if (works || first) cpu_then_ = leftovers.cpu;
   if (!first && (works || !leftovers.any)) evidence_.wall = at;
-  if (at >= began_ + while_idle && !std::exchange(counted_, true)) {
+  if (waited_ >= while_idle && !std::exchange(counted_, true)) {
     evidence_.leftover_processes = static_cast<int>(leftovers.running.size());
   }
-  goes_on_ = leftovers.any && at < deadline();
-  if (leftovers.any && !goes_on_) give_up(leftovers.running, at < worked_at_ + while_idle, at);
+  goes_on_ = leftovers.any && waited_ < allowed();
+  if (leftovers.any && !goes_on_) give_up(leftovers.running, waited_ < worked_until_ + while_idle);
 }
 
-void Linger::give_up(const Processes& processes, bool working, Seconds at) {
-  must_kill_ = plan_.enforce != Enforce::off;
+void Linger::give_up(const Processes& processes, bool working) {
+  must_kill_ = !plan_.spares_leftovers() || waits_for_all_;
   if (processes.empty()) return;
   evidence_.need_is_partial = evidence_.need_is_partial || working;
   if (!must_kill_) {
+    // Under a limit an idle one would have been killed, so only there does it leave the need whole.
+    if (!plan_.limits_memory()) evidence_.note_unseen_work("some of its processes go on running");
     return evidence_.warn(
         {fmt::format("Left running, and no longer measured: {}.", names_of(processes)), false});
   }
@@ -71,7 +88,7 @@ void Linger::give_up(const Processes& processes, bool working, Seconds at) {
   evidence_.warn(
       {fmt::format("Killed what was {} {:.1f} s after the main process ended: {}. To let it finish, "
                    "wait for it in the job, or give a longer --linger.",
-                   working ? "still running" : "idle", (at - began_).count(), names_of(processes))});
+                   working ? "still running" : "idle", waited_.count(), names_of(processes))});
 }
 
 }  // namespace cgleash

@@ -1,5 +1,7 @@
 #include "judge/measurements.hpp"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "judge/advice.hpp"
@@ -25,15 +27,17 @@ void rank(Evidence::Ranking& ranking, const Process& process) {
 void Measurements::add(const Sample& sample, Seconds at) {
   const Seconds span = at - std::exchange(sampled_at_, at);
   crawl_.add(last(), sample, span);
+  unwritten_before_ = last().unwritten;
   estimate_.add(sample);
   // A cgroup counts its shared memory among the mapped files.
   mapped_ = std::max(mapped_, sample.mapped - (sample.cache ? sample.shared : Bytes{}));
 
   UnseenSizes unseen = sample.unseen;
   // Polling promises only the peaks that last. A cgroup promises all, and is looked at often once it is busy.
-  const Seconds long_gap{by_kernel(evidence_.enforcement) ? 0.15 : 1};
+  const Seconds long_gap = by_kernel(evidence_.enforcement) ? Seconds(0.15) : lasting_peak;
   if (!kernel_keeps_peak() && span > long_gap) {
-    unseen.of(Unseen::between_looks) = estimate_.reachable() - sample.need;
+    Bytes& missed = unseen.of(Unseen::between_looks);
+    missed = std::max(missed, estimate_.reachable() - sample.need);
   }
   for (std::size_t kind = 0; kind < unseen.size(); ++kind) {
     with_unseen_.at(kind) = std::max(with_unseen_.at(kind), sample.need + unseen.at(kind));
@@ -92,7 +96,11 @@ void Measurements::add_kill(Bytes limit) {
   estimate_.add_kill(limit);
   // On cgroup v1, the figure for the cache includes buffers, which may be need.
   const Bytes cache = last().cache.value_or(Bytes{}) - last().unseen.of(Unseen::buffers);
-  evidence_.clues.filled_by_cache = cache > limit / 2 && estimate_.need() < limit / 2;
+  // The disk has gone on writing since the kill, so the sample before counts too.
+  const Bytes unwritten = std::min(std::max(last().unwritten, unwritten_before_), cache);
+  const Bytes stuck = cache > limit / 2 && estimate_.need() < limit / 2 ? cache : unwritten;
+  const bool matters = stuck > std::max(charge_batch(), share_of(limit, noise_share));
+  evidence_.clues.stuck_cache = matters ? std::optional(stuck) : std::nullopt;
 }
 
 void Measurements::publish(Seconds at, Actions& actions) {
@@ -146,6 +154,13 @@ void Measurements::review(Seconds at) {
   if (!evidence_.need) return;
   const Bytes covered = *evidence_.need + least_spare(*evidence_.need);
   evidence_.need_is_exact = by_kernel(evidence_.enforcement) && estimate_.ceiling() <= covered;
+  if (estimate_.doubtful() > least_spare(*evidence_.need)) {
+    evidence_.need_is_exact = false;
+    evidence_.warn(
+        {fmt::format("Up to {} of the need may have been a file that was deleted between two samples.",
+                     human(estimate_.doubtful())),
+         false});
+  }
   for (std::size_t kind = 0; kind < with_unseen_.size(); ++kind) {
     const Bytes most = with_unseen_.at(kind);
     if (most <= covered) continue;

@@ -48,6 +48,7 @@ class Measurements {
   Process runtime_;     // The largest in that list.
   Seconds roomy_at_{};  // When the job was last well below its limit.
   Bytes mapped_;
+  Bytes unwritten_before_;
   bool fresh_ = false;
   Bytes need_at_ranking_;
   Bytes most_files_;        // That one process was seen to map.

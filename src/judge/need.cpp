@@ -4,18 +4,20 @@
 
 namespace cgleash {
 
-void NeedEstimate::reach(Bytes need) {
+void NeedEstimate::reach(Bytes need, bool is_certain) {
+  if (is_certain) certain_ = std::max(certain_, need);
   recent_[0] = std::max(recent_[0], need);
   if (need <= need_) return;
   need_ = need;
   shared_ = last_.shared;
 }
 
-void NeedEstimate::infer(Bytes mark, Bytes reachable) {
+void NeedEstimate::infer(Bytes mark, Bytes reachable, bool is_certain) {
   // What the faults cannot explain was a file. If it was mapped, it made faults too: one for each 64 KiB.
   const std::int64_t pages_without_fault = kibibytes(64).count / page_size().count - 1;
   const Bytes unexplained = std::max(mark - reachable, Bytes{});
-  reach(mark - unexplained - (pages_without_fault > 0 ? unexplained / pages_without_fault : Bytes{}));
+  reach(mark - unexplained - (pages_without_fault > 0 ? unexplained / pages_without_fault : Bytes{}),
+        is_certain);
 }
 
 void NeedEstimate::add(const Sample& sample) {
@@ -43,7 +45,7 @@ void NeedEstimate::add(const Sample& sample) {
     unseen_files_ = inflow + std::max(before.mapped - sample.mapped, Bytes{});
   }
   if (sample.peak && sample.peak > before.peak) {
-    infer(*sample.peak - cache_before - inflow, reachable_);
+    infer(*sample.peak - cache_before - inflow, reachable_, !sample.fault_sizes_vary);
   }
 }
 

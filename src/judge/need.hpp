@@ -9,6 +9,9 @@ namespace cgleash {
 // Two readings of one amount differ by less than this share of it.
 constexpr double noise_share = 0.02;
 
+// Polling finds a peak that lasts this long, or says that it may have missed one.
+constexpr Seconds lasting_peak{1};
+
 class NeedEstimate {
  public:
   void add(const Sample& sample);
@@ -31,15 +34,19 @@ class NeedEstimate {
   [[nodiscard]] Bytes reachable() const { return reachable_; }
   [[nodiscard]] Bytes ceiling() const { return ceiling_; }
 
+  // The part of the need that may have been a file, written and deleted between two samples.
+  [[nodiscard]] Bytes doubtful() const { return need_.value_or(Bytes{}) - certain_; }
+
   // A cgroup's peak leaves out what is swapped.
   [[nodiscard]] bool kernel_keeps_peak() const { return last_.peak && !swapped_; }
 
  private:
-  void reach(Bytes need);
-  void infer(Bytes mark, Bytes reachable);
+  void reach(Bytes need, bool is_certain = true);
+  void infer(Bytes mark, Bytes reachable, bool is_certain = true);
 
   std::optional<Bytes> need_;
   std::array<Bytes, 3> recent_{};  // The need in each of the last intervals.
+  Bytes certain_;
   Bytes ceiling_;
   bool swapped_ = false;
   Bytes shared_;

@@ -26,7 +26,7 @@ class Pace {
   Seconds next(const LastLook& look);
 
  private:
-  Seconds affordable_wait(Seconds cost, Seconds span);
+  Seconds affordable_wait(Seconds cost, Seconds span, Seconds longest);
 
   bool by_kernel_;
   Seconds interval_ = first();
@@ -34,6 +34,7 @@ class Pace {
   Seconds cost_{};   // Of the look before.
   LastLook before_;
   Bytes highest_;
+  std::optional<Seconds> over_at_;
 };
 
 }  // namespace cgleash

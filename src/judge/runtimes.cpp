@@ -8,31 +8,122 @@ namespace cgleash {
 namespace {
 
 using Kind = Runtime::Kind;
+using Words = std::vector<std::string_view>;
+
+constexpr std::array runtime_names{"", "Java", "Node.js", "a Go program", ".NET"};
+constexpr std::string_view end_of_entry{"\0", 1};
 
 constexpr double java_heap_share = 0.25;  // The default of -XX:MaxRAMPercentage.
 constexpr double node_heap_share = 0.5;
+constexpr double dotnet_heap_share = 0.75;
+// V8 lets the heap have this much at most, and twice as much where it sees a large machine or limit.
+constexpr Bytes node_largest_heap = mebibytes(2048);
+constexpr Bytes large_for_node = mebibytes(16384);
 
 bool holds(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [text](auto part) { return text.find(part) != std::string_view::npos; });
 }
 
-std::optional<double> java_heap(std::string_view settings) {
-  if (holds(settings, {"-Xmx", "-XX:MaxHeapSize=", "-XX:MaxRAM="})) return std::nullopt;
-  constexpr std::string_view option = "-XX:MaxRAMPercentage=";
-  const auto at = settings.rfind(option);
-  if (at == std::string_view::npos) return java_heap_share;
-  const auto rest = settings.substr(at + option.size());
-  const double percent = to_number(rest.substr(0, rest.find_first_not_of("0123456789."))).value_or(0);
+// What follows the prefix in the last word that has it.
+std::optional<std::string_view> value_after(const Words& words, std::string_view prefix) {
+  std::optional<std::string_view> value;
+  for (const auto word : words) {
+    if (word.starts_with(prefix)) value = word.substr(prefix.size());
+  }
+  return value;
+}
+
+bool has_any(const Words& words, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return value_after(words, prefix).has_value(); });
+}
+
+void add_variable(const ProcessTexts& texts, std::string_view prefix, Words& options) {
+  for (const auto word :
+       split(value_after(split(texts.environment, end_of_entry), prefix).value_or(""), " \t\n\"'")) {
+    options.push_back(word);
+  }
+}
+
+// The runtime's own options end at the class or the script. `with_values` are those that take the next word.
+void add_arguments(const ProcessTexts& texts, std::string_view with_values, Words& options) {
+  const Words words = split(texts.arguments, end_of_entry);
+  for (std::size_t i = 1; i < words.size() && (words[i][0] == '-' || words[i][0] == '@'); ++i) {
+    options.push_back(words[i]);
+    if (has_word(with_values, words[i])) ++i;
+  }
+}
+
+std::optional<double> java_heap(bool is_launcher, const ProcessTexts& texts) {
+  Words options;
+  add_variable(texts, "JAVA_TOOL_OPTIONS=", options);
+  if (is_launcher) {
+    add_variable(texts, "JDK_JAVA_OPTIONS=", options);
+    add_arguments(texts,
+                  "-cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports",
+                  options);
+  }
+  add_variable(texts, "_JAVA_OPTIONS=", options);
+  if (has_any(options, {"-Xmx", "-XX:MaxHeapSize=", "-XX:MaxRAM="})) return std::nullopt;
+  const double percent = to_number(value_after(options, "-XX:MaxRAMPercentage=").value_or("")).value_or(0);
   return percent >= 1 && percent <= 100 ? percent / 100 : java_heap_share;
+}
+
+std::optional<double> node_heap(const ProcessTexts& texts) {
+  Words options;
+  add_variable(texts, "NODE_OPTIONS=", options);
+  add_arguments(texts, "-e --eval -p --print -r --require --import --loader", options);
+  const bool fixed = has_any(options, {"--max-old-space-size=", "--max_old_space_size=", "--max-heap-size"});
+  return fixed ? std::nullopt : std::optional(node_heap_share);
+}
+
+std::optional<double> dotnet_heap(const ProcessTexts& texts) {
+  const Words variables = split(texts.environment, end_of_entry);
+  if (has_any(variables, {"DOTNET_GCHeapHardLimit=", "COMPlus_GCHeapHardLimit="})) return std::nullopt;
+  std::string_view hex = value_after(variables, "DOTNET_GCHeapHardLimitPercent=").value_or("");
+  if (hex.starts_with("0x")) hex.remove_prefix(2);
+  const auto percent = static_cast<double>(to_integer(hex, 16).value_or(0));
+  return percent >= 1 && percent < 100 ? percent / 100 : dotnet_heap_share;
+}
+
+// Whether it held more than the heap that Node.js has under any limit but a large one.
+bool needs_large_heap(Runtime runtime, Bytes size) {
+  return runtime.kind == Kind::node && runtime.heap_share && heap_of(runtime) > node_largest_heap &&
+         size > share_of(node_largest_heap, 0.9);
+}
+
+// A polled limit is in no file. Of the limits around it, only .NET is sure to look further than its own
+// cgroup.
+std::optional<Bytes> limit_seen_by(Runtime runtime, const Evidence& evidence) {
+  if (by_kernel(evidence.enforcement)) return evidence.limits.hard;
+  return runtime.kind == Kind::dotnet ? evidence.outer_bytes : evidence.launchers_limit;
 }
 
 }  // namespace
 
-Runtime identify_runtime(std::string_view name, std::string_view maps, std::string_view settings) {
-  if (name == "java" || holds(maps, {"/libjvm.so"})) return {Kind::java, java_heap(settings)};
-  if (name != "node" && !holds(maps, {"/libnode.so", "/node\n", "/nodejs\n"})) return {};
-  const bool fixed = holds(settings, {"--max-old-space-size=", "--max_old_space_size=", "--max-heap-size"});
-  return {Kind::node, fixed ? std::nullopt : std::optional(node_heap_share)};
+Runtime identify_runtime(std::string_view name, const ProcessTexts& texts) {
+  if (name == "java" || holds(texts.maps, {"/libjvm.so"}))
+    return {Kind::java, java_heap(name == "java", texts)};
+  // A program that is published as one file has no such library, but .NET 7 and later map this.
+  if (holds(texts.maps, {"/libcoreclr.so", "/memfd:doublemapper"})) return {Kind::dotnet, dotnet_heap(texts)};
+  if (name != "node" && !holds(texts.maps, {"/libnode.so", "/node\n", "/nodejs\n"})) return {};
+  return {Kind::node, node_heap(texts)};
+}
+
+Bytes heap_of(Runtime runtime) {
+  const Bytes heap = share_of(runtime.memory, runtime.heap_share.value_or(0));
+  if (runtime.kind != Kind::node) return heap;
+  // The threshold is a GiB lower, so that a machine counts whose hardware keeps some for itself.
+  return std::min(heap, node_largest_heap * (runtime.memory >= large_for_node - mebibytes(1024) ? 2 : 1));
+}
+
+std::string heap_option(Runtime runtime, Bytes heap) {
+  if (runtime.kind == Kind::java) return fmt::format("-Xmx{}m", whole_mebibytes(heap));
+  if (runtime.kind == Kind::node) return fmt::format("--max-old-space-size={}", whole_mebibytes(heap));
+  return fmt::format("the variable DOTNET_GCHeapHardLimit={:#x}", heap.count);
+}
+
+bool heap_has_stopped_growing(Runtime runtime) {
+  return runtime.kind == Kind::node && heap_of(runtime) >= node_largest_heap;
 }
 
 Bytes request_for_runtime(Runtime runtime, Bytes size) {
@@ -43,43 +134,46 @@ Bytes request_for_runtime(Runtime runtime, Bytes size) {
   if (!runtime.heap_share) return size * garbage;
   const Bytes request =
       std::max(size * garbage, share_of(size - outside_heap, 1 / (*runtime.heap_share * old_share)));
+  if (needs_large_heap(runtime, size)) return std::max(request, large_for_node);
   // Under a limit of 512 MiB or less, Node.js collects four times as often as just above it.
   constexpr Bytes roomy_for_node = mebibytes(640);
   constexpr Bytes little_to_collect = mebibytes(64);
   return runtime.kind == Kind::node && size > little_to_collect ? std::max(request, roomy_for_node) : request;
 }
 
-std::string describe(Runtime runtime) {
-  constexpr std::array names{"", "Java", "Node.js", "a Go program"};
-  const std::string name = names.at(static_cast<std::size_t>(runtime.kind));
+std::string describe(Runtime runtime, Bytes size) {
+  const std::string name = runtime_names.at(static_cast<std::size_t>(runtime.kind));
   if (!runtime.heap_share) return name + ", whose need depends on when it collects garbage";
+  if (needs_large_heap(runtime, size)) {
+    return fmt::format("{}, whose heap stops growing at {} under a limit below {}, unless it is given {}",
+                       name, human(node_largest_heap), human(large_for_node),
+                       heap_option(runtime, heap_of(runtime)));
+  }
+  if (heap_has_stopped_growing(runtime)) {
+    return fmt::format("{}, whose heap stops growing with the limit at {}", name, human(heap_of(runtime)));
+  }
   return fmt::format("{}, whose heap is {:g}% of the limit", name, *runtime.heap_share * 100);
 }
 
 void note_runtime(const Process& process, Evidence& evidence) {
   Clues& clues = evidence.clues;
-  const Runtime runtime = process.runtime;
+  Runtime runtime = process.runtime;
+  runtime.memory = std::min(runtime.memory, limit_seen_by(runtime, evidence).value_or(unlimited));
   if (request_for_runtime(runtime, process.bytes) > request_for_runtime(clues.runtime, clues.runtime_size)) {
     clues.runtime = runtime;
     clues.runtime_size = process.bytes;
   }
   if (!runtime.heap_share) return;
 
-  // A polled limit is in no file that the runtime reads.
-  const auto hard = evidence.limits.hard;
-  const auto seen = by_kernel(evidence.enforcement) ? hard : evidence.outer_bytes;
-  const Bytes heap = share_of(seen.value_or(unlimited), *runtime.heap_share);
   // A list that doubles fails long before it has filled the heap.
   constexpr std::int64_t least_part_filled = 4;
-  if (process.bytes * least_part_filled >= heap) clues.heap_may_be_full = true;
-  if (evidence.enforcement != Enforcement::poll || !hard || heap <= *hard) return;
-  const auto fitting = whole_mebibytes(*hard / 2);
-  const bool java = runtime.kind == Kind::java;
+  if (process.bytes * least_part_filled >= heap_of(runtime)) clues.heap_may_be_full = true;
+  const auto hard = evidence.limits.hard;
+  if (evidence.enforcement != Enforcement::poll || !hard || heap_of(runtime) <= *hard) return;
   evidence.warn({fmt::format(
-      "{} cannot see a polled limit, and sizes its heap from the machine, so garbage may get it killed. Give "
-      "it {}.",
-      java ? "Java" : "Node.js",
-      java ? fmt::format("-Xmx{}m", fitting) : fmt::format("--max-old-space-size={}", fitting))});
+      "{} may not see the job's limit. It then sizes its heap from the machine, and "
+      "garbage may get it killed. Give it {}.",
+      runtime_names.at(static_cast<std::size_t>(runtime.kind)), heap_option(runtime, *hard / 2))});
 }
 
 }  // namespace cgleash

@@ -12,6 +12,9 @@ constexpr Seconds throttled_gap{30};    // Each of our own system calls can then
 constexpr double crowded_share = 0.75;  // A need above this share of a limit leaves files little room.
 constexpr double working_share = 0.2;   // A job that uses this much of a core is getting work done.
 
+// A job that writes is held just below its hard limit.
+std::int64_t hits_of(const Sample& sample) { return sample.hard_hits + sample.soft_hits; }
+
 }  // namespace
 
 bool is_refaulting(const Sample& before, const Sample& after, Seconds span) {
@@ -55,12 +58,12 @@ bool Stalls::throttled_lately(Seconds at) const {
 }
 
 bool Stalls::fills_hard_limit(const Sample& sample, std::optional<Bytes> hard) const {
-  return hard && sample.hard_hits > before_.hard_hits && sample.need >= share_of(*hard, crowded_share);
+  return hard && hits_of(sample) > hits_of(before_) && sample.need >= share_of(*hard, crowded_share);
 }
 
 bool Stalls::suspect(const Sample& sample, std::optional<Bytes> hard, Seconds at) const {
   // At its own limit, a job whose need leaves plenty of room is only reading more than fits.
-  const bool only_reading = sample.hard_hits > before_.hard_hits && !fills_hard_limit(sample, hard);
+  const bool only_reading = hits_of(sample) > hits_of(before_) && !fills_hard_limit(sample, hard);
   return throttled_lately(at) || (is_refaulting(before_, sample, at - before_at_) && !only_reading);
 }
 

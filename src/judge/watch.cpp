@@ -17,10 +17,6 @@ constexpr Seconds time_to_die{10};  // A process that waits for a dead file serv
 
 Watch::Watch(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {
   for (const Warning& warning : plan.warnings) evidence_.warn(warning);
-  if (plan.unseen_work) {
-    evidence_.need_is_partial = true;
-    evidence_.warn({"The job may need more: " + *plan.unseen_work + ".", false});
-  }
   evidence_.clues.soft_limit_is_fixed = !plan.soft_is_share;
 }
 
@@ -31,7 +27,10 @@ void Watch::enclose(Enforcement enforcement, std::string_view cgroup, const Ance
   evidence_.limits = in_force;
   brake_ = std::min(soft_.brake(), loan_.brake());
   hard_.fit(ancestors);
-  if (!by_kernel(enforcement)) group_kill_.find(ancestors);
+  if (!by_kernel(enforcement) || !plan_.limits_memory()) group_kill_.find(ancestors);
+  for (const Ancestor& one : ancestors.all) {
+    if (one.is_launchers) evidence_.launchers_limit = one.limit.bytes;
+  }
 }
 
 void Watch::start(const OomCounts& counts) {
@@ -52,21 +51,24 @@ const Actions& Watch::step(const Observation& seen) {
 }
 
 void Watch::take(const Counters& counters) {
-  alarmed_ = alarmed_ || counters.alarm;
-  main_dying_ = counters.main_is_dying;
+  const bool is_polled = !by_kernel(evidence_.enforcement);
+  alarmed_ = alarmed_ || (counters.alarm && !is_polled);
+  main_dying_ = counters.victims.main;
   evidence_.counters_unreadable = !counters.counts;
   if (counters.counts) {
     evidence_.oom_killed = evidence_.oom_killed.value_or(false);
-    kills_.count(*counters.counts, now_, measured_.last().need, evidence_.supervisor_killed);
+    kills_.count(*counters.counts, counters.victims, now_, evidence_.supervisor_killed);
     stalls_.count_throttles(counters.counts->outer_throttles, now_);
   } else {
     evidence_.warn({"The kernel's counters of kills cannot be read, so a kill may go unexplained."});
   }
   if (!kills_.any()) loan_.no_kill_so_far();
   const bool main_lives = !evidence_.main_ended();
-  if (kills_.any() && main_lives && !look_.with_main) {
+  // A polled job's alarm is there to catch a victim while it dies. Other events of that cgroup raise it too.
+  if (is_polled && counters.alarm && counters.counts && !kills_.any() && now_ < look_.when) return;
+  if (kills_.any() && main_lives && !look_.with_victims) {
     // A large process takes seconds to die, so ask whether it is dying. Its own kill is then counted too.
-    look_ = {.with_main = true};
+    look_ = {.with_victims = true};
     return;
   }
   look_ = {.what = Look::At::usage,
@@ -86,6 +88,7 @@ bool Watch::wants_work() const {
 
 void Watch::add(const Sample& sample) {
   measured_.add(sample, now_);
+  kills_.add(sample, now_);
   loan_.add(sample, measured_.highest_need(), now_);
 }
 
@@ -130,9 +133,8 @@ void Watch::weigh_kills(const Usage& usage) {
                                    .usage = usage,
                                    .stands_in_for = hard_.stands_in_for(usage.ancestors),
                                    .limit_lowered = hard_.was_lowered(measured_.last().peak),
-                                   .need = measured_.last().need,
+                                   .sample = measured_.last(),
                                    .held = measured_.recent_need(),
-                                   .peak = measured_.last().peak,
                                    .main_killed = main_killed};
   auto found = kills_.weigh(situation);
   if (const auto limit = evidence_.limit_with_loan(); limit && found.filled_hard_limit) {
@@ -148,11 +150,14 @@ void Watch::weigh_kills(const Usage& usage) {
     evidence_.record(now_, "oom-kill", describe_kill(*found.victim, evidence_));
     loan_.explain(*found.victim, now_);  // A kill that the job outlives can be a recall too.
   }
+  if (!found.fatal && !evidence_.cause) evidence_.lost_processes += found.victims;
+  evidence_.may_have_lost_process = kills_.any_in_doubt();
   if (found.fatal) conclude(*found.fatal);
 }
 
 void Watch::take(const Processes& processes) {
   measured_.add(processes);
+  coverage_.add(processes);
   apply_limits(processes);
 }
 
@@ -166,6 +171,9 @@ void Watch::apply_limits(const Processes& processes) {
   const Sample& sample = measured_.last();
   const bool main_lives = !evidence_.main_ended();
   if (main_lives && soft_.apply(sample, now_, actions_)) conclude({Cause::soft_limit});
+  if (const auto limit = evidence_.limit_with_loan(); limit && plan_.hard && sample.soft_limit_throttles) {
+    writes_.apply(sample, *limit);
+  }
   set_brake();
   if (hard_.enforce(sample.need, processes, now_, actions_)) conclude({Cause::polled_limit});
   if (!main_lives || !by_kernel(evidence_.enforcement) || !stalls_.due(now_)) return finish_look();
@@ -173,9 +181,9 @@ void Watch::apply_limits(const Processes& processes) {
   look_ = {Look::At::activity};
 }
 
-// The soft limit and the loan share memory.high.
+// These three share memory.high.
 void Watch::set_brake() {
-  const Bytes brake = std::min(soft_.brake(), loan_.brake());
+  const Bytes brake = std::min({soft_.brake(), loan_.brake(), writes_.brake()});
   if (std::exchange(brake_, brake) != brake) actions_.add(SetLimits{{.brake = brake}});
 }
 
@@ -193,12 +201,25 @@ void Watch::take(const Spare& spare) {
 }
 
 void Watch::take(const LimitsSet& set) {
-  if (loan_.is_offered()) return loan_.take(set);
-  evidence_.limits.hard = set.hard;
+  if (!loan_.is_offered()) {
+    evidence_.limits.hard = set.hard;
+    return;
+  }
+  const Bytes lent = evidence_.loan.lent;
+  loan_.take(set);
+  if (evidence_.loan.lent == lent) return;
+  writes_ = {};
+  set_brake();
+}
+
+void Watch::take(Signalled sent) {
+  linger_.add_signal(sent.signal, now_);
+  coverage_.add_signal(sent.signal);
 }
 
 void Watch::take(JobWarned warned) {
   if (warned.of == Warned::of_soft_limit) soft_.record(warned, now_);
+  if (warned.delivered && plan_.warn_signal) coverage_.add_signal(*plan_.warn_signal);
 }
 
 void Watch::take(const Activity& activity) {
@@ -249,7 +270,7 @@ void Watch::finish_look() {
   if (std::exchange(phase_, Phase::lingering) != Phase::lingering) {
     look_ = {Look::At::leftovers};
   } else if (linger_.goes_on()) {
-    wait_for({Look::At::leftovers, now_ + std::min(choose_wait(), linger_.longest_wait(now_))});
+    wait_for({Look::At::leftovers, now_ + std::min(choose_wait(), linger_.longest_wait())});
   } else {
     finish_job();
   }
@@ -292,6 +313,14 @@ void Watch::finish_job() {
   time_.review(now_);
   hard_.review(measured_.last().peak.value_or(Bytes{}));
   measured_.review(now_);
+  if (evidence_.may_have_lost_process) {
+    evidence_.need_is_partial = true;
+    evidence_.warn(
+        {"The kernel killed a process for lack of memory just as one of the job's ended. Without a "
+         "cgroup, it cannot be told whether that was the same one.",
+         evidence_.exit_code != 0});
+  }
+  coverage_.review();
   phase_ = Phase::done;
   if (linger_.must_kill()) kill_job();
 }
@@ -315,9 +344,13 @@ void Watch::take(LauncherKilled killed) {
   if (phase_ == Phase::setting_up) finish_look();
 }
 
-// A process that changed its user is beyond our reach, and then the whole job ends.
-void Watch::take(CannotKill /*refused*/) {
+void Watch::take(ProcessKilled killed) {
   if (!is_watching()) return;
+  if (!killed.refused) {
+    ++evidence_.lost_processes;
+    return;
+  }
+  // A process that changed its user is beyond our reach, and then the whole job ends.
   conclude({Cause::polled_limit});
   finish_look();
 }
@@ -337,6 +370,12 @@ void Watch::conclude(const Finding& found) {
   evidence_.cause = time_.reached().value_or(finding.cause);
 }
 
+bool Watch::spares_leftovers() const {
+  const bool met_given_limit =
+      met_other_limit(verdict_of(evidence_)) || evidence_.cause == Cause::outer_stall;
+  return plan_.spares_leftovers() && !met_given_limit;
+}
+
 // This is repeated until nothing is left. On an overloaded node we wait as long as the job's processes do, so
 // only our own naps count toward giving up.
 void Watch::kill_job() {
@@ -345,14 +384,16 @@ void Watch::kill_job() {
   const bool first = std::exchange(phase_, Phase::killing) != Phase::killing;
   const bool by_oom_killer = (plan_.end_by_oom_kill && asked_too_little(verdict_of(evidence_))) ||
                              (evidence_.cause == Cause::recall && oom_kill_is_safer(measured_.last()));
-  // A launcher that only measures passes its own death on to the main process, as under a direct exec.
-  actions_.add(KillJob{.by_oom_killer = first && by_oom_killer, .main_only = plan_.enforce == Enforce::off});
+  // With no limit to uphold, the launcher passes its own death on to the main process, as under a direct
+  // exec.
+  actions_.add(KillJob{.by_oom_killer = first && by_oom_killer, .main_only = spares_leftovers()});
   nap_ = std::clamp(nap_ * 2, first_nap, longest_nap);
   napped_ += nap_;
   look_ = {Look::At::leftovers, now_ + nap_};
 }
 
 void Watch::take(const Leftovers& leftovers) {
+  evidence_.has_survivors = leftovers.any && spares_leftovers();
   if (phase_ == Phase::lingering) {
     // Leftovers are under the job's limits, and count toward its need. So they get a last look too.
     const bool none_at_all = !leftovers.any && !linger_.goes_on();
@@ -361,7 +402,7 @@ void Watch::take(const Leftovers& leftovers) {
     if (none_at_all) finish_job();
     return;
   }
-  const bool any_to_kill = leftovers.any && (plan_.enforce != Enforce::off || !evidence_.main_ended());
+  const bool any_to_kill = leftovers.any && (!spares_leftovers() || !evidence_.main_ended());
   if (any_to_kill && napped_ < time_to_die) return kill_job();
   evidence_.processes_left_behind = any_to_kill;
   // A job that was cut short is sampled once more, for the high-water marks of those that died since.

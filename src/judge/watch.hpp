@@ -5,6 +5,7 @@
 // Between these come short looks at the spare memory, for a job that borrows or is about to.
 #pragma once
 
+#include "judge/coverage.hpp"
 #include "judge/group_kill.hpp"
 #include "judge/hard_limit.hpp"
 #include "judge/kills.hpp"
@@ -17,6 +18,7 @@
 #include "judge/stalls.hpp"
 #include "judge/time_limit.hpp"
 #include "judge/work_done.hpp"
+#include "judge/write_brake.hpp"
 
 namespace cgleash {
 
@@ -35,6 +37,9 @@ class Watch {
   [[nodiscard]] const Look& next_look() const { return look_; }
   [[nodiscard]] bool done() const { return phase_ == Phase::done; }
 
+  // Whether the processes that outlast the main one are to go on running.
+  [[nodiscard]] bool spares_leftovers() const;
+
  private:
   enum class Phase { setting_up, watching, lingering, killing, last_sample, done };
 
@@ -46,8 +51,8 @@ class Watch {
   void take(const Leftovers& leftovers);
   void take(const ChildEnded& child);
   void take(LauncherKilled killed);
-  void take(Interrupted /*signal*/) { linger_.cut_short(); }
-  void take(CannotKill refused);
+  void take(Signalled sent);
+  void take(ProcessKilled killed);
   void take(TooManyTasks found);
   void take(const LimitsSet& set);
   void take(JobWarned warned);
@@ -78,6 +83,8 @@ class Watch {
   Measurements measured_{plan_, evidence_};
   WorkDone work_{plan_, evidence_};
   Linger linger_{plan_, evidence_};
+  Coverage coverage_{plan_, evidence_};
+  WriteBrake writes_;
   GroupKill group_kill_{evidence_};
   Kills kills_;
   Stalls stalls_;

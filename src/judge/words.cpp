@@ -8,8 +8,11 @@ namespace cgleash {
 namespace {
 
 // For a job that memory did not end.
-std::string harm_by_memory(const MemoryFacts& memory) {
+std::string harm_by_memory(const Report& report) {
+  const MemoryFacts& memory = report.memory;
+  const int lost = report.job.lost_processes.value_or(0);
   std::string text = memory.oom_killed == true ? " It lost a process for lack of memory." : "";
+  if (lost > 1) text = fmt::format(" It lost {} processes for lack of memory.", lost);
   if (const auto stalled = memory.stalled; stalled && *stalled > Seconds{}) {
     text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
   }
@@ -62,7 +65,11 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
   const auto& outer = report.limits.outer;
   const std::string limit = describe({cause, outer}, {report.limits.hard, report.limits.soft});
   const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
-  const std::string filled = what_filled_it(report.memory);
+  std::string filled = what_filled_it(report.memory);
+  if (const auto cache = evidence.clues.stuck_cache) {
+    filled.insert(
+        0, fmt::format(" Unwritten file cache held {}, and could not be freed in time.", human(*cache)));
+  }
   const double stalled = report.memory.stalled.value_or(Seconds{}).count();
   switch (cause) {
     case Cause::own_limit:
@@ -94,7 +101,7 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
     case Cause::wall_time:
     case Cause::cpu_time:
     case Cause::process_limit:
-      return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report.memory));
+      return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report));
     case Cause::launcher_killed: break;
   }
   if (report.memory.oom_killed.value_or(false)) {
@@ -165,7 +172,7 @@ std::string describe_stall(const Finding& finding, const JobLimits& limits, bool
 std::string describe_unseen(Unseen kind, Bytes most) {
   constexpr std::array reasons{"some of its processes hide their memory",
                                "shared memory or tmpfs files that no process touches cannot be counted",
-                               "the kernel's buffers for sockets and pipes cannot be counted",
+                               "the kernel's own memory for it, as for sockets and pipes, cannot be counted",
                                "files that are locked in memory cannot be counted",
                                "huge pages from hugetlbfs are not counted",
                                "it may have had a peak between two samples"};
@@ -195,7 +202,7 @@ std::string summarize(const Report& report, const Evidence& evidence, const Plan
                         of_size(report.limits.hard));
   }
   if (std::ranges::count(report.events, "recall", &Event::name) > 0) text += " The loan was recalled.";
-  return text + harm_by_memory(report.memory);
+  return text + harm_by_memory(report);
 }
 
 }  // namespace cgleash

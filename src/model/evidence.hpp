@@ -44,8 +44,9 @@ struct Clues {
   bool heap_may_be_full = false;
   // The job crawled, reading its mapped files back in. This is a guess at how much of them it uses.
   std::optional<Bytes> files_in_use;
-  // At the kill, most of the limit was cache that the kernel could not free. The need may well fit.
-  bool filled_by_cache = false;
+  // At the kill, so much of the limit was cache that the kernel could not free. The need may well fit.
+  std::optional<Bytes> stuck_cache;
+  FixedText<200> unseen_work;  // Why the request may have to cover more than this run has shown.
   double growth = 0;  // At the end: how much more it would take in as long again, as a share of its limit.
   bool soft_limit_is_fixed = false;  // It does not rise with the request.
 };
@@ -87,6 +88,9 @@ struct Evidence {
   std::optional<int> leftover_processes;
   std::optional<int> killed_processes;
   bool processes_left_behind = false;
+  bool has_survivors = false;  // Some of its processes were left running on purpose.
+  int lost_processes = 0;
+  bool may_have_lost_process = false;  // The kernel killed one, which may or may not have been the job's.
 
   std::optional<Bytes> need;
   bool need_is_exact = false;
@@ -107,6 +111,7 @@ struct Evidence {
   std::optional<Bytes> outer_bytes;
   FixedText<PATH_MAX> outer_cgroup;
   FixedText<PATH_MAX> cgroup;
+  std::optional<Bytes> launchers_limit;  // On the very cgroup that the launcher is in.
 
   FixedList<Event, 100> events;
   FixedList<Remark, 100> warnings;
@@ -132,6 +137,13 @@ struct Evidence {
     const Remark remark{Sentence(warning.text), warning.aloud};
     const auto same = [&](const Remark& known) { return known.text.str() == remark.text.str(); };
     if (!warnings.full() && std::ranges::none_of(warnings, same)) warnings.add(remark);
+  }
+  // The first reason stands.
+  void note_unseen_work(const std::string& why) {
+    need_is_partial = true;
+    if (!clues.unseen_work.empty()) return;
+    clues.unseen_work = why;
+    warn({"The job may need more: " + why + ".", false});
   }
   void record(Seconds at, const char* event, std::string_view detail) {
     if (events.full()) warn({"Only the first 99 events and the last are listed.", false});

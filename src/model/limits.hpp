@@ -22,6 +22,9 @@ constexpr bool by_kernel(Enforcement how) {
 // The kernel charges up to 64 pages at a time, so a cgroup this close to its limit has reached it.
 inline Bytes charge_batch() { return std::max(page_size() * 64, mebibytes(1)); }
 
+// The kernel holds a job back harder the further it is past memory.high, so that needs room to take hold.
+inline Bytes brake_below(Bytes hard) { return hard - std::min(std::max(hard / 32, mebibytes(8)), hard / 4); }
+
 // The limits that cgleash sets. One that is absent is left as the kernel made it.
 struct JobLimits {
   std::optional<Bytes> hard;
@@ -52,6 +55,7 @@ struct Ancestor {
   Bytes throttle = unlimited;        // Its memory.high.
   Bytes need;                        // Of all its processes. It is read only where a decision uses it.
   bool was_full = true;              // False if it is known never to have reached its limit.
+  bool is_launchers = false;         // The launcher is in this very cgroup, and so is a polled job.
   bool holds_other_cgroups = false;  // Beside the job's and the launcher's. It is read only for a loan.
 };
 

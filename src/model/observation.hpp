@@ -16,7 +16,7 @@ struct Look {
   At what = At::counters;
   Seconds when{};               // 0 is at once.
   bool or_on_alarm = false;     // Sooner, if the kernel signals a memory event.
-  bool with_main = false;       // For Counters::main_is_dying.
+  bool with_victims = false;    // For Counters::victims.
   bool with_ancestors = false;  // For Usage::ancestors and Usage::machine.
   bool with_work = false;       // For Usage::work.
   bool with_borrowers = false;  // For Spare::borrowers.
@@ -38,10 +38,16 @@ struct OomCounts {
   bool mixed_up = false;          // An ancestor's count cannot be read, and is part of the counts below it.
 };
 
+// Which processes had been sent SIGKILL before the counts were read.
+struct Victims {
+  bool main = false;
+  bool largest = false;  // It is looked at only under polling.
+};
+
 struct Counters {
   std::optional<OomCounts> counts;
   bool alarm = false;
-  bool main_is_dying = false;  // It had been sent SIGKILL before the counts were read.
+  Victims victims;
 };
 
 // Kinds of memory that a job can hold where they cannot be counted.
@@ -61,8 +67,9 @@ struct Sample {
   Bytes buffers;  // The part of a cgroup's need that is the kernel's, as for sockets and pipes.
   std::optional<Bytes> cache;
   std::optional<Bytes> peak;
-  Bytes mapped;  // The cache that is mapped into processes.
-  Bytes freed;   // Given back with MADV_FREE, but still resident. A cgroup's `cache` includes it.
+  Bytes mapped;     // The cache that is mapped into processes.
+  Bytes unwritten;  // The cache that cannot be dropped until the disk has taken it.
+  Bytes freed;      // Given back with MADV_FREE, but still resident. A cgroup's `cache` includes it.
 
   // Totals since the job started.
   Bytes faulted;  // The most that page faults can have added to the need.
@@ -72,7 +79,14 @@ struct Sample {
   std::int64_t hard_hits = 0;
   std::int64_t soft_hits = 0;
 
+  bool fault_sizes_vary = false;  // Each fault is taken for a large one, so `faulted` can be far too high.
+  bool was_full = true;           // False if the cgroup is known never to have reached its limit.
+
+  // These three are for polling.
   std::size_t processes_polled = 0;
+  bool any_dying = false;  // A process has been sent SIGKILL.
+  bool any_ended = false;  // Since the sample before. Only its parent knows how.
+
   bool soft_limit_throttles = false;  // The kernel holds the job back at its soft limit, and tells us.
 };
 
@@ -87,15 +101,16 @@ struct Usage {
   std::optional<Sample> sample;
   std::vector<LimitChange> changes;
   Ancestors ancestors;
-  Bytes machine = unlimited;
+  std::optional<Machine> machine;
   std::optional<Work> work;
 };
 
 // A language runtime that collects garbage, and so holds more or less memory as it sees fit.
 struct Runtime {
-  enum class Kind { none, java, node, go };
+  enum class Kind { none, java, node, go, dotnet };
   Kind kind = Kind::none;
   std::optional<double> heap_share;  // The part of the limit that it takes for its heap, if it goes by that.
+  Bytes memory = unlimited;          // What it takes for the limit: the machine's, unless it can see one.
 };
 
 struct Process {
@@ -135,9 +150,10 @@ struct Spare {
 struct Leftovers {
   bool any = false;
   // The rest is not read once the job is being killed.
-  Processes running;  // Only their PIDs and names.
-  Seconds cpu{};      // All that these have used.
-  bool any_runnable = false;
+  Processes running;          // Only their PIDs and names.
+  Seconds cpu{};              // All that these have used.
+  bool any_runnable = false;  // Or stopped, or waiting for a disk: none of those is idle by choice.
+  bool paused = false;        // The command is stopped, as by Ctrl-Z.
 };
 
 // The rest come without being asked for.
@@ -151,8 +167,10 @@ struct ChildEnded {
 
 enum class LauncherKilled { front, supervisor };
 
-// A signal has asked the launcher to end, and the main process is no longer there to take it.
-struct Interrupted {};
+// Somebody has sent this to the launcher or to its process group.
+struct Signalled {
+  int signal = 0;
+};
 
 struct LimitsSet {
   std::optional<Bytes> hard;  // As the kernel read it back.
@@ -165,8 +183,10 @@ struct JobWarned {
   Warned of = Warned::of_soft_limit;
 };
 
-// KillProcess was refused.
-struct CannotKill {};
+// What came of KillProcess, unless the process had ended already.
+struct ProcessKilled {
+  bool refused = false;
+};
 
 // The bomb guard has counted so many at once, and is killing the job's process group.
 struct TooManyTasks {
@@ -175,8 +195,8 @@ struct TooManyTasks {
 
 struct Observation {
   Seconds at{};
-  std::variant<Counters, Usage, Processes, Activity, Spare, Leftovers, ChildEnded, LauncherKilled,
-               Interrupted, LimitsSet, JobWarned, CannotKill, TooManyTasks>
+  std::variant<Counters, Usage, Processes, Activity, Spare, Leftovers, ChildEnded, LauncherKilled, Signalled,
+               LimitsSet, JobWarned, ProcessKilled, TooManyTasks>
       what;
   Seconds own_cpu{};  // All that the launcher has used. It is 0 where no further look depends on it.
 };
@@ -197,6 +217,8 @@ struct ShowLoan {
   LoanState state = LoanState::none;
   LoanState before = LoanState::none;
 };
+
+constexpr std::size_t most_victims = 64;  // At one look.
 
 struct KillProcess {
   int pid = 0;
@@ -221,6 +243,6 @@ struct TimelinePoint {
 };
 
 using Action = std::variant<SetLimits, WarnJob, ShowLoan, KillProcess, KillJob, RewriteReport, TimelinePoint>;
-using Actions = FixedList<Action, 12>;
+using Actions = FixedList<Action, most_victims + 12>;
 
 }  // namespace cgleash

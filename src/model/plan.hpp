@@ -65,7 +65,7 @@ struct Plan {
   bool soft_is_share = false;  // Of the hard limit.
   std::optional<Bytes> protect;
   std::optional<Bytes> swap;
-  Amount borrow;                     // A percentage is of the hard limit.
+  Amount borrow;  // A percentage is of the hard limit.
   Amount reserve{10, mebibytes(128)};
   Bytes machine_memory = unlimited;  // It is read only for a loan.
 
@@ -99,6 +99,15 @@ struct Plan {
   bool end_by_oom_kill = false;
   // The scheduler blames the job whenever a limit above its own runs out, so the job must meet ours first.
   bool stay_below_outer_limits = false;
+
+  // A run with no memory limit changes no outcome, unless it reaches another limit that it was given.
+  [[nodiscard]] bool limits_memory() const { return hard || soft; }
+  [[nodiscard]] bool ends_at_a_kill() const {
+    return on_oom == OnOom::job && limits_memory() && enforce != Enforce::off;
+  }
+  [[nodiscard]] bool spares_leftovers() const {
+    return enforce == Enforce::off || (!limits_memory() && !linger);
+  }
 
   [[nodiscard]] bool borrows() const { return borrow.of(unlimited) > Bytes{}; }
   [[nodiscard]] bool wants_io_over_time() const { return timeline && timeline_with.io; }

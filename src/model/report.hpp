@@ -45,6 +45,7 @@ struct JobFacts {
   std::optional<Bytes> written;
   std::optional<int> most_processes;
   std::optional<bool> most_processes_exact;
+  std::optional<int> lost_processes;
 };
 
 struct Limits {

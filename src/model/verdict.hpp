@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <string_view>
 
 namespace cgleash {
@@ -59,6 +60,14 @@ constexpr int status_not_found = 127;
 
 constexpr int status_of_failed_exec(int error) {
   return error == ENOENT ? status_not_found : status_cannot_execute;
+}
+
+constexpr bool asks_to_end(int signal) {
+  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+}
+
+constexpr bool stops_for_job_control(int signal) {
+  return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
 // How the launcher's own process ends.

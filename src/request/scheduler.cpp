@@ -1,9 +1,11 @@
 #include "request/scheduler.hpp"
 
 #include <cstdlib>
+#include <set>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash {
 namespace {
@@ -12,6 +14,8 @@ std::optional<std::string> variable(const char* name) {
   const char* value = getenv(name);
   return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
 }
+
+std::int64_t count_in(const char* name) { return to_integer(variable(name).value_or("")).value_or(0); }
 
 // The variable's number times `unit`. Nothing if it is unset or 0, which means "all of the node".
 std::optional<Bytes> scaled(const char* name, Bytes unit, int base = 10) {
@@ -72,14 +76,13 @@ Figure lsf_request(Ancestors (*own_ancestors)()) {
 
 // A task of an array is named as its scheduler's commands take it. Slurm and PBS give each an id of its own.
 std::optional<std::string> job_id() {
-  const auto task = [](const char* name) { return to_integer(variable(name).value_or("")).value_or(0); };
   if (auto id = variable("SLURM_JOB_ID")) return id;
   if (auto id = variable("LSB_JOBID")) {
-    return task("LSB_JOBINDEX") > 0 ? fmt::format("{}[{}]", *id, task("LSB_JOBINDEX")) : id;
+    return count_in("LSB_JOBINDEX") > 0 ? fmt::format("{}[{}]", *id, count_in("LSB_JOBINDEX")) : id;
   }
   if (auto id = variable("PBS_JOBID")) return id;
   const auto id = variable("SGE_ROOT") ? variable("JOB_ID") : std::nullopt;
-  return id && task("SGE_TASK_ID") > 0 ? fmt::format("{}.{}", *id, task("SGE_TASK_ID")) : id;
+  return id && count_in("SGE_TASK_ID") > 0 ? fmt::format("{}.{}", *id, count_in("SGE_TASK_ID")) : id;
 }
 
 std::optional<std::string> account() {
@@ -92,9 +95,37 @@ std::optional<std::string> account() {
 // With several tasks, nothing tells whether this job is one of them or starts them all.
 std::optional<int> slurm_cpus() {
   constexpr std::int64_t most_cpus = 1 << 20;
-  const auto cpus = to_integer(variable("SLURM_CPUS_ON_NODE").value_or("")).value_or(0);
+  const auto cpus = count_in("SLURM_CPUS_ON_NODE");
   const bool one_task = variable("SLURM_NTASKS").value_or("1") == "1";
   return one_task && cpus > 0 && cpus < most_cpus ? std::optional(static_cast<int>(cpus)) : std::nullopt;
+}
+
+// LSF's list is "HOST TASKS HOST TASKS ...", and PBS's file has a host on each line.
+std::int64_t count_nodes() {
+  const std::string for_lsf = variable("LSB_MCPU_HOSTS").value_or("");
+  const auto file = variable("PBS_NODEFILE");
+  const std::string for_pbs = (file ? read_file(AT_FDCWD, *file) : std::nullopt).value_or("");
+  const auto lines = split(for_pbs);
+  return std::max<std::int64_t>({count_in("SLURM_JOB_NUM_NODES"), std::ssize(split(for_lsf)) / 2,
+                                 std::ssize(std::set(lines.begin(), lines.end())),
+                                 variable("SGE_ROOT") ? count_in("NHOSTS") : 0});
+}
+
+std::optional<std::string> others_of_request() {
+  if (const auto nodes = count_nodes(); nodes > 1) return fmt::format("its request is for {} nodes", nodes);
+  // Slurm's, and those of Open MPI, of MPICH and its kin, and of PyTorch.
+  for (const char* name : {"SLURM_NTASKS", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                           "MV2_COMM_WORLD_SIZE", "LOCAL_WORLD_SIZE"}) {
+    if (const auto tasks = count_in(name); tasks > 1) return fmt::format("{} tasks share its request", tasks);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> earlier_part() {
+  const bool restarted = count_in("SLURM_RESTART_COUNT") > 0 || variable("LSB_RESTART") == "Y" ||
+                         (variable("SGE_ROOT") && count_in("RESTARTED") > 0);
+  if (!restarted) return std::nullopt;
+  return "it was restarted, and may have gone on from a checkpoint";
 }
 
 Figure slurm_request(std::optional<Bytes> limit) {
@@ -119,7 +150,11 @@ Figure slurm_request(std::optional<Bytes> limit) {
 }  // namespace
 
 SchedulerJob scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)()) {
-  SchedulerJob job{.id = job_id(), .account = account(), .cpus = slurm_cpus()};
+  SchedulerJob job{.id = job_id(),
+                   .account = account(),
+                   .cpus = slurm_cpus(),
+                   .shared_with = others_of_request(),
+                   .earlier_part = earlier_part()};
   job.in_batch = job.id || variable("_CONDOR_JOB_AD") || variable("_CONDOR_SCRATCH_DIR");
   try {
     const OuterLimit slurm = variable("SLURM_JOB_ID") ? slurm_limit(own_ancestors()) : OuterLimit{};

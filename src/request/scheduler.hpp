@@ -13,6 +13,9 @@ struct SchedulerJob {
   std::optional<Allocation> allocation;
   std::optional<std::string> account;
   std::optional<int> cpus;
+  // Why the scheduler's request, or any request, has to cover more than this run. See Plan::unseen_work.
+  std::optional<std::string> shared_with;
+  std::optional<std::string> earlier_part;
 };
 
 // A damaged figure is a Failure, unless the request is given another way. The ancestors are read only where

@@ -12,5 +12,6 @@ namespace cgleash {
 
 // Before `job` runs, and while we are still in its session. If it fails, only the supervisor counts.
 Helper start_bomb_guard(const Run& run, pid_t job);
+void stop_bomb_guard(const Run& run, Helper& guard);
 
 }  // namespace cgleash

@@ -2,7 +2,9 @@
 
 #include <sys/wait.h>
 
+#include "enclosure/scope.hpp"
 #include "supervise/terminal.hpp"
+#include "supervise/witness.hpp"
 #include "sys/machine.hpp"
 #include "sys/proc.hpp"
 
@@ -16,7 +18,7 @@ class Front {
         supervisor_(supervisor),
         to_supervisor_(to_supervisor),
         terminal_(terminal),
-        witness_(run.shared.question, run.front) {}
+        witness_(run.front) {}
 
   // As PID 1 we must reap orphans too. The job comes to us only after the supervisor's death, and is left
   // for take_over().
@@ -33,23 +35,17 @@ class Front {
 
   void take(const siginfo_t& signal) {
     if (signal.si_pid == supervisor_) return;
-    const Relay relay = to_relay(signal);
+    Relay relay = to_relay(signal);
+    shared_.signals_sent |= signal_bit(relay.number);
     if (asks_to_end(relay.number)) asked_to_end_ = {relay.number, now()};
     const bool to_group = witness_.saw(signal);
-    const auto group = own_group();
-    if (group && relay.number == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group)) {
-      killpg(*group, SIGCONT);
-      return;
-    }
-    // Started directly, the job would have led our group, so a signal to our group is meant for all of its.
-    // So it is if we ourselves have moved it to the guard's.
-    const bool moved = shared_.guard != 0;
-    if (group && to_group && (moved || getpgrp() == getpid()) && killpg(*group, relay.number) == 0) return;
-    const bool reached_job = to_group && !group && !moved && !shared_.job_reaped;
-    // A SIGCONT wipes a stop from the witness's queue, and we may then have relayed that stop late.
-    if (reached_job && !(relay.number == SIGCONT && std::exchange(relayed_stop_, false))) return;
-    if (stops_for_job_control(relay.number)) relayed_stop_ = true;
+    // The guard passes on to us what the terminal has sent to the job's group.
+    const bool from_guard = shared_.guard != 0 && signal.si_pid == shared_.guard;
+    relay.reached_job = from_guard || reaches_job(relay.number, to_group);
+    if (!relay.reached_job && stops_for_job_control(relay.number)) relayed_stop_ = true;
     write_all(to_supervisor_, {reinterpret_cast<const char*>(&relay), sizeof relay});
+    // While leftovers are waited for, there is no main process whose stop we could mirror.
+    if (relay.number == SIGTSTP && shared_.job_reaped) stop(SIGTSTP, false);
   }
 
   // The supervisor wakes us when the job has left our group, or stopped.
@@ -65,7 +61,15 @@ class Front {
     }
   }
 
-  // How long to wait for the next signal. Soon after one that asks us to end, a file that hangs ends us.
+  // How long to wait for the next signal.
+  std::optional<Seconds> patience() {
+    const auto for_files = check_files();
+    const auto for_witness = witness_.forget_strays();
+    return for_witness ? for_witness : for_files;
+  }
+
+ private:
+  // Soon after a signal that asks us to end, a file that hangs ends us. Returns when to check again.
   std::optional<Seconds> check_files() {
     constexpr Seconds soon{60};
     constexpr Seconds time_to_write{3};
@@ -77,9 +81,25 @@ class Front {
     end_process(shared_.fallback_ending.value_or(Ending{true, signal}));
   }
 
- private:
+  // Whether the job has the signal already, or gets it here. Otherwise the supervisor is to relay it.
+  bool reaches_job(int signal, bool to_group) {
+    const auto group = own_group();
+    if (group && signal == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group)) {
+      killpg(*group, SIGCONT);
+      return true;
+    }
+    // Started directly, the job would have led our group, so a signal to our group is meant for all of its.
+    // So it is if we ourselves have moved it to the guard's.
+    const bool moved = shared_.guard != 0;
+    if (group && to_group && (moved || getpgrp() == getpid()) && killpg(*group, signal) == 0) return true;
+    if (!to_group || group || moved) return false;
+    // A SIGCONT wipes a stop from the witness's queue, and we may then have relayed that stop late.
+    return signal != SIGCONT || !std::exchange(relayed_stop_, false);
+  }
+
   // The job's process group, if it has left ours.
   [[nodiscard]] std::optional<pid_t> own_group() const {
+    if (shared_.job_reaped && shared_.guard != 0) return shared_.guard;
     const pid_t group = shared_.job > 0 && !shared_.job_reaped ? getpgid(shared_.job) : -1;
     return group >= 0 && group != getpgrp() ? std::optional(group) : std::nullopt;
   }
@@ -87,18 +107,19 @@ class Front {
   // A SIGCONT could undo a stop that the job meant. So it is sent only if a process may have stopped for the
   // terminal without the main one, whose stops we hear of. That is so under timeout(1).
   void lend_terminal_unasked() {
-    const auto group = terminal_.is_spare() && !shared_.job_stopped ? own_group() : std::nullopt;
+    const auto group =
+        terminal_.is_spare() && !shared_.job_stopped && !shared_.job_reaped ? own_group() : std::nullopt;
     if (!group || !terminal_.lend_to(*group)) return;
     const auto main = proc_is_ours() ? read_stat(shared_.job) : std::nullopt;
     if (!main || (main->resists_terminal && !main->never_execed)) killpg(*group, SIGCONT);
   }
 
-  void stop(int signal) const {
+  void stop(int signal, bool with_job = true) const {
     const sigset_t stopping = only(signal);
     const timespec at_once{};
     // Raised before the check, so that a SIGCONT from the supervisor cannot fall between the two.
     kill(getpid(), signal);
-    if (!shared_.job_stopped) sigtimedwait(&stopping, nullptr, &at_once);
+    if (with_job && !shared_.job_stopped) sigtimedwait(&stopping, nullptr, &at_once);
     sigprocmask(SIG_UNBLOCK, &stopping, nullptr);
     sigprocmask(SIG_BLOCK, &stopping, nullptr);
   }
@@ -120,10 +141,11 @@ void stand_for_job(const Run& run, pid_t supervisor, int to_supervisor) {
   Front front(run, supervisor, to_supervisor, terminal);
   run.shared.front_ready = true;
   while (true) {
-    for (auto signal = next_signal(front.check_files()); signal; signal = next_signal(Seconds{})) {
+    for (auto signal = next_signal(front.patience()); signal; signal = next_signal(Seconds{})) {
       if (signal->si_signo != SIGCHLD) {
         front.take(*signal);
       } else if (front.supervisor_ended()) {
+        if (run.shared.evidence.has_survivors) keep_login_for_survivors(run.shared.address.name.str());
         return;
       }
     }

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <bit>
 #include <cmath>
 #include <set>
 
@@ -36,6 +37,11 @@ Observation Kernel::wait(const Look& look) {
       now_ = now() - shared_.started;
       return {now_, TooManyTasks{count}};
     }
+    if (const auto signals = shared_.signals_sent.load(); signals != 0) {
+      const int signal = std::countr_zero(signals) + 1;
+      shared_.signals_sent &= ~signal_bit(signal);
+      return {now_, Signalled{signal}};
+    }
     const bool takes_a_break = ++reaped_in_a_row_ > most_in_a_row;
     if (takes_a_break) sleep({});
     if (auto ended = must_reap_ && !takes_a_break ? reap() : std::nullopt) return *ended;
@@ -62,7 +68,10 @@ void Kernel::sleep(const Look& look) {
              std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
   // Such a signal came before the job existed, or from somebody who signals all of cgleash by name.
   const auto signal = waits[0].revents != 0 ? next_signal(Seconds{}) : std::nullopt;
-  if (signal && signal->si_signo != SIGCHLD && !in_front_) pass_on(to_relay(*signal));
+  if (signal && signal->si_signo != SIGCHLD && !in_front_) {
+    shared_.signals_sent |= signal_bit(signal->si_signo);
+    pass_on(to_relay(*signal), false);
+  }
   if (waits[1].revents != 0) take_relay();
   // The front lends the terminal to a job that has left its process group.
   if (!run_.leads_shells_job || jobs_group_ == shared_.job || !main_lives()) return;
@@ -70,15 +79,21 @@ void Kernel::sleep(const Look& look) {
   if (group != run_.front && std::exchange(jobs_group_, group) != group) signal_front(SIGCHLD);
 }
 
-void Kernel::pass_on(const Relay& relay) {
-  if (main_lives()) deliver(relay, shared_.job);
-  if (!main_lives() && asks_to_end(relay.number)) news_.push_back({now_, Interrupted{}});
+// Whoever signals each of our processes means the job to get it once.
+void Kernel::pass_on(const Relay& relay, bool from_front) {
+  constexpr Seconds one_round{0.1};
+  const auto last = std::exchange(last_passed_, Passed{relay, from_front, now_});
+  const bool is_twin = last && last->from_front != from_front && last->relay.number == relay.number &&
+                       last->relay.sender == relay.sender && now_ - last->at < one_round;
+  if (is_twin) last_passed_.reset();
+  const bool has_it = relay.reached_job || (is_twin && !last->relay.reached_job);
+  if (main_lives() && !has_it) deliver(relay, shared_.job);
 }
 
 void Kernel::take_relay() {
   Relay relay;
   const auto got = ::read(from_front_.get(), &relay, sizeof relay);
-  if (got == sizeof relay) pass_on(relay);
+  if (got == sizeof relay) pass_on(relay, true);
   if (got != 0) return;
   from_front_ = Fd();
   news_.push_back({now_, LauncherKilled::front});
@@ -108,6 +123,11 @@ std::optional<Observation> Kernel::reap() {
     if (WIFSTOPPED(status) || WIFCONTINUED(status)) continue;
     if (ended.process.is_main) shared_.job_reaped = true;
     if (WIFEXITED(status)) ended.exit_code = WEXITSTATUS(status);
+    // A job can obey a signal to the group, and exit, before the front has woken up to it.
+    constexpr Seconds time_to_set_handler{0.02};
+    if (ended.process.is_main && ended.exit_code == 0 && now_ > time_to_set_handler && proc_is_ours()) {
+      shared_.signals_sent |= read_status(run_.front).value_or(ProcessStatus{}).pending;
+    }
     if (WIFSIGNALED(status)) ended.signal = WTERMSIG(status);
     ended.process.high_water = kibibytes(usage.ru_maxrss);
     // The mark may be from before the exec, and then only the faults tell how large the job was.
@@ -139,11 +159,12 @@ void Kernel::signal_front(int signal) const {
 
 Observation Kernel::read(const Look& look) {
   if (look.what == Look::At::counters) {
-    const bool dying = look.with_main && is_being_killed(shared_.job);
+    const Victims victims =
+        look.with_victims ? enclosure_.find_victims(main_lives() ? shared_.job.load() : 0) : Victims{};
     // If the front could not open the job's cgroup, the counts that it can read are not the job's.
     const bool same_counts = enclosure_.enforcement == shared_.evidence.enforcement;
     return {now_, Counters{same_counts ? enclosure_.count_ooms() : std::nullopt,
-                           std::exchange(alarmed_, false), dying}};
+                           std::exchange(alarmed_, false), victims}};
   }
   Observation seen;
   if (look.what == Look::At::usage) {
@@ -152,7 +173,7 @@ Observation Kernel::read(const Look& look) {
     if (look.with_work) usage.work = enclosure_.work(childless_);
     if (look.with_ancestors) {
       usage.ancestors = enclosure_.ancestry.read(Ancestry::Needs::to_explain_a_kill);
-      usage.machine = machine_memory();
+      usage.machine = read_machine();
     }
     seen.what = std::move(usage);
   } else if (look.what == Look::At::processes) {
@@ -183,8 +204,10 @@ Leftovers Kernel::list_leftovers() {
     if ((stat.state == 'Z' && stat.threads == 1) || (stat.state == '?' && !cpu)) continue;
     leftovers.running.push_back({pid, FixedText<64>(stat.name)});
     leftovers.cpu += cpu.value_or(Seconds{});
-    leftovers.any_runnable = leftovers.any_runnable || stat.state == 'R' || stat.state == 'D';
+    leftovers.any_runnable =
+        leftovers.any_runnable || std::string_view("RDT").find(stat.state) != std::string_view::npos;
   }
+  leftovers.paused = read_stat(run_.front).value_or(ProcessStat{}).state == 'T';
   return leftovers;
 }
 
@@ -197,23 +220,24 @@ Runtime Kernel::runtime_of(int pid, const ProcessStatus& status) {
   if (runtime.kind != Runtime::Kind::none || status.threads < threads * 2) return runtime;
   threads = status.threads;
   const auto text = [pid](const char* file) { return read_of_process(pid, file).value_or(""); };
-  return runtime = identify_runtime(status.name, text("maps"), text("environ") + text("cmdline"));
+  runtime = identify_runtime(status.name, {text("maps"), text("environ"), text("cmdline")});
+  runtime.memory = machine_memory();
+  return runtime;
 }
 
 Processes Kernel::list_processes() {
+  // Until its exec, the main process is a copy of ours.
+  if (!main_has_execed_ && proc_is_ours()) {
+    main_has_execed_ = !read_stat(shared_.job).value_or(ProcessStat{}).never_execed;
+  }
+  const auto statuses = enclosure_.statuses();
+  std::erase_if(runtimes_, [&](const auto& known) { return !statuses.contains(known.first); });
   Processes processes;
-  const auto pids = proc_is_ours() ? enclosure_.processes() : std::vector<int>{};
-  std::erase_if(runtimes_, [&](const auto& known) { return std::ranges::count(pids, known.first) == 0; });
-  for (const int pid : pids) {
-    // Until its exec, the main process is a copy of ours.
-    if (pid == shared_.job && !main_has_execed_) {
-      main_has_execed_ = !read_stat(pid).value_or(ProcessStat{}).never_execed;
-    }
-    const auto status = pid != shared_.job || main_has_execed_ ? read_status(pid) : std::nullopt;
-    if (!status || status->high_water == Bytes{}) continue;  // It has given its memory back.
-    processes.push_back({pid, FixedText<64>(status->name), status->anonymous + status->shared,
-                         status->high_water, status->file, pid == shared_.job, status->shared,
-                         runtime_of(pid, *status)});
+  for (const auto& [pid, status] : statuses) {
+    const bool has_no_memory = status.high_water == Bytes{};
+    if (has_no_memory || (pid == shared_.job && !main_has_execed_)) continue;
+    processes.push_back({pid, FixedText<64>(status.name), status.held(), status.high_water, status.file,
+                         pid == shared_.job, status.shared, runtime_of(pid, status)});
   }
   return processes;
 }
@@ -233,9 +257,9 @@ void Kernel::perform(const Action& action) {
       set_first_choice(enclosure_.processes(), borrows);
     }
   }
-  if (const auto* victim = std::get_if<KillProcess>(&action);
-      victim != nullptr && kill(victim->pid, SIGKILL) != 0) {
-    news_.push_back({now_, CannotKill{}});
+  if (const auto* victim = std::get_if<KillProcess>(&action)) {
+    const bool sent = kill(victim->pid, SIGKILL) == 0;
+    if (sent || errno != ESRCH) news_.push_back({now_, ProcessKilled{!sent}});
   }
 }
 

@@ -16,6 +16,12 @@ class Kernel {
   void perform(const Action& action);
 
  private:
+  struct Passed {
+    Relay relay;
+    bool from_front;
+    Seconds at;
+  };
+
   void sleep(const Look& look);
   void take_relay();
   std::optional<Observation> reap();
@@ -23,7 +29,7 @@ class Kernel {
   void signal_front(int signal) const;
   [[nodiscard]] bool main_lives() const { return shared_.job != 0 && !shared_.job_reaped; }
   Observation read(const Look& look);
-  void pass_on(const Relay& relay);
+  void pass_on(const Relay& relay, bool from_front);
   Processes list_processes();
   Leftovers list_leftovers();
   Runtime runtime_of(int pid, const ProcessStatus& status);
@@ -40,6 +46,7 @@ class Kernel {
   Seconds now_{};
   // The runtime of each process that has threads, and how many it had when that was looked up.
   std::map<int, std::pair<Runtime, std::int64_t>> runtimes_;
+  std::optional<Passed> last_passed_;
   bool main_has_execed_ = false;
   bool alarmed_ = false;
   bool must_reap_ = false;

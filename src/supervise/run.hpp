@@ -3,7 +3,8 @@
 
 #include "enclosure/enclosure.hpp"
 #include "judge/watch.hpp"
-#include "supervise/witness.hpp"
+#include "supervise/signals.hpp"
+#include "sys/futex.hpp"
 
 namespace cgleash {
 
@@ -21,7 +22,8 @@ struct SharedState {
   std::atomic<bool> job_stopped{false};
   std::atomic<bool> job_reaped{false};
   std::atomic<int> stop_to_mirror{0};  // The signal, until the front takes it.
-  Question question;
+  std::atomic<bool> guard_may_go{false};
+  std::atomic<std::uint64_t> signals_sent{0};  // To the launcher, until the watch is told. See signal_bit().
   // The errno, written by the job's process if it fails before it becomes the job.
   int privileges_error = 0;
   int exec_error = 0;

@@ -8,15 +8,12 @@
 #include "base/failure.hpp"
 
 namespace cgleash {
-namespace {
 
 sigset_t all_signals() {
   sigset_t all{};
   sigfillset(&all);
   return all;
 }
-
-}  // namespace
 
 sigset_t only(int signal) {
   sigset_t set{};
@@ -67,7 +64,7 @@ std::optional<siginfo_t> next_signal(std::optional<Seconds> patience) {
 }
 
 Relay to_relay(const siginfo_t& signal) {
-  return {signal.si_signo, signal.si_code == SI_QUEUE, signal.si_value};
+  return {signal.si_signo, signal.si_code == SI_QUEUE, signal.si_value, signal.si_pid};
 }
 
 void deliver(const Relay& relay, pid_t job) {

@@ -12,6 +12,7 @@
 namespace cgleash {
 
 sigset_t only(int signal);
+sigset_t all_signals();
 
 // What the launcher was started with and had to change, for the job to get back.
 struct InheritedSignals {
@@ -35,18 +36,12 @@ struct Relay {
   int number = 0;
   bool queued = false;  // It came from sigqueue(), with a value.
   sigval value{};
+  pid_t sender = 0;
+  bool reached_job = false;  // It went to the whole process group.
 };
 
 Relay to_relay(const siginfo_t& signal);
 void deliver(const Relay& relay, pid_t job);
-
-constexpr bool asks_to_end(int signal) {
-  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
-}
-
-constexpr bool stops_for_job_control(int signal) {
-  return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-}
 
 // Exits, or dies by the signal without a core. No destructor runs.
 [[noreturn]] void end_process(Ending ending);

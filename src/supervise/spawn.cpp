@@ -42,7 +42,7 @@ bool drop_privileges(const Plan& plan) {
 
 [[noreturn]] void become_job(const Run& run, pid_t supervisor, char* const* argv) {
   SharedState& shared = run.shared;
-  if (run.plan.enforce != Enforce::off) offer_to_oom_killer();
+  if (run.plan.limits_memory() && run.plan.enforce != Enforce::off) offer_to_oom_killer();
   shared.job_born.change(0, 1);
   if (!drop_privileges(run.plan)) {
     shared.privileges_error = errno;

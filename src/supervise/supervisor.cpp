@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "supervise/bomb_guard.hpp"
 #include "supervise/kernel.hpp"
 #include "supervise/spawn.hpp"
 
@@ -14,6 +15,17 @@ struct HeldJob {
   Helper bomb_guard;
 };
 
+// A count that is the difference of two dips if an ancestor runs out between them. At the start, that would
+// make the next reading look like a rise.
+OomCounts first_counts(Enclosure& enclosure) {
+  OomCounts counts = enclosure.count_ooms().value_or(OomCounts{});
+  if (!counts.by_notification) return counts;
+  const OomCounts again = enclosure.count_ooms().value_or(counts);
+  counts.own = std::max(counts.own, again.own);
+  std::ranges::transform(counts.outer, again.outer, counts.outer.begin(), std::ranges::max);
+  return counts;
+}
+
 // Sets the limits, and starts the job in the enclosure.
 HeldJob start_in(std::unique_ptr<Enclosure> enclosure, const Run& run, Outputs& outputs) {
   SharedState& shared = run.shared;
@@ -23,7 +35,7 @@ HeldJob start_in(std::unique_ptr<Enclosure> enclosure, const Run& run, Outputs& 
   for (const Warning& warning : enclosure->warnings) shared.evidence.warn(warning);
   // Until the front has its witness, a signal to the group would reach the job twice.
   while (!shared.front_ready && getppid() == run.front) usleep(100);
-  shared.watch.start(enclosure->count_ooms().value_or(OomCounts{}));
+  shared.watch.start(first_counts(*enclosure));
   Helper bomb_guard = spawn_job(run, *enclosure, outputs);
 
   run.close_inherited();
@@ -63,13 +75,12 @@ Ending run_to_end(const Run& run, HeldJob& job, Outputs& outputs, Fd from_front)
   constexpr Seconds time_to_empty{10};
   Enclosure& enclosure = *job.enclosure;
   follow(run.shared.watch, Kernel(run, enclosure, outputs, std::move(from_front)), outputs);
-  job.bomb_guard.kill();
-  job.bomb_guard.wait(time_to_empty);
-  run.shared.question.signal.change(Question::none, Question::no_more);
+  stop_bomb_guard(run, job.bomb_guard);
   Evidence& evidence = run.shared.evidence;
-  if (!enclosure.remove(evidence.processes_left_behind ? Seconds{} : time_to_empty) ||
+  const Survivors survivors = run.shared.watch.spares_leftovers() ? Survivors::give_back : Survivors::kill;
+  if (!enclosure.remove(evidence.processes_left_behind ? Seconds{} : time_to_empty, survivors) ||
       evidence.processes_left_behind) {
-    evidence.warn({"Some processes of the job could not be killed, and are left behind."});
+    evidence.warn({"Some processes of the job could not be killed or moved, and are left behind."});
   }
   const auto failure = start_failure(run);
   return failure ? outputs.finish_not_started(*failure) : outputs.finish();

@@ -2,35 +2,39 @@
 // The receiver cannot tell the two apart, but an idle process in the same group gets only the first kind.
 #pragma once
 
+#include <array>
+
 #include "supervise/signals.hpp"
 #include "sys/futex.hpp"
 
 namespace cgleash {
 
-// What the front asks the witness, in shared memory.
-struct Question {
-  static constexpr int none = 0;
-  static constexpr int no_more = -1;  // The job has ended, so the witness can.
-  Futex signal;
-  pid_t sender = 0;
-  bool saw = false;
-};
-
 class Witness {
  public:
-  Witness(Question& question, pid_t front);
+  explicit Witness(pid_t front);
   Witness(const Witness&) = delete;
   Witness& operator=(const Witness&) = delete;
   ~Witness();
 
   bool saw(const siginfo_t& signal);
 
- private:
-  int answer_questions();
+  // A signal that was sent to the witness alone must not be taken for the twin of a later one. Call this
+  // whenever no signal is waiting for the front, and again within the time that it returns.
+  std::optional<Seconds> forget_strays();
 
-  Question& question_;
+ private:
+  using Counts = std::array<unsigned, NSIG>;
+
+  int listen();
+  [[nodiscard]] Counts heard() const;
+
   pid_t front_;
   pid_t pid_ = -1;
+  Futex asked_;  // 1 until the witness has counted all the signals that it has.
+  std::array<std::atomic<unsigned>, NSIG> heard_{};
+  Counts matched_{};
+  Counts strays_{};  // What it had heard at `strays_at_`.
+  std::optional<Seconds> strays_at_;
 };
 
 }  // namespace cgleash

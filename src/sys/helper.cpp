@@ -37,10 +37,10 @@ std::optional<std::string> Helper::wait(Seconds patience) {
   return line.empty() ? "its process was killed" : line.substr(0, line.size() - 1);
 }
 
-void Helper::kill() const {
+void Helper::kill(int signal) const {
   // While it holds the pipe open, its PID is still its own.
   pollfd ended{answer_.get(), 0, 0};
-  if (answer_ && poll(&ended, 1, 0) == 0) ::kill(pid_, SIGKILL);
+  if (answer_ && poll(&ended, 1, 0) == 0) ::kill(pid_, signal);
 }
 
 }  // namespace cgleash

@@ -1,6 +1,7 @@
 // A process that does one piece of work which may hang, and answers with a line of text.
 #pragma once
 
+#include <csignal>
 #include <functional>
 
 #include "base/units.hpp"
@@ -18,7 +19,7 @@ class Helper {
 
   // The answer, or nothing if it is still at work after this long. A copy in another process can wait too.
   std::optional<std::string> wait(Seconds patience);
-  void kill() const;
+  void kill(int signal = SIGKILL) const;
 
  private:
   int pid_ = 0;

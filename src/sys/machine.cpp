@@ -62,6 +62,10 @@ Bytes largest_plain_fault() {
   return largest;
 }
 
+Bytes huge_page_pool() {
+  return counted_size(read_record(AT_FDCWD, "/proc/meminfo").value_or(""), "Hugetlb", kibibytes(1));
+}
+
 std::optional<Machine> read_machine() {
   const std::string text = read_record(AT_FDCWD, "/proc/meminfo").value_or("");
   if (!keyed_text(text, "MemAvailable")) return std::nullopt;

@@ -19,6 +19,8 @@ int machine_cores();  // All of them: a job can leave those that it is bound to.
 // transparent huge pages of other sizes are turned on.
 Bytes largest_plain_fault();
 
+Bytes huge_page_pool();  // All that is set aside for hugetlbfs.
+
 // Nothing if /proc/meminfo cannot be read.
 std::optional<Machine> read_machine();
 

@@ -5,6 +5,8 @@
 
 #include <array>
 #include <bit>
+#include <charconv>
+#include <climits>
 #include <csignal>
 #include <map>
 #include <set>
@@ -15,8 +17,6 @@
 
 namespace cgleash {
 namespace {
-
-std::string proc_path(int pid, std::string_view file) { return fmt::format("/proc/{}/{}", pid, file); }
 
 Bytes kib_field(std::string_view text, std::string_view key) { return counted_size(text, key, kibibytes(1)); }
 
@@ -43,6 +43,8 @@ std::multimap<int, int> children_by_parent() {
 }
 
 }  // namespace
+
+std::string proc_path(int pid, std::string_view file) { return fmt::format("/proc/{}/{}", pid, file); }
 
 CpuTime Ticks::time() const {
   const Seconds tick = Seconds(1) / sysconf(_SC_CLK_TCK);
@@ -90,26 +92,25 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
 }
 
 ProcessStatus parse_status(std::string_view text) {
-  int caught = 0;
-  const auto caught_mask = keyed_text(text, "SigCgt").value_or("");
-  for (const char& digit : caught_mask) {
-    caught += std::popcount(static_cast<unsigned>(to_integer({&digit, 1}, 16).value_or(0)));
-  }
-  // SigPnd is no guide: the kernel puts SIGKILL there for each thread of any process that exits.
-  const auto pending = keyed_text(text, "ShdPnd").value_or("");
-  const auto low_bits =
-      pending.size() < 4 ? 0 : to_integer(pending.substr(pending.size() - 4), 16).value_or(0);
+  const auto signals = [text](std::string_view key) {
+    std::uint64_t set = 0;
+    const auto digits = keyed_text(text, key).value_or("");
+    std::from_chars(digits.data(), digits.data() + digits.size(), set, 16);
+    return set;
+  };
   return {.name = std::string(keyed_text(text, "Name").value_or("")),
           .anonymous = kib_field(text, "RssAnon") + kib_field(text, "VmSwap"),
           .shared = kib_field(text, "RssShmem"),
           .file = kib_field(text, "RssFile"),
+          .page_tables = kib_field(text, "VmPTE"),
           .high_water = kib_field(text, "VmHWM"),
           .locked = kib_field(text, "VmLck"),
           .huge_pages = kib_field(text, "HugetlbPages"),
           .threads = counter(text, "Threads"),
           .descriptor_slots = counter(text, "FDSize"),
-          .signals_caught = caught,
-          .being_killed = (low_bits & (1 << (SIGKILL - 1))) != 0};
+          .signals_caught = std::popcount(signals("SigCgt")),
+          // SigPnd is no guide: the kernel puts SIGKILL there for each thread of any process that exits.
+          .pending = signals("ShdPnd")};
 }
 
 ProcessShare parse_share(std::string_view smaps, const ProcessStatus& status) {
@@ -134,6 +135,18 @@ ProcessShare parse_share(std::string_view smaps, const ProcessStatus& status) {
 
 std::optional<std::string> read_of_process(int pid, std::string_view file) {
   return read_file(AT_FDCWD, proc_path(pid, file));
+}
+
+std::map<std::string, std::vector<std::string>> open_files(const std::string& folder) {
+  std::map<std::string, std::vector<std::string>> files;
+  const Fd links = open_directory(AT_FDCWD, folder + "fd");
+  for (const auto& name : list_directory(links.get(), ".")) {
+    std::array<char, PATH_MAX> target;
+    const auto size = readlinkat(links.get(), name.c_str(), target.data(), target.size());
+    if (size <= 0) continue;
+    files[{target.data(), static_cast<std::size_t>(size)}].push_back(fmt::format("{}fd/{}", folder, name));
+  }
+  return files;
 }
 
 std::optional<Seconds> process_cpu_time(int pid) {
@@ -194,7 +207,7 @@ void kill_and_reap(int child) {
 }
 
 bool is_being_killed(int pid) {
-  return proc_is_ours() && read_status(pid).value_or(ProcessStatus{}).being_killed;
+  return proc_is_ours() && read_status(pid).value_or(ProcessStatus{}).being_killed();
 }
 
 bool is_blocked(int pid) {

@@ -1,7 +1,9 @@
 // What /proc says of a process.
 #pragma once
 
+#include <csignal>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,18 +44,26 @@ struct ProcessStat {
   Bytes resident;
 };
 
+constexpr std::uint64_t signal_bit(int signal) { return std::uint64_t{1} << (signal - 1); }
+
 struct ProcessStatus {
   std::string name;
   Bytes anonymous;  // Resident or swapped out.
   Bytes shared;     // Mapped tmpfs and shared memory.
   Bytes file;
+  Bytes page_tables;
   Bytes high_water;
   Bytes locked;
   Bytes huge_pages;  // From hugetlbfs. They are in no other size.
   std::int64_t threads = 0;
   std::int64_t descriptor_slots = 0;
-  int signals_caught = 0;  // How many.
-  bool being_killed = false;
+  int signals_caught = 0;     // How many.
+  std::uint64_t pending = 0;  // Of the signals that were sent to the whole process. Bit 0 is signal 1.
+
+  [[nodiscard]] Bytes held() const { return anonymous + shared + page_tables; }
+
+  // SIGKILL stays pending until the process is reaped.
+  [[nodiscard]] bool being_killed() const { return (pending & signal_bit(SIGKILL)) != 0; }
 };
 
 // As ProcessStatus, with each page divided among the processes that map it.
@@ -80,7 +90,11 @@ std::optional<Io> read_io(int pid);  // Its reaped children's included.
 // Whether this kernel counts reads and writes. One that does not gives 0 for them.
 bool counts_io();
 
+std::string proc_path(int pid, std::string_view file);
 std::optional<std::string> read_of_process(int pid, std::string_view file);
+
+// For a folder such as "/proc/7/": the paths of its descriptors, by what each is open on, as in "pipe:[18]".
+std::map<std::string, std::vector<std::string>> open_files(const std::string& folder);
 
 // Of all its threads. This needs no file and no permission.
 std::optional<Seconds> process_cpu_time(int pid);

@@ -8,7 +8,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "sys/files.hpp"
+#include "sys/proc.hpp"
 
 namespace cgleash {
 namespace {
@@ -48,37 +48,54 @@ bool SharedMemoryReader::is_older_segment(std::int64_t id) const {
   return to_seconds(segment.shm_ctime + (segment.shm_cpid < getpid() ? 0 : 1), 0) <= since_;
 }
 
-bool SharedMemoryReader::is_older_file(int root, std::string_view path) const {
-  struct statx file {};
-  if (statx(root, fmt::format(".{}", path).c_str(), 0, STATX_BTIME | STATX_MTIME, &file) != 0) return false;
-  // Tmpfs keeps the time of birth from Linux 5.18 on.
-  const auto made = (file.stx_mask & STATX_BTIME) != 0 ? file.stx_btime : file.stx_mtime;
-  return to_seconds(made.tv_sec, made.tv_nsec) < since_;
+// A memfd or a deleted file can be asked only through a descriptor that the process still has for it.
+std::optional<SharedMemoryReader::Age> SharedMemoryReader::age_of_file(View& view, const std::string& path,
+                                                                       std::int64_t inode) const {
+  const auto ask = [&](int folder, const std::string& name) -> std::optional<Age> {
+    struct statx file {};
+    if (statx(folder, name.c_str(), 0, STATX_INO | STATX_BTIME | STATX_MTIME, &file) != 0 ||
+        std::cmp_not_equal(file.stx_ino, inode)) {
+      return std::nullopt;
+    }
+    // Tmpfs keeps the time of birth from Linux 5.18 on.
+    const auto made = (file.stx_mask & STATX_BTIME) != 0 ? file.stx_btime : file.stx_mtime;
+    return to_seconds(made.tv_sec, made.tv_nsec) < since_ ? Age::older : Age::newer;
+  };
+  if (!path.ends_with(" (deleted)")) return ask(view.root.get(), "." + path);
+  if (!view.descriptors) view.descriptors = open_files(view.folder);
+  for (const std::string& link : (*view.descriptors)[path]) {
+    if (const auto age = ask(AT_FDCWD, link)) return age;
+  }
+  return std::nullopt;
 }
 
 // The line is "RANGE RIGHTS OFFSET DEVICE INODE PATH".
-SharedMemoryReader::Age SharedMemoryReader::age_of(int root, std::string_view mapping) {
+SharedMemoryReader::Age SharedMemoryReader::age_of(View& view, std::string_view mapping) {
   const auto words = split(mapping, " ");
   if (words.size() < 6) return Age::not_shared;
   const Device device = parse_device(words[3], 16);
   const std::int64_t inode = to_integer(words[4]).value_or(-1);
   const std::string_view path(words[5].begin(), mapping.end());
   if (path.starts_with("/SYSV")) return is_older_segment(inode) ? Age::older : Age::newer;
-  if (tmpfs_devices_.contains(device)) {
-    if (!older_files_.contains({device, inode}) && !is_older_file(root, path)) return Age::newer;
-    older_files_.emplace(device, inode);
-    return Age::older;
+  if (tmpfs_devices_.contains(device) || path.starts_with("/memfd:")) {
+    constexpr std::size_t most_known = 10'000;
+    if (const auto known = known_files_.find({device, inode}); known != known_files_.end())
+      return known->second;
+    const auto age = age_of_file(view, std::string(path), inode);
+    if (known_files_.size() >= most_known) known_files_.clear();
+    if (age) known_files_[{device, inode}] = *age;
+    // The job may have been handed it, so without proof it must not count toward a kill.
+    return age.value_or(Age::older);
   }
   // Any other file system might hang, so it is not asked. Those with no disk have the major number 0: the
-  // kernel's own for memfds and anonymous shared memory, and a tmpfs that only the job has mounted.
-  const bool may_be_shared = words[1].ends_with('s') || path.starts_with("/memfd:");
-  return device.first == 0 && may_be_shared ? Age::newer : Age::not_shared;
+  // kernel's own for anonymous shared memory, and a tmpfs that only the job has mounted.
+  return device.first == 0 && words[1].ends_with('s') ? Age::newer : Age::not_shared;
 }
 
-SharedByAge SharedMemoryReader::add_up_sizes(int root, const std::string& maps) {
+SharedByAge SharedMemoryReader::add_up_sizes(View& view) {
   SharedByAge total;
-  for_each_line(maps, [&](std::string_view line) {
-    const Age age = age_of(root, line);
+  for_each_line(view.folder + "maps", [&](std::string_view line) {
+    const Age age = age_of(view, line);
     if (age == Age::not_shared) return;
     const auto range = split(line, "- ");
     const Bytes size{to_integer(range[1], 16).value_or(0) - to_integer(range[0], 16).value_or(0)};
@@ -88,12 +105,12 @@ SharedByAge SharedMemoryReader::add_up_sizes(int root, const std::string& maps) 
 }
 
 // Each mapping has a line of its own, and then a line for each size, such as "Pss: 4 kB".
-SharedByAge SharedMemoryReader::add_up_pages(int root, const std::string& smaps) {
+SharedByAge SharedMemoryReader::add_up_pages(View& view) {
   SharedByAge total;
   Age age = Age::not_shared;
   Bytes share;
-  for_each_line(smaps, [&](std::string_view line) {
-    if (!line.substr(0, line.find(' ')).ends_with(':')) age = age_of(root, line);
+  for_each_line(view.folder + "smaps", [&](std::string_view line) {
+    if (!line.substr(0, line.find(' ')).ends_with(':')) age = age_of(view, line);
     if (age == Age::not_shared) return;
     if (line.starts_with("Pss:")) share = counted_size(line, "Pss", kibibytes(1));
     // These are the pages of a private mapping that the process has copied.
@@ -115,15 +132,14 @@ SharedByAge SharedMemoryReader::operator()(int pid, bool must_be_exact) {
   }
   // Once the first thread has exited, only the others show the process's memory.
   for (const auto& thread : list_directory(AT_FDCWD, fmt::format("/proc/{}/task", pid))) {
-    const std::string folder = fmt::format("/proc/{}/task/{}/", pid, thread);
-    // It is held open, so that the files can still be found if the process exits meanwhile.
-    const Fd root = open_at(AT_FDCWD, folder + "root", O_PATH);
-    if (!root) continue;
+    View view{fmt::format("/proc/{}/task/{}/", pid, thread)};
+    view.root = open_at(AT_FDCWD, view.folder + "root", O_PATH);
+    if (!view.root) continue;
     if (!must_be_exact) {
-      const SharedByAge sizes = add_up_sizes(root.get(), folder + "maps");
+      const SharedByAge sizes = add_up_sizes(view);
       if (sizes.older == Bytes{}) return sizes;
     }
-    return add_up_pages(root.get(), folder + "smaps");
+    return add_up_pages(view);
   }
   return {};
 }

@@ -1,15 +1,17 @@
 // Telling the shared memory that a job made from what it found there.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "base/units.hpp"
+#include "sys/files.hpp"
 
 namespace cgleash {
 
 // A process's share of the pages that it has mapped.
 struct SharedByAge {
-  Bytes older;  // Tmpfs files and System V segments that were there before the job.
+  Bytes older;  // What was there before the job, or may have been.
   Bytes newer;  // All else that may be shared memory. It can include files that are mapped over a network.
 };
 
@@ -24,17 +26,24 @@ class SharedMemoryReader {
   using Device = std::pair<std::int64_t, std::int64_t>;
   enum class Age { not_shared, older, newer };
 
-  Age age_of(int root, std::string_view mapping);
-  [[nodiscard]] bool is_older_file(int root, std::string_view path) const;
+  // One thread's view of its process.
+  struct View {
+    std::string folder;
+    Fd root;  // It is held open, so that the files can still be found if the process exits meanwhile.
+    std::optional<std::map<std::string, std::vector<std::string>>> descriptors;  // By their files' names.
+  };
+
+  Age age_of(View& view, std::string_view mapping);
+  [[nodiscard]] std::optional<Age> age_of_file(View& view, const std::string& path, std::int64_t inode) const;
   [[nodiscard]] bool is_older_segment(std::int64_t id) const;
-  SharedByAge add_up_sizes(int root, const std::string& maps);
-  SharedByAge add_up_pages(int root, const std::string& smaps);
+  SharedByAge add_up_sizes(View& view);
+  SharedByAge add_up_pages(View& view);
 
   static Seconds file_time_now();
   Seconds since_ = file_time_now();
   std::set<Device> tmpfs_devices_;
-  // By inode. A file that has been deleted or renamed can no longer be asked for its age.
-  std::set<std::pair<Device, std::int64_t>> older_files_;
+  // By inode. A file that has been deleted and closed can no longer be asked for its age.
+  std::map<std::pair<Device, std::int64_t>, Age> known_files_;
 };
 
 }  // namespace cgleash

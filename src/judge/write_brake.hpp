@@ -1,0 +1,38 @@
+// The kernel cannot drop cache that the disk has yet to take, and kills a job that fits instead of waiting
+// for a slow one. While there is such cache, memory.high just below the limit makes the job wait.
+#pragma once
+
+#include <utility>
+
+#include "model/observation.hpp"
+
+namespace cgleash {
+
+class WriteBrake {
+ public:
+  [[nodiscard]] Bytes brake() const { return brake_; }
+
+  void apply(const Sample& sample, Bytes limit) {
+    constexpr std::int64_t most_refaults = 256;  // A job that crawls under memory.high has more.
+    const Bytes refaulted = sample.refaulted.value_or(Bytes{});
+    const bool lacks_room_for_files = refaulted - refaulted_ > page_size() * most_refaults &&
+                                      sample.unwritten * 2 < sample.cache.value_or(Bytes{});
+    refaulted_ = refaulted;
+    if (sample.unwritten < std::max(charge_batch(), limit / 64) || lacks_room_for_files) {
+      brake_ = unlimited;
+      return;
+    }
+    // It stays above the need, which no wait would bring down.
+    Bytes wanted = std::max(brake_below(limit), sample.need + (limit - sample.need) / 3);
+    // Whoever lowers it has to reclaim the difference, and we must not wait for the disk ourselves.
+    if (wanted < brake_) wanted = std::max(wanted, std::min(sample.need + sample.unwritten, brake_));
+    const Bytes change = std::max(wanted, brake_) - std::min(wanted, brake_);
+    if (change > (limit - sample.need) / 16) brake_ = whole_pages(wanted);
+  }
+
+ private:
+  Bytes brake_ = unlimited;
+  Bytes refaulted_;
+};
+
+}  // namespace cgleash
