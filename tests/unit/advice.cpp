@@ -56,12 +56,97 @@ TEST_CASE("a heap that is a share of the limit still holds what it held") {
         4096_MiB);
 }
 
-TEST_CASE("a runtime is known by its name or its library, and its heap by its options") {
-  CHECK(identify_runtime("java", "", "java Main").heap_share == 0.25);
-  CHECK(identify_runtime("R", "/lib/server/libjvm.so\n", "-XX:MaxRAMPercentage=75.0").heap_share == 0.75);
-  CHECK_FALSE(identify_runtime("java", "", "JAVA_TOOL_OPTIONS=-Xmx1g").heap_share);
-  CHECK(identify_runtime("npm test", "/usr/bin/node\n", "").kind == Runtime::Kind::node);
-  CHECK(identify_runtime("python3", "/usr/bin/python3\n", "-Xmx1g").kind == Runtime::Kind::none);
+TEST_CASE("a runtime is known by its name or its library") {
+  CHECK(identify_runtime("java", {}).heap_share == 0.25);
+  CHECK(identify_runtime("R", {.maps = "/lib/server/libjvm.so\n"}).kind == Runtime::Kind::java);
+  CHECK(identify_runtime("npm test", {.maps = "/usr/bin/node\n"}).kind == Runtime::Kind::node);
+  CHECK(identify_runtime("app", {.maps = "/usr/lib/dotnet/libcoreclr.so\n"}).heap_share == 0.75);
+  CHECK(identify_runtime("python3", {.maps = "/usr/bin/python3\n"}).kind == Runtime::Kind::none);
+}
+
+TEST_CASE("a heap's size is taken only from where its runtime reads it") {
+  const auto share = [](std::string_view name, std::string environment, std::string arguments) {
+    for (std::string* text : {&environment, &arguments}) std::ranges::replace(*text, '|', '\0');
+    return identify_runtime(name, {"/libjvm.so\n", environment, arguments}).heap_share;
+  };
+  CHECK_FALSE(share("java", "", "java|-cp|lib|-Xmx4g|Main|"));
+  CHECK_FALSE(share("java", "A=b|JAVA_TOOL_OPTIONS=-ea -Xmx1g|", "java|Main|"));
+  CHECK(share("R", "_JAVA_OPTIONS=-XX:MaxRAMPercentage=75.0|", "R|") == 0.75);
+  CHECK(share("java", "JAVA_OPTS=-Xmx4g|OLD_JAVA_TOOL_OPTIONS=-Xmx4g|", "java|Main|") == 0.25);
+  CHECK(share("java", "", "java|-jar|tool.jar|-Xmx4g|") == 0.25);
+  CHECK(share("R", "JDK_JAVA_OPTIONS=-Xmx4g|", "R|-Xmx4g|") == 0.25);
+  using namespace std::string_literals;
+  CHECK(identify_runtime("node",
+                         {"", "FLAGS=--max-old-space-size=9\0"s, "node\0a.js\0--max-old-space-size=9\0"s})
+            .heap_share == 0.5);
+  CHECK_FALSE(identify_runtime("node", {"", "NODE_OPTIONS=--max-old-space-size=9\0"s, ""}).heap_share);
+}
+
+TEST_CASE("Node.js is never sent to a limit at which its heap would be no larger") {
+  const auto node_under = [](Bytes limit) { return Runtime{Runtime::Kind::node, 0.5, limit}; };
+  Report report = roomy(134);
+  SECTION("after it failed") {
+    report.limits.requested = 4096_MiB;
+    const auto advice =
+        advise(report, {.runtime = node_under(4096_MiB), .runtime_size = 2100_MiB, .heap_may_be_full = true});
+    CHECK(mentions(advice.value_or(Advice{}).text, "give it --max-old-space-size=4096 and ask for 6 GiB"));
+  }
+  SECTION("after it succeeded with no limit") {
+    report = {.verdict = Verdict::exited, .job = {.exit_code = 0}, .memory = {.need = 2400_MiB}};
+    const auto advice = advise(report, {.runtime = node_under(65536_MiB), .runtime_size = 2400_MiB});
+    CHECK(advice.value_or(Advice{}).request == 16384_MiB);
+    CHECK(mentions(advice.value_or(Advice{}).text, "--max-old-space-size"));
+  }
+}
+
+TEST_CASE("three quarters of the request that .NET is advised hold what it held") {
+  CHECK(advised(roomy(), {.runtime = {Runtime::Kind::dotnet, 0.75}, .runtime_size = 100_MiB}) * 3 / 4 >
+        150_MiB);
+}
+
+TEST_CASE("a polled runtime is warned of unless the limit is where it looks") {
+  const auto is_warned = [](Runtime::Kind kind, std::optional<Bytes> on_own_cgroup) {
+    const auto evidence = std::make_unique<Evidence>();
+    evidence->enforcement = Enforcement::poll;
+    evidence->limits.hard = evidence->outer_bytes = 512_MiB;
+    evidence->launchers_limit = on_own_cgroup;
+    note_runtime({.bytes = 50_MiB, .runtime = {kind, 0.25, 65536_MiB}}, *evidence);
+    return evidence->warnings.size() > 0;
+  };
+  for (const auto kind : {Runtime::Kind::java, Runtime::Kind::node}) {
+    CHECK(is_warned(kind, std::nullopt));
+    CHECK_FALSE(is_warned(kind, 512_MiB));
+  }
+  CHECK_FALSE(is_warned(Runtime::Kind::dotnet, std::nullopt));
+}
+
+TEST_CASE_METHOD(Job, "a run that may not have shown all of the work lowers no request, and says why") {
+  std::string reason;
+  SECTION("one of several ranks") { plan.unseen_work = reason = "4 tasks share its request"; }
+  SECTION("a client") {
+    plan.command = {"/usr/bin/mpiexec.hydra"};
+    reason = "it ran mpiexec";
+  }
+  SECTION("a job that obeyed a signal") {
+    at(99, [this] { send(SIGUSR1); });
+    reason = "it was sent SIGUSR1";
+  }
+  const Report report = after([] {});
+  CHECK(report.memory.need_is == NeedIs::at_least);
+  CHECK(report.advice.value_or(Advice{}).request == 256_MiB);
+  CHECK(mentions(report.advice.value_or(Advice{}).text, reason));
+}
+
+TEST_CASE("a job is taken for a client only if it both waited and held next to nothing") {
+  const auto [held, cores, advice] =
+      GENERATE(table<Bytes, int, Bytes>({{4_MiB, 0, 800_MiB}, {4_MiB, 1, 24_MiB}, {100_MiB, 0, 160_MiB}}));
+  Simulation job;
+  job.plan.requested = job.plan.hard = 800_MiB;
+  job.use_cores(cores);
+  job.at(0, [&job, bytes = held] { job.hold(main_process, bytes); });
+  job.at(5, [&] { job.send(SIGWINCH); });
+  job.at(10, [&] { job.exit(0); });
+  CHECK(job.run().advice.value_or(Advice{}).request == advice);
 }
 
 TEST_CASE("a job that needs 20 times its request is killed four times at most") {
@@ -96,13 +181,15 @@ TEST_CASE_METHOD(Job, "a soft limit that no request moves is named") {
 }
 
 TEST_CASE_METHOD(Job, "a kill at a limit that cache had filled does not claim a need above the limit") {
-  const Report report = after([this] {
-    hold_dirty_cache(190_MiB);
-    hold(worker, 70_MiB);
+  const Bytes cache = GENERATE(190_MiB, 30_MiB);
+  const Report report = after([&] {
+    hold_dirty_cache(cache);
+    hold(worker, 260_MiB - cache);
   });
   CHECK(report.verdict == Verdict::memory_limit);
   CHECK(report.memory.need_is == NeedIs::at_least);
   CHECK(mentions(report.advice.value_or(Advice{}).text, "file cache"));
+  CHECK(mentions(report.summary, "Unwritten file cache"));
 }
 
 TEST_CASE("a runtime's last growth counts toward its heap, though no list of processes showed it") {

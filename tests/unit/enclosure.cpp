@@ -79,8 +79,8 @@ TEST_CASE("a process's name cannot shift the fields of its stat") {
 
 TEST_CASE(
     "a SIGKILL that was sent shows in a process's status, and one that only ends its threads does not") {
-  CHECK(parse_status("SigPnd:\t0000000000000000\nShdPnd:\t0000000000000100\n").being_killed);
-  CHECK_FALSE(parse_status("SigPnd:\t0000000000000100\nShdPnd:\t0000000000000200\n").being_killed);
+  CHECK(parse_status("SigPnd:\t0000000000000000\nShdPnd:\t0000000000000100\n").being_killed());
+  CHECK_FALSE(parse_status("SigPnd:\t0000000000000100\nShdPnd:\t0000000000000200\n").being_killed());
 }
 
 TEST_CASE("a process that a walk has found is looked at once more, since it may have forked meanwhile") {

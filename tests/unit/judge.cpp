@@ -22,7 +22,7 @@ TEST_CASE("an ancestor that ran out earlier, for another job, is not blamed") {
   Attribution attribution;
   attribution.begin({.outer = {7}});
   CHECK_FALSE(attribution.observe({.outer = {8}}, Seconds(1)).job);
-  CHECK(attribution.observe({.kills = 1, .outer = {8}}, Seconds(60)).job == Culprit{Cause::machine});
+  CHECK(attribution.observe({.kills = 1, .outer = {8}}, Seconds(70)).job == Culprit{Cause::machine});
 }
 
 TEST_CASE("a reading between running out and the kill changes nothing") {

@@ -41,7 +41,7 @@ TEST_CASE_METHOD(Outlasted, "one that never stops working is cut off, and the ne
   SECTION("by default") {}
   SECTION("at --linger") { plan.linger = Seconds(allowed = 30); }
   SECTION("at a signal") {
-    at(5 + (allowed = 2), [this] { interrupt(); });
+    at(5 + (allowed = 2), [this] { send(SIGTERM); });
   }
   const Report report = ended();
   CHECK(abs(report.job.wall.value_or(Seconds{}) - Seconds(5 + allowed)) < Seconds(0.3));
@@ -71,4 +71,44 @@ TEST_CASE_METHOD(Outlasted, "a launcher that only measures ends no leftover") {
   }
   CHECK(ended().job.killed_processes == 0);
   CHECK(any_process_left());
+}
+
+TEST_CASE_METHOD(Outlasted, "with no memory limit, a leftover goes on, and no request is advised") {
+  plan.requested = plan.hard = std::nullopt;
+  plan.time = GENERATE(std::optional(Seconds(60)), std::optional<Seconds>());
+  works_until = Seconds(GENERATE(0, 1000));
+  const Report report = ended();
+  CHECK(any_process_left());
+  CHECK(report.job.wall < Seconds(5.5));
+  CHECK(report.memory.need_is == NeedIs::at_least);
+  CHECK_FALSE(report.advice);
+}
+
+TEST_CASE_METHOD(Outlasted, "even so, --linger or a time limit ends it") {
+  plan.requested = plan.hard = std::nullopt;
+  SECTION("--linger") { plan.linger = Seconds(1); }
+  SECTION("--time") { plan.time = Seconds(2); }
+  ended();
+  CHECK_FALSE(any_process_left());
+}
+
+TEST_CASE_METHOD(Outlasted, "the time in which the command is stopped does not count against a leftover") {
+  works_until = Seconds(6);
+  at(6, [this] { stopped = true; });
+  at(60, [this] {
+    stopped = false;
+    works_until = Seconds(62);
+  });
+  at(62, [this] { end_worker(); });
+  CHECK(ended().job.killed_processes == 0);
+}
+
+TEST_CASE_METHOD(Job, "--linger does not wait for idle leftovers once a signal has ended the main process") {
+  plan.linger = Seconds(30);
+  const bool obeys = GENERATE(true, false);
+  const Report report = after([&] {
+    send(SIGTERM);
+    obeys ? exit(0) : crash(SIGTERM);
+  });
+  CHECK(mentions(report.warnings.at(0), "idle 0.2 s after"));
 }

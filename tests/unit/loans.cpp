@@ -163,6 +163,13 @@ TEST_CASE("a recalled pilot loses its payload and nothing else, however slowly t
   CHECK((has_event(report, "recall") && has_event(report, "limit-kill")));
 }
 
+TEST_CASE("the default reserve has a floor, and one that is given has none") {
+  CHECK(reserve_of({}, 100_GiB) == 10_GiB);
+  CHECK(reserve_of({}, 1_GiB) == 128_MiB);
+  CHECK(reserve_of({}, 256_MiB) == 64_MiB);
+  CHECK(reserve_of({.reserve = Amount{.percent = 10}}, 1000_MiB) == 100_MiB);
+}
+
 TEST_CASE("a loan that cannot be had is said aloud") {
   const auto offer = [](Enforcement enforcement, Bytes outer) {
     return offer_loan({.hard = 1_GiB, .borrow = {.percent = 50}}, enforcement,

@@ -1,9 +1,11 @@
 // What is made of samples: need, soft limits, stalls, the pace and the timeline.
 #include "checks.hpp"
+#include "judge/hard_limit.hpp"
 #include "judge/need.hpp"
 #include "judge/pace.hpp"
 #include "judge/soft_limit.hpp"
 #include "judge/stalls.hpp"
+#include "judge/write_brake.hpp"
 #include "report/timeline_file.hpp"
 
 using namespace cgleash;
@@ -39,6 +41,16 @@ TEST_CASE("the faults of a file that was mapped and dropped between two samples 
   const Bytes faulted = 16_MiB + page_size() * (96 * 16L);
   CHECK(after({quiet, {.need = 16_MiB, .cache = 10_MiB, .peak = 122_MiB, .faulted = faulted}}).need() ==
         (page_size() < kibibytes(64) ? 16_MiB : 112_MiB));
+}
+
+TEST_CASE("where a fault may be a huge one, a peak that only the cgroup shows may have been a file") {
+  Sample spike{.need = 16_MiB, .cache = 10_MiB, .peak = 106_MiB, .faulted = 200_MiB};
+  CHECK(after({quiet, spike}).doubtful() == 0_MiB);
+  spike.fault_sizes_vary = true;
+  NeedEstimate estimate = after({quiet, spike});
+  CHECK(estimate.doubtful() == 80_MiB);
+  estimate.add_high_water(96_MiB, 0_MiB);
+  CHECK(estimate.doubtful() == 0_MiB);
 }
 
 TEST_CASE("a spike below an old peak is read from the process's own mark") {
@@ -119,8 +131,49 @@ TEST_CASE("one dear look does not leave a polled job alone for long") {
     return pace.next(
         {.at = Seconds(9), .own_cpu = Seconds(0.3), .processes_polled = processes, .guard = 1024_MiB});
   };
-  CHECK(wait_beside(1000) < Seconds(5.001));
+  CHECK(wait_beside(1000) < lasting_peak);
   CHECK(wait_beside(10) < Seconds(0.25));
+}
+
+TEST_CASE("near its limit, a large job is looked at often whatever earlier looks have cost") {
+  const auto wait_at = [](Bytes need) {
+    Pace pace(false);
+    Seconds wait{};
+    for (int look = 1; look < 10; ++look) {
+      const Seconds cpu = Seconds(look == 1 ? 0 : 1) + Seconds(0.005) * look;
+      wait = pace.next(
+          {.at = Seconds(look), .own_cpu = cpu, .need = need, .processes_polled = 100, .guard = 1024_MiB});
+    }
+    return wait;
+  };
+  CHECK(wait_at(100_MiB) > Seconds(0.5));
+  CHECK(wait_at(800_MiB) <= Seconds(0.2));
+  CHECK(wait_at(1100_MiB) <= Seconds(0.02));
+}
+
+TEST_CASE("polling kills as many processes as it takes, and none for a victim that is slow to die") {
+  const Plan plan{.on_oom = OnOom::process};
+  Evidence evidence{.enforcement = Enforcement::poll, .limits = {.hard = 400_MiB}};
+  HardLimit limit(plan, evidence);
+  Processes workers;
+  for (int pid = 1; pid <= 24; ++pid) workers.push_back({.pid = pid, .bytes = 60_MiB, .is_main = pid == 1});
+  Actions actions;
+  for (const int look : {1, 2}) {
+    CHECK_FALSE(limit.enforce(1440_MiB, workers, Seconds(look), actions));
+    CHECK(actions.size() == 18);
+  }
+}
+
+TEST_CASE("a writer is held just below its limit only while the disk is behind, and never below its need") {
+  WriteBrake writes;
+  const auto brake_at = [&](const Sample& sample) {
+    writes.apply(sample, 256_MiB);
+    return writes.brake();
+  };
+  CHECK(brake_at({.need = 16_MiB, .cache = 240_MiB, .unwritten = 1_MiB}) == unlimited);
+  CHECK(brake_at({.need = 16_MiB, .cache = 240_MiB, .unwritten = 40_MiB}) == 248_MiB);
+  CHECK(brake_at({.need = 247_MiB, .cache = 5_MiB, .unwritten = 5_MiB}) == 250_MiB);
+  CHECK(brake_at({.need = 200_MiB, .cache = 48_MiB, .unwritten = 5_MiB, .refaulted = 30_MiB}) == unlimited);
 }
 
 TEST_CASE("a slow start does not delay the second look") {

@@ -52,7 +52,7 @@ TEST_CASE_METHOD(Job, "outer-limit: a job killed by a parent's limit is not told
 
 TEST_CASE_METHOD(Job, "outer-limit: nor is one whose limit was only copied from its parent") {
   plan.requested = plan.hard = std::nullopt;
-  const Report report = after([this] { hold(worker, 600_MiB); });
+  const Report report = after([this] { hold(main_process, 600_MiB); });
   CHECK(report.limits.hard == 512_MiB);
   CHECK(report.verdict == Verdict::outer_limit);
 }
@@ -169,12 +169,12 @@ TEST_CASE_METHOD(Job, "on cgroup v1, a parent that the job filled is named thoug
 TEST_CASE(
     "on cgroup v1, a polled job that filled its allocation is told so, though the supervisor died too") {
   const auto cause = [](Bytes high_water, Bytes left_in_tmpfs = {}) {
-    const Plan plan{.allocation = Allocation{64_MiB}};
+    const Plan plan{.allocation = Allocation{64_MiB}, .hard = 64_MiB};
     const Evidence evidence{.enforcement = Enforcement::poll};
     const Usage usage{.ancestors = {{{.limit = {"/job", 64_MiB}, .need = left_in_tmpfs}}, false}};
     Kills kills;
     kills.add_death({{.high_water = high_water, .is_main = true}, std::nullopt, SIGKILL}, Seconds(1));
-    kills.count({.kills = 2, .launcher_kills = 2, .by_notification = true}, Seconds(1), 20_MiB, true);
+    kills.count({.kills = 2, .launcher_kills = 2, .by_notification = true}, {}, Seconds(1), true);
     return kills.weigh({.plan = plan, .evidence = evidence, .usage = usage, .held = 20_MiB})
         .fatal.value()
         .cause;
@@ -239,6 +239,79 @@ TEST_CASE_METHOD(Job, "under polling, a neighbour's kill is not taken for the jo
   const Report report = after([this] { kill_neighbour_at(0); });
   CHECK(report.verdict == Verdict::exited);
   CHECK(report.memory.oom_killed == false);
+}
+
+TEST_CASE_METHOD(Job, "nor is it if the job held most of that limit, and then frees its memory or ends") {
+  enforcement = Enforcement::poll;
+  plan.hard = 1024_MiB;
+  at(1, [this] { hold(worker, 400_MiB); });
+  Verdict verdict = Verdict::exited;
+  SECTION("frees") {
+    at(5.7, [this] { hold(worker, 1_MiB); });
+  }
+  SECTION("exits") {
+    at(5.7, [this, code = GENERATE(0, 137)] { exit(code); });
+  }
+  SECTION("is killed by somebody") {
+    at(5.7, [this] { crash(SIGKILL); });
+    verdict = Verdict::signaled;
+  }
+  const Report report = after([this] { kill_neighbour_at(0); });
+  CHECK(report.verdict == verdict);
+  CHECK(report.memory.oom_killed == false);
+}
+
+TEST_CASE_METHOD(Job, "under polling, a worker that is seen to die of a kill ends the job") {
+  enforcement = Enforcement::poll;
+  exit_delay = Seconds(0.05);
+  CHECK(after([this] { run_out_above(0, worker); }).verdict == Verdict::outer_limit);
+}
+
+TEST_CASE_METHOD(Job, "a worker that ends unseen at a kill leaves the job alone, and the report in doubt") {
+  enforcement = Enforcement::poll;
+  exit_delay = Seconds(0.001);
+  const Report report = after([this] {
+    kill_neighbour_at(0);
+    end_worker();
+  });
+  CHECK(report.verdict == Verdict::exited);
+  CHECK_FALSE((report.memory.oom_killed || report.job.lost_processes));
+  CHECK(report.memory.need_is == NeedIs::at_least);
+  CHECK(mentions(report.warnings.at(0), "cannot be told"));
+}
+
+TEST_CASE_METHOD(Job, "a job with no memory limit outlives a kill of its worker") {
+  enforcement = GENERATE(Enforcement::cgroup_v2, Enforcement::cgroup_v1, Enforcement::poll);
+  plan.requested = plan.hard = std::nullopt;
+  exit_delay = Seconds(0.05);
+  const Report report = after([this] { run_out_above(0, worker); });
+  CHECK(report.verdict == Verdict::exited);
+  CHECK(report.job.lost_processes == 1);
+}
+
+TEST_CASE_METHOD(Job, "nor is it given a limit below one that kills as a group") {
+  plan.requested = plan.hard = std::nullopt;
+  ancestors.all.at(0).kills_launcher = true;
+  CHECK(after([this] { hold(worker, 501_MiB); }).verdict == Verdict::exited);
+}
+
+TEST_CASE_METHOD(Job,
+                 "a machine that has room is not blamed for a kill that came long after a limit ran out") {
+  available = 4096_MiB;
+  at(1, [this] { kill_neighbour_at(1); });
+  CHECK(after([this] { run_out_of_machine(worker); }).verdict == Verdict::outside_memory);
+}
+
+TEST_CASE_METHOD(Job, "on cgroup v1, a notification alone never blames a job that was far from its limit") {
+  enforcement = Enforcement::cgroup_v1;
+  at(4.9, [this] { miscount_notification(); });
+  CHECK_FALSE(asked_too_little(after([this] { crash(SIGKILL); }).verdict));
+}
+
+TEST_CASE_METHOD(Job, "on cgroup v1, such notifications never end a job either") {
+  enforcement = Enforcement::cgroup_v1;
+  for (int tenth = 0; tenth < 100; ++tenth) at(5 + tenth / 10.0, [this] { miscount_notification(); });
+  CHECK(after([] {}).verdict == Verdict::exited);
 }
 
 namespace {

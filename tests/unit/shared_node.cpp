@@ -77,8 +77,9 @@ Observation SharedNode::read(Running& one, const Look& look) const {
                       .soft_limit_throttles = true};
   switch (look.what) {
     case Look::At::counters:
-      return {now_,
-              Counters{one.counts, std::exchange(one.alarmed, false), one.job.need_when_killed.has_value()}};
+      return {
+          now_,
+          Counters{one.counts, std::exchange(one.alarmed, false), {one.job.need_when_killed.has_value()}}};
     case Look::At::usage: return {now_, Usage{.sample = sample, .ancestors = ancestors()}};
     case Look::At::processes: return {now_, Processes{}};
     case Look::At::activity: return {now_, Activity{}};
@@ -112,7 +113,7 @@ void SharedNode::perform(Running& one, const Action& action) {
   for (const Running& other : all_) {
     coming += other.shown == LoanState::ending && other.ending ? other.need : Bytes{};
   }
-  if (coming >= one.job.plan.reserve.of(size_)) ++needless_kills;
+  if (coming >= reserve_of(one.job.plan, size_)) ++needless_kills;
   one.ending = true;
   one.job.need_when_killed = one.need;
 }

@@ -56,8 +56,6 @@ void Simulation::exit(int code) {
 
 void Simulation::end_worker() { end(worker, 0, std::nullopt); }
 
-void Simulation::interrupt() { news_.push_back({now_, Interrupted{}}); }
-
 void Simulation::crash(int signal) {
   if (truth_) return;
   settle(Verdict::signaled);
@@ -67,7 +65,9 @@ void Simulation::crash(int signal) {
 void Simulation::end(int pid, std::optional<int> exit_code, std::optional<int> signal) {
   const auto found = processes_.find(pid);
   if (found == processes_.end() || std::exchange(found->second.dying, true)) return;
+  found->second.killed = signal == SIGKILL;
   after(exit_delay, [=, this] {
+    any_ended_ = true;
     const Process process{
         .pid = pid, .high_water = processes_[pid].high_water, .is_main = pid == main_process};
     processes_.erase(pid);
@@ -78,7 +78,7 @@ void Simulation::end(int pid, std::optional<int> exit_code, std::optional<int> s
 
 // Running out is counted first, then the kill, and only then is the victim sent SIGKILL.
 void Simulation::oom_kill(Pid victim, Verdict cause) {
-  const bool whole_job = plan.on_oom == OnOom::job && cause != Verdict::inner_limit;
+  const bool whole_job = plan.ends_at_a_kill() && cause != Verdict::inner_limit;
   if (whole_job || victim == main_process) settle(cause);
   after(kill_delay, [=, this] {
     std::vector<int> victims{victim};
@@ -90,12 +90,12 @@ void Simulation::oom_kill(Pid victim, Verdict cause) {
       if (!by_kernel(enforcement)) ++counts_.launcher_kills;
       end(pid, std::nullopt, SIGKILL);
     }
-    if (enforcement == Enforcement::cgroup_v2) raise_alarm();
+    if (enforcement != Enforcement::cgroup_v1) raise_alarm();
   });
 }
 
 void Simulation::raise_alarm() {
-  if (by_kernel(enforcement)) after(alarm_delay, [this] { alarmed_ = true; });
+  after(alarm_delay, [this] { alarmed_ = true; });
 }
 
 void Simulation::count_running_out_at(std::size_t level) {
@@ -127,6 +127,7 @@ void Simulation::kill_neighbour_at(std::size_t level) {
   if (by_kernel(enforcement)) return;
   ++counts_.kills;
   ++counts_.launcher_kills;
+  raise_alarm();
 }
 
 void Simulation::kill_front() {
@@ -151,13 +152,20 @@ void Simulation::kill_supervisor_at(std::size_t level) {
   kill_supervisor();
 }
 
-Sample Simulation::sample() const {
+bool Simulation::is_killed(int pid) const { return processes_.contains(pid) && processes_.at(pid).killed; }
+
+Sample Simulation::sample() {
   Sample sample{.need = need(), .faulted = faulted_};
-  if (!by_kernel(enforcement)) return sample;
+  if (!by_kernel(enforcement)) {
+    sample.any_dying = is_killed(main_process) || is_killed(worker);
+    sample.any_ended = std::exchange(any_ended_, false);
+    return sample;
+  }
   // A thrashing job reads a MiB back in, with a major fault, every hundredth of a second.
   const auto faults = static_cast<std::int64_t>((now_ - thrashing_since_.value_or(now_)).count() * 100);
-  sample.cache = dirty_cache_;
+  sample.cache = sample.unwritten = dirty_cache_;
   sample.peak = peak_ + dirty_cache_;
+  sample.was_full = enforcement != Enforcement::cgroup_v1 || sample.peak >= limits_.hard;
   sample.evicted = mebibytes(faults);
   sample.refaulted = sample.evicted;
   sample.major_faults = sample.hard_hits = faults;
@@ -196,15 +204,16 @@ Observation Simulation::read(const Look& look) {
       counts.own = 0;
       counts.outer = {};
     }
-    const auto main = processes_.find(main_process);
-    const bool dying = look.with_main && main != processes_.end() && main->second.dying &&
-                       truth_ != Verdict::exited && truth_ != Verdict::signaled;
+    const Victims victims{is_killed(main_process), !by_kernel(enforcement) && is_killed(worker)};
     return {now_, Counters{counters_readable ? std::optional(counts) : std::nullopt,
-                           std::exchange(alarmed_, false), dying}};
+                           std::exchange(alarmed_, false), look.with_victims ? victims : Victims{}}};
   }
   if (look.what == Look::At::usage) {
     Usage usage{.sample = sample()};
-    if (look.with_ancestors) usage = {.sample = sample(), .ancestors = ancestors, .machine = machine};
+    if (look.with_ancestors) {
+      usage.ancestors = ancestors;
+      usage.machine = Machine{machine, available};
+    }
     if (look.with_work) usage.work = Work{.cpu = CpuTime{(now_ - busy_since_) * busy_cores_}};
     return {now_, usage};
   }
@@ -218,7 +227,7 @@ Observation Simulation::read(const Look& look) {
   if (look.what == Look::At::leftovers) {
     return {now_,
             Leftovers{!processes_.empty(), Processes(processes_.size(), {worker, FixedText<64>("worker")}),
-                      std::min(now_, works_until)}};
+                      std::min(now_, works_until), stopped, stopped}};
   }
   Processes list;
   for (const auto& [pid, process] : processes_) {
@@ -240,6 +249,7 @@ void Simulation::perform(const Action& action) {
   }
   if (const auto* victim = std::get_if<KillProcess>(&action)) {
     if (victim->pid == main_process) settle(Verdict::memory_limit);
+    if (processes_.contains(victim->pid)) news_.push_back({now_, ProcessKilled{}});
     end(victim->pid, std::nullopt, SIGKILL);
   }
   if (std::holds_alternative<RewriteReport>(action)) last_running_report = judge(plan, *evidence_);

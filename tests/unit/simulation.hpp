@@ -21,11 +21,13 @@ class Simulation {
   Enforcement enforcement = Enforcement::cgroup_v2;
   Ancestors ancestors{.hidden = false};
   Bytes machine = mebibytes(8192);
+  Bytes available;              // What the machine has spare just after a kill.
   Seconds alarm_delay{0.01};    // From a memory event to the notification of it.
   Seconds kill_delay{0.001};    // From running out to the kill.
   Seconds exit_delay{0.01};     // From SIGKILL to the death.
   Seconds slowest_read{0.001};  // The job goes on while a file is read.
   Seconds works_until{};        // The worker uses the processor until then.
+  bool stopped = false;         // The command and its worker are, as by Ctrl-Z.
   bool notifies = true;         // Cgroup v1 does not while another limit is running out.
   bool counters_readable = true;
   bool kills_are_counted = true;  // Otherwise the victim's cgroup is removed before its count is read.
@@ -54,7 +56,7 @@ class Simulation {
   void kill_neighbour_at(std::size_t level);
   void miscount_notification() { ++counts_.own; }  // An ancestor's is taken for the job's own.
   void kill_by_guard(int count) { news_.push_back({now_, TooManyTasks{count}}); }
-  void interrupt();
+  void send(int signal) { news_.push_back({now_, Signalled{signal}}); }
   void kill_front();
   void kill_supervisor();
   void kill_supervisor_at(std::size_t level);
@@ -74,6 +76,7 @@ class Simulation {
     Bytes bytes;
     Bytes high_water;
     bool dying = false;
+    bool killed = false;  // By SIGKILL.
   };
 
   void after(Seconds delay, std::function<void()> happening);
@@ -84,7 +87,8 @@ class Simulation {
   void raise_alarm();
   void settle(Verdict cause);
   [[nodiscard]] Bytes need() const;
-  [[nodiscard]] Sample sample() const;
+  [[nodiscard]] bool is_killed(int pid) const;
+  Sample sample();
   Observation wait(const Look& look);
   Observation read(const Look& look);
   void perform(const Action& action);
@@ -98,6 +102,7 @@ class Simulation {
   JobLimits limits_;
   OomCounts counts_;
   bool alarmed_ = false;
+  bool any_ended_ = false;  // Since the last sample.
   bool in_front_ = false;
   bool launcher_killed_ = false;
   std::optional<Seconds> thrashing_since_;
