@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/text.hpp"
 #include "judge/hard_limit.hpp"
 
@@ -11,10 +13,22 @@ Bytes reserve_of(const Plan& plan, Bytes lender) {
   return std::max(plan.reserve.of(lender), std::min(plan.reserve.size, lender / 4));
 }
 
-std::vector<Lender> Lenders::find(const Spare& seen, Bytes own_need) {
+// What is given back does not count: the end of one borrower would hide that the others still grow.
+Bytes Lenders::Drain::use_ahead(Bytes spare, Seconds at) {
+  constexpr Seconds time_to_recall{0.15};    // The slowest that was measured on a busy node.
+  constexpr Seconds shortest_stretch{0.04};  // The kernel's statistics move in steps.
+  present_.taken += std::max(std::exchange(spare_, spare) - spare, Bytes{});
+  const Seconds span = std::max(at - earlier_.since, shortest_stretch);
+  const Bytes ahead = share_of(earlier_.taken + present_.taken, time_to_recall / span);
+  if (at - present_.since >= shortest_stretch) earlier_ = std::exchange(present_, {at});
+  return ahead;
+}
+
+std::vector<Lender> Lenders::find(const Spare& seen, Bytes own_need, Seconds at) {
   constexpr Bytes for_callers = mebibytes(16);  // The launcher, and a shell or a script that started it.
   if (!seen.machine) return {};
   std::vector<Lender> all{{std::nullopt, seen.machine->available, reserve_of(plan_, seen.machine->memory)}};
+  all.front().use_ahead = of_machine_.use_ahead(seen.machine->available, at);
   for (const Ancestor& one : seen.ancestors.all) {
     // Past memory.high, the other jobs would crawl.
     const Bytes size = std::min(one.limit.bytes.value_or(unlimited), one.throttle);
@@ -22,7 +36,8 @@ std::vector<Lender> Lenders::find(const Spare& seen, Bytes own_need) {
     bool& had_other_jobs = had_other_jobs_.at(one.level);
     had_other_jobs = had_other_jobs || one.holds_other_cgroups;
     Lender lender{OuterLimit{one.limit.cgroup, size}, size - one.need, std::nullopt,
-                  is_allocation(plan_, one.level, one.limit)};
+                  is_allocation(plan_, one.level, one.limit),
+                  of_limits_.at(one.level).use_ahead(size - one.need, at)};
     if ((had_other_jobs || one.need - own_need > for_callers) && !lender.is_allocation) {
       lender.reserve = reserve_of(plan_, size);
     }

@@ -10,11 +10,13 @@ struct Lender {
   Bytes spare;                      // Page cache counts as spare.
   std::optional<Bytes> reserve;     // Nothing if the limit is the job's alone.
   bool is_allocation = false;       // It is sure to stay so.
+  Bytes use_ahead;  // What jobs will take of it while a recall takes hold, at their present pace.
 
   [[nodiscard]] Bytes shortage() const { return reserve ? std::max(*reserve - spare, Bytes{}) : Bytes{}; }
 
   // A launcher that sleeps too long, or a job that ignores its warning, can use up half of the reserve.
   [[nodiscard]] Bytes last_room() const { return spare - reserve.value_or(Bytes{}) / 2; }
+  [[nodiscard]] bool has_time_to_warn() const { return last_room() > Bytes{} && spare > use_ahead; }
 };
 
 // What borrowers must leave free of a machine or a limit of this size.
@@ -26,12 +28,29 @@ class Lenders {
 
   // The highest first. It is empty if the memory could not be read. `own_need` is the most that the job held
   // while the ancestors were read.
-  std::vector<Lender> find(const Spare& seen, Bytes own_need);
+  std::vector<Lender> find(const Spare& seen, Bytes own_need, Seconds at = {});
 
  private:
+  // How fast one lender's spare memory is being taken.
+  class Drain {
+   public:
+    Bytes use_ahead(Bytes spare, Seconds at);
+
+   private:
+    struct Stretch {
+      Seconds since{};
+      Bytes taken;
+    };
+    Bytes spare_;
+    Stretch earlier_;
+    Stretch present_;
+  };
+
   const Plan& plan_;
   // Where one other job has been, the next may come at any moment.
   std::array<bool, most_ancestors> had_other_jobs_{};
+  std::array<Drain, most_ancestors> of_limits_{};
+  Drain of_machine_;
 };
 
 // How much may be added to the hard limit, and where the job is held until that is done.

@@ -60,7 +60,7 @@ void Loan::record(Bytes most, Seconds at) {
 }
 
 std::optional<Finding> Loan::weigh(const Spare& seen, Seconds at, Actions& actions) {
-  const auto lenders = lenders_.find(seen, std::max(need_, need_before_));
+  const auto lenders = lenders_.find(seen, std::max(need_, need_before_), at);
   const bool borrows = need_ > hard() && evidence_.loan.lent > Bytes{};
   const bool is_short = std::ranges::any_of(lenders, [](auto& one) { return one.shortage() > Bytes{}; });
   look_ = {Look::At::spare, at + safe_wait(lenders, seen.machine.value_or(Machine{}).cores)};
@@ -112,7 +112,7 @@ void Loan::take(const LimitsSet& set) { evidence_.loan.lent = set.hard.value_or(
 
 std::optional<Finding> Loan::recall(const Lender& creditor, Seconds at, Actions& actions) {
   note_lender(creditor);
-  if (plan_.warn_signal && !evidence_.main_ended() && creditor.last_room() > Bytes{}) {
+  if (plan_.warn_signal && !evidence_.main_ended() && creditor.has_time_to_warn()) {
     if (state_ == LoanState::warned && warned_at_ > at - time_to_repay) return std::nullopt;
     if (state_ == LoanState::borrowing) {
       warned_at_ = at;

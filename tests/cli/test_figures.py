@@ -27,7 +27,7 @@ class Figures(Case):
 
     def test_and_a_daemon_that_had_to_be_killed(self):
         script = "workload daemon burn 1 pid daemon sleep 600; workload wait-file daemon"
-        report = self.finished(sh(script))
+        report = self.assert_verdict(self.cgleash("-m 64M", sh(script)), "exited", 0)
         self.assertGreater(cpu_time(report.job), 0.99)
         self.assertNotIn("lower bounds", " ".join(report.warnings))
 

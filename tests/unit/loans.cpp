@@ -113,6 +113,7 @@ TEST_CASE("a borrower under another limit is not counted on") {
 TEST_CASE("a warned borrower has 10 s, and the others wait for it") {
   const bool repays = GENERATE(true, false);
   SharedNode node(100_GiB, true);
+  node.cores = 4;
   auto& warned = node.add(10_GiB, {{0s, 40_GiB}});
   auto& other = node.add(10_GiB, {{0s, 20_GiB}});
   node.add(50_GiB, {{2s, 32_GiB}});
@@ -123,6 +124,21 @@ TEST_CASE("a warned borrower has 10 s, and the others wait for it") {
   CHECK(warned.report.verdict == (repays ? Verdict::exited : Verdict::memory_limit));
   CHECK(warned.report.job.wall > 12s);
   CHECK((other.warnings == 0 && was_left_alone(other)));
+}
+
+TEST_CASE("a borrower gets no warning while the reserve goes faster than a recall takes hold") {
+  const Plan plan;
+  const auto has_time_at = [&](Bytes each_10_ms) {
+    Lenders lenders(plan);
+    std::vector<Lender> found;
+    for (int left = 20; left >= 0; --left) {
+      const Machine machine{1_GiB, 120_MiB + each_10_ms * left};
+      found = lenders.find({.machine = machine}, {}, 5s - 10ms * left);
+    }
+    return found.at(0).has_time_to_warn();
+  };
+  CHECK(has_time_at(1_MiB));
+  CHECK_FALSE(has_time_at(10_MiB));
 }
 
 TEST_CASE("a borrower whose launcher is stopped is not waited for") {
