@@ -14,6 +14,7 @@ namespace cgleash {
 
 ReportFile::ReportFile(std::string path, Format format, MissingFolders missing)
     : path_(std::move(path)), format_(format), missing_(missing) {
+  const OwnRights rights;
   try {
     place_ = resolve_place(path_, missing_);
   } catch (const Failure& failure) {
@@ -76,6 +77,7 @@ void ReportFile::write(const Report& report) {
   if (place_.is_stream() && !last) return;
   const std::string text = render(report, format_);
   if (place_.is_stream()) return write_stream(text);
+  const OwnRights rights;
   if (last) follow_path();
   if (replace(text)) return;
   // The report before this one is no longer true, and on a full disk its room may be enough.

@@ -69,6 +69,7 @@ std::string Thinning::add(const TimelinePoint& point) {
 }
 
 TimelineFile::TimelineFile(const std::string& path, TimelineWith with) : given_path_(path), with_(with) {
+  const OwnRights rights;
   try {
     place_ = resolve_place(path);
   } catch (const Failure& failure) {
@@ -76,7 +77,7 @@ TimelineFile::TimelineFile(const std::string& path, TimelineWith with) : given_p
   }
   if (!place_.is_stream()) {
     // Opening the old file would follow a hard link to somebody else's.
-    unlinkat(place_.folder.get(), place_.name.c_str(), 0);
+    if (unlinkat(place_.folder.get(), place_.name.c_str(), 0) != 0 && errno != ENOENT) fail(reason());
     place_.stream = open_at(place_.folder.get(), place_.name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0666);
     if (!place_.stream) fail(reason());
     path_ = absolute_path(path);

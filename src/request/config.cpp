@@ -93,8 +93,8 @@ void parse_config(std::string_view text, const std::string& file, Settings& sett
 }
 
 Settings read_config(const std::string& file, Settings settings) {
-  // Our errors quote the file, so a launcher that has capabilities must not use them to read it.
-  const auto text = caller_may(AT_FDCWD, file, R_OK) ? read_file(AT_FDCWD, file, largest_file) : std::nullopt;
+  const OwnRights rights;
+  const auto text = read_file(AT_FDCWD, file, largest_file);
   if (!text) {
     throw Failure("cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file),
                   errno == EFBIG ? "it is larger than 1 MiB" : reason());

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <poll.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -88,9 +89,20 @@ bool exists(int dir, const std::string& path) {
   return fstatat(dir, path.c_str(), &entry, 0) == 0;
 }
 
-// The C library would call faccessat2, which older container runtimes answer with EPERM.
-bool caller_may(int dir, const std::string& path, int right) {
-  return syscall(SYS_faccessat, dir, path.c_str(), right) == 0;
+OwnRights::OwnRights() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  if (getauxval(AT_UID) != 0) syscall(SYS_capget, &header, lent_.data());
+  if ((lent_[0].effective | lent_[1].effective) == 0) return;
+  auto own = lent_;
+  own[0].effective = own[1].effective = 0;
+  if (syscall(SYS_capset, &header, own.data()) != 0) {
+    throw Failure("cannot set its capabilities aside: {}. Run a copy that has none.", reason());
+  }
+}
+
+OwnRights::~OwnRights() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  if ((lent_[0].effective | lent_[1].effective) != 0) syscall(SYS_capset, &header, lent_.data());
 }
 
 // opendir() cannot start from a descriptor, and fdopendir() makes three more system calls than this.

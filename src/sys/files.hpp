@@ -3,7 +3,9 @@
 #pragma once
 
 #include <fcntl.h>
+#include <linux/capability.h>
 
+#include <array>
 #include <optional>
 #include <string>
 #include <utility>
@@ -60,8 +62,18 @@ bool is_writable_now(int fd);
 
 bool exists(int dir, const std::string& path);
 
-// As access(2): for anyone but root, it answers as if this process had no capabilities.
-bool caller_may(int dir, const std::string& path, int right);
+// A launcher may be lent capabilities for cgroups. While one of these exists they are set aside, so that the
+// kernel checks each use of a file against the user's own rights. Root keeps its own. Throws a Failure.
+class OwnRights {
+ public:
+  OwnRights();
+  OwnRights(const OwnRights&) = delete;
+  OwnRights& operator=(const OwnRights&) = delete;
+  ~OwnRights();
+
+ private:
+  std::array<__user_cap_data_struct, 2> lent_{};
+};
 
 // Empty on failure, and then errno is not 0.
 enum class Entries { all, directories };

@@ -1,7 +1,6 @@
 #include "sys/input_size.hpp"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <set>
 
@@ -27,8 +26,7 @@ class Count {
       const std::string path = std::move(ahead.back());
       ahead.pop_back();
       struct stat entry {};
-      // A launcher that has capabilities must not use them to look into folders.
-      if (!caller_may(AT_FDCWD, path, F_OK) || stat(path.c_str(), &entry) != 0) {
+      if (stat(path.c_str(), &entry) != 0) {
         if (!is_named && (errno == ENOENT || errno == ELOOP)) continue;  // A broken link.
         fail(path, reason());
       }
@@ -47,7 +45,7 @@ class Count {
 
  private:
   void list(const std::string& path, std::vector<std::string>& ahead) {
-    const Fd folder = caller_may(AT_FDCWD, path, R_OK) ? open_directory(AT_FDCWD, path) : Fd();
+    const Fd folder = open_directory(AT_FDCWD, path);
     while (const auto names = folder ? read_entries(folder.get(), Entries::all) : std::nullopt) {
       for (const std::string& name : *names) ahead.push_back(fmt::format("{}/{}", path, name));
       listed_ += names->size();
@@ -66,6 +64,7 @@ class Count {
 }  // namespace
 
 Bytes input_size(const std::vector<std::string_view>& paths) {
+  const OwnRights rights;
   Count count;
   for (const std::string_view path : paths) count.add(path);
   return count.total();

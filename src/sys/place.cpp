@@ -39,11 +39,6 @@ bool is_trusted(const struct stat& entry, int folder) {
   return entry.st_uid == 0 && holder.st_uid == 0 && !others_rename;
 }
 
-// A launcher that has capabilities may use them for cgroups, but not for its user's files.
-void require_callers_right(int folder, const std::string& name, int right) {
-  if (own_uid() != 0 && !caller_may(folder, name, right)) throw Failure("{}", reason());
-}
-
 std::string link_target(int folder, const std::string& name) {
   std::array<char, PATH_MAX> target;
   const auto length = readlinkat(folder, name.c_str(), target.data(), target.size());
@@ -61,7 +56,6 @@ class Walk {
       std::string name = std::move(ahead_.front());
       ahead_.pop_front();
       struct stat entry {};
-      require_callers_right(folder_.get(), ".", X_OK);
       if (!ahead_.empty()) {
         descend(name);
       } else if (fstatat(folder_.get(), name.c_str(), &entry, AT_SYMLINK_NOFOLLOW) != 0) {
@@ -74,7 +68,6 @@ class Walk {
       } else if (S_ISLNK(entry.st_mode)) {
         enter(link_target(folder_.get(), name));
       } else {
-        require_callers_right(folder_.get(), name, W_OK);
         Place place{std::move(folder_), std::move(name)};
         if (place.open_stream()) return place;
         if (errno != ENXIO || !S_ISFIFO(entry.st_mode)) throw Failure("{}", reason());
@@ -85,10 +78,7 @@ class Walk {
   }
 
  private:
-  Place file(std::string name) {
-    require_callers_right(folder_.get(), ".", W_OK);
-    return {std::move(folder_), std::move(name), {}};
-  }
+  Place file(std::string name) { return {std::move(folder_), std::move(name), {}}; }
 
   void enter(const std::string& path) {
     constexpr int most_links = 40;
@@ -104,7 +94,6 @@ class Walk {
 
   // Many jobs may make the same folder at once, so it has its mode from the start.
   void make_folder(const std::string& name) {
-    require_callers_right(folder_.get(), ".", W_OK);
     struct stat above {};
     const bool inherits = ahead_.size() == 1 && fstat(folder_.get(), &above) == 0;
     const mode_t mask = umask(0);
@@ -144,6 +133,7 @@ class Walk {
 
 bool Place::open_stream() {
   if (stream) return true;
+  const OwnRights rights;
   stream = open_at(folder.get(), name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW);
   return stream && fcntl(stream.get(), F_SETFL, O_APPEND) == 0;
 }
@@ -158,6 +148,7 @@ std::optional<std::string> absolute_path(const std::string& path) {
 Place resolve_place(const std::string& path, MissingFolders missing) {
   if (const auto fd = named_descriptor(path)) return {{}, {}, checked(Fd(fcntl(*fd, F_DUPFD_CLOEXEC, 3)))};
   if (path.empty()) throw Failure("the name is empty");
+  const OwnRights rights;
   return Walk(missing).finish(path);
 }
 

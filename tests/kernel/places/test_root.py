@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from cgroups import JOB_ID, LIMIT_FILE, MOUNT
-from harness import BIN, KILLED, MIB, sh
+from harness import BIN, KILLED, MIB, sh, wait_until
 from place import HOG, Place, as_root
 
 STATUS = "cat /proc/self/status"
@@ -115,6 +115,31 @@ class Privileges(AsRoot):
             run = self.cgleash([option, kept], "workload say started", report=False, **how)
             self.assertEqual((run.status, run.stdout, kept.read_text()), (125, "", "kept"), run)
             self.assertIn("Permission denied", run.stderr)
+        kept.parent.chmod(0o700)
+        run = self.cgleash(["--input", kept], "workload exit 0", **how)
+        self.assertIsNone(run.report.job.input_bytes)
+        self.assertIn("Permission denied", run.stderr)
+
+    def test_file_capabilities_are_set_aside_while_the_config_is_opened(self):
+        self.with_file_capabilities()
+        self.script("mkfifo pipe.conf")
+        run = self.start("--config pipe.conf", "workload exit 0")
+        waits_in = Path(f"/proc/{run.pid}/wchan")
+        wait_until(lambda: waits_in.read_text() in ("wait_for_partner", "fifo_open"), waits_in.read_text)
+        status = Path(f"/proc/{run.pid}/status").read_text()
+        (self.folder / "pipe.conf").write_text("memory = 64M\n")
+        self.assert_enforced(run.wait(), "exited", 0)
+        self.assertRegex(status, r"CapPrm:\s0+2\nCapEff:\s0+\n")
+
+    def test_file_capabilities_write_no_report_in_a_folder_that_the_caller_has_lost(self):
+        self.with_file_capabilities()
+        self.script("mkdir out")
+        run = self.start("-m 64M", "workload say ready wait-file gate", report="out/r.json").expect("ready")
+        run.report_path.unlink()
+        os.chown(run.report_path.parent, 0, 0)
+        self.write("gate", "")
+        self.assertEqual((run.wait().status, os.listdir(run.report_path.parent)), (0, []))
+        self.assertIn("Permission denied", run.stderr)
 
     def test_no_new_privs_stops_a_setuid_program_that_otherwise_works(self):
         command = [self.copy("/usr/bin/id", 0o4755), "-u"]
