@@ -11,6 +11,14 @@
 #include "sys/machine.hpp"
 
 namespace cgleash {
+namespace {
+
+bool all_may_write(int dir, const char* folder) {
+  struct stat entry {};
+  return fstatat(dir, folder, &entry, 0) != 0 || (entry.st_mode & S_IWOTH) != 0;
+}
+
+}  // namespace
 
 ReportFile::ReportFile(std::string path, Format format, MissingFolders missing)
     : path_(std::move(path)), format_(format), missing_(missing) {
@@ -34,7 +42,10 @@ void ReportFile::fail(std::string_view why) const {
 
 bool ReportFile::replace(std::string_view text) const {
   const int folder = place_.folder.get();
-  Fd file = open_at(folder, temporary_, O_WRONLY | O_CREAT | O_EXCL, 0666);
+  // The command line may hold a secret. A history counts too, since a label's folder is any user's to change.
+  const bool among_strangers =
+      all_may_write(folder, ".") || (missing_ == MissingFolders::make && all_may_write(folder, ".."));
+  Fd file = open_at(folder, temporary_, O_WRONLY | O_CREAT | O_EXCL, among_strangers ? 0600 : 0666);
   // A network file system may report a full disk only on close.
   if (file && write_all(file.get(), text) && close(file.release()) == 0 &&
       renameat(folder, temporary_.c_str(), folder, place_.name.c_str()) == 0) {

@@ -1,4 +1,4 @@
-// The report's file. A reader sees a whole report or none.
+// The report's file. A reader sees a whole report or none. In a folder that all may write, it is private.
 #pragma once
 
 #include "model/plan.hpp"

@@ -38,6 +38,23 @@ class History(Case):
         run = self.cgleash("--history history --label a", sh("umask"), umask=0o027)
         self.assertEqual((self.kept("*")[0].stat().st_mode & 0o7777, run.stdout), (0o1777, "0027\n"))
 
+    def test_only_a_report_in_a_folder_that_all_may_write_is_private(self):
+        for shared, expected in (0o1777, 0o600), (0o1733, 0o600), (0o777, 0o600), (0o2770, 0o644), (0o755, 0o644):
+            with self.subTest(oct(shared)):
+                folder = self.folder / oct(shared)
+                folder.mkdir()
+                folder.chmod(shared)
+                options = f"--history {folder} --label a"
+                run = self.cgleash(options, sh(f"stat -c %a {folder}/r {folder}/*/*"), report=folder / "r", umask=0o022)
+                self.assertEqual(run.stdout.split(), [f"{expected:o}"] * 2)
+                self.assertEqual([path.stat().st_mode & 0o777 for path in (folder / "r", *folder.glob("*/*"))], [expected] * 2)
+
+    def test_a_report_stays_private_whatever_mode_its_labels_folder_was_given(self):
+        (self.folder / "history/label=a").mkdir(0o775, parents=True)
+        (self.folder / "history").chmod(0o1777)
+        self.cgleash("--history history --label a", "true", umask=0o022)
+        self.assertEqual([path.stat().st_mode & 0o777 for path in self.kept()], [0o600])
+
     def test_any_label_has_a_folder_of_its_own_that_advise_finds(self):
         labels = [b"..", b"../../x", b"a/b", b"a%2Fb", b"A/B", b"-n \x1b[2J\n*", b"caf\xe9", "é".encode() * 499 + b"1", "é".encode() * 499 + b"2"]
         for label in labels:

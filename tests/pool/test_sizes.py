@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from pool import BUILD, COMPLETED, DYNAMIC, HAS_RETRY_REQUEST_MEMORY, RETRY, SHIPPED
-from pool import Job, PoolCase, set_policy, set_site, tool
+from pool import USERS, Job, PoolCase, set_policy, set_site, tool
 
 HISTORY = Path("/scratch/history")
 REPORT_TOOL = "/scratch/cgleash-report"
@@ -24,7 +24,10 @@ class Sizes(PoolCase):
         super().setUpClass()
         shutil.copy(BUILD / "bin/cgleash-report", REPORT_TOOL)
         HISTORY.mkdir()
-        HISTORY.chmod(0o1777)
+        with open("/etc/group", "a") as groups:
+            groups.write(f"sharing:x:{USERS['job']}:other\n")
+        shutil.chown(HISTORY, group="sharing")
+        HISTORY.chmod(0o2770)
         set_site(f"base = request\nhistory = {HISTORY}\n")
         for job in [Job("hog 60 sleep 1", DYNAMIC, "batch_name = align", memory=500, user="other"),
                     Job("hog 20 sleep 1", DYNAMIC, ODD_LINE, memory=400)]:

@@ -53,13 +53,22 @@ class Sources {
       if (content == Content::jobs) ++files_of_jobs_;
       if (content == Content::unknown) refuse_unknown(path);
     } catch (const Failure& failure) {
-      say(fmt::format("cannot read {}: {}", name_, failure.what()));
-      ++damaged_files_;
+      if (path != "-" && is_private(path)) {
+        ++private_files_;
+      } else {
+        say(fmt::format("cannot read {}: {}", name_, failure.what()));
+        ++damaged_files_;
+      }
     }
     if (++files_read_ % 500 == 0) progress_.show(fmt::format("Read {} of {} reports", files_read_, files_));
   }
 
   [[nodiscard]] bool found_nothing() const { return files_of_jobs_ == 0 && damaged_files_ == 0; }
+
+  void mention_private_files() {
+    if (private_files_ == 0) return;
+    say(fmt::format("passed over {} of other users.", count_of(private_files_, "private file")));
+  }
 
   bool finish() {
     progress_.erase();
@@ -116,6 +125,7 @@ class Sources {
 
   std::size_t files_read_ = 0;
   std::size_t files_of_jobs_ = 0;
+  std::size_t private_files_ = 0;
   std::size_t damaged_files_ = 0;
   std::size_t damaged_records_ = 0;
   std::size_t runs_ = 0;
@@ -132,6 +142,7 @@ bool read_runs(const std::vector<std::string>& paths, const std::function<void(c
   }
   Sources sources(files.paths.size(), take);
   for (const std::string& path : files.paths) sources.read(path);
+  sources.mention_private_files();
   if (sources.found_nothing()) throw Failure("found no reports. {}", what_to_give);
   return sources.finish() && files.problems.empty();
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -59,6 +60,11 @@ std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
 }  // namespace
 
 bool has_csv_name(std::string_view path) { return lowercase(path).ends_with(".csv"); }
+
+bool is_private(const std::string& path) {
+  struct stat file {};
+  return stat(path.c_str(), &file) == 0 && file.st_uid != geteuid() && access(path.c_str(), R_OK) != 0;
+}
 
 std::string folder_name(const std::string& path) { return (fs::path(path) / "").parent_path().filename(); }
 

@@ -15,6 +15,9 @@ struct ReportFiles {
 
 bool has_csv_name(std::string_view path);
 
+// Whether it is another user's file that we may not read, as in a history that all may write.
+bool is_private(const std::string& path);
+
 // The last part of its path, with or without a slash after it.
 std::string folder_name(const std::string& path);
 

@@ -1,5 +1,6 @@
 """cgleash with more privilege than its job."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -152,6 +153,47 @@ class Privileges(AsRoot):
             run = self.cgleash("-m 64M", "workload say started")
             self.assertEqual((run.status, run.stdout, run.report_path.exists()), (125, "", False))
             self.assertIn("setuid", run.stderr)
+
+
+class SharedHistory(AsRoot):
+    """The user 4000 shares a history with the job's user, who is in the group 1600 too."""
+
+    def setUp(self):
+        super().setUp()
+        self.base.chmod(0o755)
+        self.history = self.base / "history"
+        self.history.mkdir()
+
+    def as_user(self, number, command):
+        become = f"setpriv --reuid {number} --regid {number} --groups 1600"
+        run = self.spawn(f"{become} {command}", root=True, umask=0o022).wait()
+        self.assertEqual(run.status, 0, run)
+        return run
+
+    def record_both(self):
+        for user, size in (4000, 90), (JOB_ID, 20):
+            options = f"--enforce poll -m 200M --history {self.history} --label a"
+            self.as_user(user, f"cgleash {options} workload hog {size} sleep 1")
+
+    def advised_mebibytes(self):
+        run = self.as_user(JOB_ID, f"cgleash-report advise {self.history} --label a --format mib")
+        self.assertEqual(run.stderr, "")
+        return int(run.stdout)
+
+    def test_where_all_may_write_each_user_reads_only_their_own_and_root_reads_all(self):
+        self.history.chmod(0o1777)
+        self.record_both()
+        self.assertLess(self.advised_mebibytes(), 90)
+        summary = f"cgleash-report summary {self.history} --format json"
+        run = self.as_user(JOB_ID, summary)
+        self.assertEqual(run.stderr, "cgleash-report: passed over 1 private file of other users.\n")
+        self.assertEqual([json.loads(text)["groups"][0]["jobs"] for text in (run.stdout, self.as_user(0, summary).stdout)], [1, 2])
+
+    def test_a_group_shares_its_runs(self):
+        os.chown(self.history, 0, 1600)
+        self.history.chmod(0o2770)
+        self.record_both()
+        self.assertGreater(self.advised_mebibytes(), 90)
 
 
 class PlantedLinks(AsRoot):
