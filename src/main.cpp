@@ -9,12 +9,6 @@
 namespace cgleash {
 namespace {
 
-Settings site_settings() {
-  SiteConfig config = read_site_config();
-  if (!config.faults.empty()) throw Failure("{}", config.faults.front());
-  return std::move(config.settings);
-}
-
 int run(int argc, char** argv) {
   refuse_setuid();
   auto [settings, command] = parse_command_line(argc, argv);
@@ -31,8 +25,10 @@ int run(int argc, char** argv) {
   Listener nobody;
   Plan plan;
   try {
-    const auto config = path_setting(settings, "config");
-    settings.merge(config ? read_config(*config) : site_settings());
+    const auto file = path_setting(settings, "config");
+    Config config = file ? read_config(*file) : read_site_config();
+    settings.merge(config.settings);
+    if (!config.faults.empty()) throw Failure("{}", config.faults.front().text);
     if (!checking && command.empty()) {
       throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");
     }

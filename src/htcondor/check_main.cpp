@@ -76,11 +76,7 @@ void describe_room_above_slots(Survey& survey, const Plan& plan) {
   }
 }
 
-Survey survey_node(std::string_view base_cgroup) {
-  const Site site = make_site(read_site_config());
-  Plan plan = make_plan(site.launcher, {}, {});
-  plan.forgiving = site.forgiving();
-  if (!site.faults.empty()) plan.enforce = Enforce::off;
+Survey survey_node(const Plan& plan, std::string_view base_cgroup) {
   try {
     auto survey = plan.allows_cgroup() && !plan.cgroup ? survey_slots(base_cgroup) : std::nullopt;
     if (survey) {
@@ -94,13 +90,24 @@ Survey survey_node(std::string_view base_cgroup) {
   const InheritedSignals signals = block_signals();
   Survey survey = take_survey(plan);
   restore_signals(signals);
-  if (!site.faults.empty()) {
-    survey.summary = fmt::format(
-        "{}: {}", plan.forgiving ? "No limit would be enforced" : "No job would start", site.faults.front());
-    survey.fix = "Correct the config.";
-  } else if (plan.allows_cgroup() && !survey.kernel_enforces && base_cgroup.empty()) {
+  if (plan.allows_cgroup() && !survey.kernel_enforces && base_cgroup.empty()) {
     survey.fix = "Set BASE_CGROUP in HTCondor's config.";
   }
+  return survey;
+}
+
+Survey survey_site(std::string_view base_cgroup) {
+  const Site site = read_site();
+  Plan plan = make_plan(site.launcher, {}, {});
+  plan.forgiving = site.forgiving();
+  const bool refuses = !site.faults.empty() && !plan.forgiving;
+  if (site.may_spare_jobs || refuses) plan.enforce = Enforce::off;
+  Survey survey = survey_node(plan, base_cgroup);
+  if (site.faults.empty()) return survey;
+  if (site.may_spare_jobs || refuses)
+    survey.summary = refuses ? "No job would start." : "No limit would be enforced.";
+  for (const auto& fault : site.faults) survey.summary += " " + fault;
+  survey.fix = "Correct the config.";
   return survey;
 }
 
@@ -114,7 +121,7 @@ int main(int argc, char** argv) {
     if (argc > 2) {
       throw Failure("condor-check takes one argument, HTCondor's BASE_CGROUP. See cgleash-condor(8).");
     }
-    print(render(htcondor::survey_node(argc == 2 ? argv[1] : ""), Format::classad));
+    print(render(htcondor::survey_site(argc == 2 ? argv[1] : ""), Format::classad));
     return 0;
   } catch (const std::exception& error) {
     say(error.what());

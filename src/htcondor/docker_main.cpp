@@ -76,7 +76,7 @@ int run(std::vector<std::string> arguments) {
     throw Failure(
         "this build needs libraries that a container may lack. Install a static one for Docker jobs.");
   }
-  const Site site = make_site(read_site_config());
+  const Site site = read_site();
   if (site.docker == own_path()) {
     throw Failure("the config key docker must name Docker's client, not this program.");
   }

@@ -135,14 +135,13 @@ Plan plan_job(const Site& site, const Job& job) {
   if (!job.in_docker) plan.chain = site.chain;
   plan.forgiving = site.forgiving();
   warnings.insert(warnings.end(), site.faults.begin(), site.faults.end());
-  if (plan.forgiving && (!site.faults.empty() || !plan.requested)) {
+  if (plan.forgiving && (site.may_spare_jobs || !plan.requested)) {
     warnings.emplace_back("The job is only measured, with no limit.");
   }
   for (const auto& text : warnings) plan.warnings.push_back({text});
   const auto rule = exemption(site, job.ad);
   if (rule) plan.warnings.push_back({fmt::format("The job is only measured: {}.", *rule), false});
-  // The part of the config that cannot be read may be the one that turns enforcement off.
-  if (rule || !site.faults.empty()) plan.enforce = Enforce::off;
+  if (rule || site.may_spare_jobs) plan.enforce = Enforce::off;
   suit_starter(job, plan);
   return plan;
 }

@@ -39,31 +39,23 @@ std::string parse_path(std::string_view text) {
   return std::string(text);
 }
 
-template <typename Step>
-void noting_faults(std::vector<std::string>& faults, Step step) {
-  try {
-    step();
-  } catch (const Failure& failure) {
-    faults.emplace_back(failure.what());
-  }
+// Whether leaving out the line could end a job that the site meant to let run.
+bool may_spare_jobs(const ConfigFault& fault, const Settings& in_force) {
+  if (!fault.key) return true;
+  if (has_word("enforce exempt-users exempt-attributes margin borrow swap on-oom", *fault.key)) return true;
+  // These are at their mildest by default, so a line can only have meant to relax another.
+  return has_word("base soft on-soft time cpu-time processes stall-timeout", *fault.key) &&
+         in_force.contains(*fault.key);
 }
 
-}  // namespace
-
-Site make_site(SiteConfig config) {
-  Settings& settings = config.settings;
-  Site site{.faults = std::move(config.faults)};
+// Throws a Failure.
+Site parse_site(const Settings& settings) {
+  Site site{.launcher = settings};
   const auto read = [&](std::string_view key, auto& field, auto parse) {
-    noting_faults(site.faults, [&] {
-      if (auto value = parse_setting(settings, key, parse)) field = std::move(*value);
-    });
+    if (auto value = parse_setting(settings, key, parse)) field = std::move(*value);
   };
-  read("base", site.base, [](auto text) {
-    return static_cast<Base>(parse_choice(text, {"slot", "request"}));
-  });
-  read("on-setup-failure", site.on_setup_failure, [](auto text) {
-    return static_cast<OnSetupFailure>(parse_choice(text, {"run", "refuse"}));
-  });
+  site.base = choice_setting<Base>(settings, "base", {"slot", "request"});
+  site.on_setup_failure = choice_setting<OnSetupFailure>(settings, "on-setup-failure", {"run", "refuse"});
   read("exempt-users", site.exempt_users, parse_users);
   read("exempt-attributes", site.exempt_attributes, parse_exemptions);
   read("report-dir", site.report_dir, parse_path);
@@ -71,16 +63,27 @@ Site make_site(SiteConfig config) {
   read("chirp-timeout", site.chirp_timeout, parse_duration);
   read("chain", site.chain, parse_path);
   read("docker", site.docker, parse_path);
-  read("enforce", site.trial, [](auto text) { return lowercase(trim(text)) == "off"; });
 
   // The file also serves cgleash(1), and these keys describe a single run.
-  for (const char* key : {"memory", "user", "input", "report", "timeline"}) settings.erase(key);
-  noting_faults(site.faults, [&] {
-    make_plan(settings, {}, {});
-    site.launcher = settings;
-  });
+  for (const char* key : {"memory", "user", "input", "report", "timeline"}) site.launcher.erase(key);
+  site.trial = make_plan(site.launcher, {}, {}).enforce == Enforce::off;
   return site;
 }
+
+}  // namespace
+
+void check_site_line(const Settings& settings) { parse_site(settings); }
+
+Site make_site(const Config& config) {
+  Site site = parse_site(config.settings);
+  for (const ConfigFault& fault : config.faults) {
+    site.faults.push_back(fault.text + (fault.key && site.forgiving() ? " That line is ignored." : ""));
+    site.may_spare_jobs = site.may_spare_jobs || may_spare_jobs(fault, config.settings);
+  }
+  return site;
+}
+
+Site read_site(const std::string& folder) { return make_site(read_site_config(check_site_line, folder)); }
 
 std::optional<std::string> exemption(const Site& site, const Ad& job) {
   for (const auto& user : site.exempt_users) {

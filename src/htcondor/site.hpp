@@ -32,12 +32,17 @@ struct Site {
   std::string docker = "/usr/bin/docker";
   std::optional<Seconds> chirp_timeout;
   std::vector<std::string> faults;  // What could not be read. All the rest is filled in.
+  bool may_spare_jobs = false;      // Some of that may have meant to, so jobs are only measured.
 
   // Whether a job runs even if the set-up fails.
   [[nodiscard]] bool forgiving() const { return on_setup_failure == OnSetupFailure::run || trial; }
 };
 
-Site make_site(SiteConfig config);
+// For a config that was read with check_site_line.
+Site make_site(const Config& config);
+void check_site_line(const Settings& settings);
+
+Site read_site(const std::string& folder = CGLEASH_CONFIG_DIR);
 
 // The words of the rule that exempts this job, if one does.
 std::optional<std::string> exemption(const Site& site, const Ad& job);

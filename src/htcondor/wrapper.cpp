@@ -15,7 +15,6 @@
 #include "htcondor/records.hpp"
 #include "htcondor/sandbox.hpp"
 #include "report/report_file.hpp"
-#include "request/config.hpp"
 #include "supervise/launch.hpp"
 #include "sys/tool.hpp"
 #include "sys/users.hpp"
@@ -167,7 +166,7 @@ void wrap(const std::vector<std::string>& arguments) {
   const bool in_docker = arguments.size() > 2 && arguments[0] == docker_init && arguments[1] == "--";
   if (arguments.size() < 2) throw Failure("condor-wrapper needs a command. See cgleash-condor(8).");
   const std::vector<std::string> command(arguments.begin() + (in_docker ? 2 : 1), arguments.end());
-  const Site site = make_site(read_site_config());
+  const Site site = read_site();
   if (site.chain && is_already_wrapped()) become(command, std::nullopt);
   const char* job_pids = getenv("_CONDOR_JOB_PIDS");
   if (job_pids != nullptr && is_ssh_session(command, job_pids)) become_ssh_session(command, site, job_pids);

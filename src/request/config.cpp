@@ -1,7 +1,6 @@
 #include "request/config.hpp"
 
 #include <ini.h>
-#include <unistd.h>
 
 #include "sys/files.hpp"
 
@@ -11,34 +10,19 @@ namespace {
 constexpr std::size_t largest_file = std::size_t{1} << 20;
 constexpr std::size_t longest_line = 190;  // inih's buffer has 200 bytes.
 
-// What inih reads from and writes to.
-struct Reader {
-  struct Pair {
-    int line;
-    std::string key;
-    std::string value;
+using Pair = std::optional<std::pair<std::string, std::string>>;
+
+// Nothing for a comment, a title in brackets or an empty line.
+Pair parse_line(std::string_view line) {
+  if (line.starts_with('#') || line.starts_with(';')) return std::nullopt;
+  if (line.size() > longest_line) throw Failure("it is longer than {} bytes. Shorten it.", longest_line);
+  const auto keep = [](void* pair, const char* /*section*/, const char* key, const char* value) {
+    static_cast<Pair*>(pair)->emplace(key, value != nullptr ? value : "");
+    return 1;
   };
-  std::string_view rest;
-  int line = 0;
-  bool too_long = false;
-  std::vector<Pair> pairs;
-};
-
-// Lines are trimmed, or an indented key would be taken for more of the last value.
-char* give_line(char* buffer, int /*size*/, void* data) {
-  auto& reader = *static_cast<Reader*>(data);
-  if (reader.rest.empty()) return nullptr;
-  const auto line = trim(take_line(reader.rest));
-  ++reader.line;
-  reader.too_long = line.size() > longest_line && !line.starts_with('#') && !line.starts_with(';');
-  buffer[line.copy(buffer, longest_line)] = '\0';
-  return reader.too_long ? nullptr : buffer;
-}
-
-int keep_pair(void* data, const char* /*section*/, const char* key, const char* value) {
-  auto& reader = *static_cast<Reader*>(data);
-  reader.pairs.push_back({reader.line, key, value != nullptr ? value : ""});
-  return 1;
+  Pair pair;
+  if (ini_parse_string(std::string(line).c_str(), keep, &pair) == 0) return pair;
+  throw Failure("{} is not \"key = value\". Start a comment or a title with #.", in_quotes(line));
 }
 
 std::string bare_value(std::string_view value) {
@@ -54,71 +38,86 @@ std::string bare_value(std::string_view value) {
   return std::string(trim(value.substr(0, std::min(value.find(" #"), value.find("\t#")))));
 }
 
-void store(const Reader::Pair& pair, const std::string& place, Settings& settings) {
-  std::string name = lowercase(pair.key);
+std::string key_name(std::string_view written) {
+  std::string name = lowercase(written);
   std::replace(name.begin(), name.end(), '_', '-');
-  name.erase(0, name.find_first_not_of('-'));
+  return name.erase(0, name.find_first_not_of('-'));
+}
+
+// Returns the key that the line has set, if any.
+const Key* store(std::string_view line, const std::string& place, Settings& settings) {
+  const Pair pair = parse_line(line);
+  if (!pair) return nullptr;
+  const std::string name = key_name(pair->first);
   const Key* key = find_key(name);
   if (key == nullptr || key->scope == Scope::command_line) {
-    throw Failure("there is no key {}.{} See cgleash(1).", in_quotes(pair.key), suggest_key(name, ""));
+    throw Failure("there is no key {}.{} See cgleash(1).", in_quotes(pair->first), suggest_key(name, ""));
   }
   Setting& setting = settings[name];
-  setting.take(*key, bare_value(pair.value));
+  setting.take(*key, bare_value(pair->second));
   setting.origin = fmt::format("{} in {}", name, place);
+  return key;
+}
+
+// A line that names no key may be the rest of a list that was broken over two lines.
+std::string meant_key(std::string_view line, const Key* above) {
+  const Key* key = nearest_key(key_name(line.substr(0, line.find_first_of("=: \t"))));
+  const bool names_key = key != nullptr && line.find('=') != std::string_view::npos;
+  if (!names_key && above != nullptr && above->scope == Scope::site_list) key = above;
+  return std::string(key != nullptr ? key->name : "");
 }
 
 }  // namespace
 
-void parse_config(std::string_view text, const std::string& file, Settings& settings) {
-  std::string place = file;
-  const auto move_to = [&](int line) { place = fmt::format("{}, line {}", file, line); };
+std::vector<ConfigFault> parse_config(std::string_view text, const std::string& file, Settings& settings,
+                                      LineCheck check) {
   try {
     text = plain_text(text);
-    Reader reader{text};
-    if (const int bad = ini_parse_stream(give_line, &reader, keep_pair, &reader); bad != 0) {
-      move_to(bad);
-      for (int line = 1; line < bad; ++line) take_line(text);
-      throw Failure("{} is not \"key = value\". Start a comment or a title with #.",
-                    in_quotes(trim(take_line(text))));
-    }
-    move_to(reader.line);
-    if (reader.too_long) throw Failure("it is longer than {} bytes. Shorten it.", longest_line);
-    for (const auto& pair : reader.pairs) {
-      move_to(pair.line);
-      store(pair, place, settings);
-    }
   } catch (const Failure& failure) {
-    throw Failure("{}: {}", place, failure.what());
+    return {{fmt::format("{}: {}", file, failure.what())}};
   }
+  std::vector<ConfigFault> faults;
+  const Key* above = nullptr;
+  for (int number = 1; !text.empty(); ++number) {
+    const auto line = trim(take_line(text));
+    if (line.empty()) continue;
+    std::string place = fmt::format("{}, line {}", file, number);
+    try {
+      Settings with_line = settings;
+      above = store(line, place, with_line);
+      place.clear();  // A fault in a value names its own place.
+      if (above != nullptr && check != nullptr) check(with_line);
+      settings = std::move(with_line);
+    } catch (const Failure& failure) {
+      faults.push_back({(place.empty() ? "" : place + ": ") + failure.what(), meant_key(line, above)});
+    }
+  }
+  return faults;
 }
 
-Settings read_config(const std::string& file, Settings settings) {
+Config read_config(const std::string& file, Config config, LineCheck check) {
   const OwnRights rights;
-  const auto text = read_file(AT_FDCWD, file, largest_file);
-  if (!text) {
-    throw Failure("cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file),
-                  errno == EFBIG ? "it is larger than 1 MiB" : reason());
+  if (const auto text = read_file(AT_FDCWD, file, largest_file)) {
+    for (auto& fault : parse_config(*text, file, config.settings, check))
+      config.faults.push_back(std::move(fault));
+  } else {
+    const char* why = errno == EFBIG ? "it is larger than 1 MiB" : reason();
+    config.faults.push_back({fmt::format(
+        "cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file), why)});
   }
-  parse_config(*text, file, settings);
-  return settings;
+  return config;
 }
 
-SiteConfig read_site_config(const std::string& folder) {
-  SiteConfig config;
+Config read_site_config(LineCheck check, const std::string& folder) {
+  Config config;
   const auto present = [](const std::string& path) { return exists(AT_FDCWD, path) || errno != ENOENT; };
   if (!present(folder)) return config;
-  const auto read = [&config](const std::string& file) {
-    try {
-      config.settings = read_config(file, config.settings);
-    } catch (const Failure& failure) {
-      config.faults.emplace_back(failure.what());
-    }
-  };
+  const auto read = [&](const std::string& file) { config = read_config(file, std::move(config), check); };
   if (present(folder + "/cgleash.conf")) read(folder + "/cgleash.conf");
   auto names = list_directory(AT_FDCWD, folder + "/conf.d");
   if (names.empty() && errno != 0 && errno != ENOENT) {
-    config.faults.push_back(
-        fmt::format("cannot read the config folder {}/conf.d: {}. Check its permissions.", folder, reason()));
+    config.faults.push_back({fmt::format(
+        "cannot read the config folder {}/conf.d: {}. Check its permissions.", folder, reason())});
   }
   std::ranges::sort(names);
   for (const auto& name : names) {

@@ -84,14 +84,24 @@ const Key* find_key(std::string_view name) {
   return key == keys.end() ? nullptr : key;
 }
 
-std::string suggest_key(std::string_view name, std::string_view prefix) {
+const Key* nearest_key(std::string_view name) {
   constexpr std::size_t most_typos = 2;
-  for (const Key& key : keys) {
-    const bool alike = (name.size() > most_typos && key.name.starts_with(name)) ||
-                       edit_distance(name, key.name) <= most_typos;
-    if (alike && key.name != name) return fmt::format(" Did you mean {}{}?", prefix, key.name);
-  }
-  return {};
+  if (const Key* key = find_key(name)) return key;
+  const auto* key = std::ranges::find_if(keys, [name](const Key& one) {
+    return (name.size() > most_typos && one.name.starts_with(name)) ||
+           edit_distance(name, one.name) <= most_typos;
+  });
+  if (key != keys.end()) return key;
+  // As in "enforcement" and "exempt-groups".
+  constexpr std::size_t stem = 6;
+  key = std::ranges::find_if(keys,
+                             [name](const Key& one) { return name.starts_with(one.name.substr(0, stem)); });
+  return key == keys.end() ? nullptr : key;
+}
+
+std::string suggest_key(std::string_view name, std::string_view prefix) {
+  const Key* key = nearest_key(name);
+  return key == nullptr || key->name == name ? "" : fmt::format(" Did you mean {}{}?", prefix, key->name);
 }
 
 std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> names) {

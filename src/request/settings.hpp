@@ -29,6 +29,7 @@ struct Key {
 
 std::span<const Key> known_keys();
 const Key* find_key(std::string_view name);
+const Key* nearest_key(std::string_view name);  // It forgives a typing mistake.
 
 // " Did you mean ...?", or nothing.
 std::string suggest_key(std::string_view name, std::string_view prefix);

@@ -35,7 +35,7 @@ void try_value(std::string_view text) {
 
 Settings read(std::string_view text) {
   Settings settings;
-  parse_config(text, "site.conf", settings);
+  for (const auto& fault : parse_config(text, "site.conf", settings)) throw Failure("{}", fault.text);
   return settings;
 }
 

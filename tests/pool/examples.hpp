@@ -40,10 +40,10 @@ inline Job job_in(std::int64_t slot, std::string_view ad, std::string_view versi
           requeues_small_kills(machine_ad(slot, version))};
 }
 
-inline Site site_with(std::string_view config) {
-  Settings settings;
-  parse_config(config, "site.conf", settings);
-  return make_site({settings});
+inline Site site_with(std::string_view text) {
+  Config config;
+  config.faults = parse_config(text, "site.conf", config.settings, check_site_line);
+  return make_site(config);
 }
 
 inline bool has(std::string_view text, std::string_view part) {

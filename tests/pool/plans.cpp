@@ -159,15 +159,32 @@ TEST_CASE("exemptions go by owner, by user, by a true attribute and by a value")
   }
 }
 
-TEST_CASE("a bad value is named with its place, and the job is only measured") {
-  for (const char* line : {"base = job", "margin = lots", "report-dir = reports", "syslog = maybe",
-                           "soft = 200%", "exempt-attributes = A != 1", "exempt-attributes = A == 1 && B",
-                           "chirp-timeout = 3", "chain = wrapper.sh"}) {
+TEST_CASE("a bad line is named and ignored, and the lines around it still limit the job") {
+  const std::string too_long = "label = " + std::string(300, 'x');
+  for (const char* line : {"syslog = yes please", "report-dir = reports", "soft = 200%", "time = 3",
+                           "chirp-timeout = 3", "chain = wrapper.sh", "sylog = yes", "colour = blue",
+                           "Our settings", "label = \"open", "report-format = xml", too_long.c_str()}) {
     INFO(line);
-    const Plan plan = plan_job(site_with(line), job_in(128, ""));
-    CHECK(has(joined(plan.warnings), "site.conf, line 1"));
-    CHECK(plan.enforce == Enforce::off);
-    CHECK(plan.forgiving);
+    const Site site = site_with(fmt::format("base = request\n{}\nmargin = 10%", line));
+    const Plan plan = plan_job(site, job_in(1024, "RequestMemory = 100"));
+    REQUIRE(plan.warnings.size() == 1);
+    CHECK((has(plan.warnings[0].text, "site.conf, line 2") && plan.warnings[0].aloud));
+    CHECK((plan.enforce == Enforce::automatic && plan.hard == mebibytes(110)));
+  }
+  CHECK(site_with("syslog = yes\nsyslog = yes please").syslog);
+}
+
+TEST_CASE("after a bad line that may have meant to spare jobs, they are only measured") {
+  const std::string too_long = "exempt-users = " + std::string(300, 'x');
+  for (const char* lines : {"enforce = of", "enforce off", "enfroce = off", "Enforcement = off",
+                            "exempt = ann", "exempt-groups = bio", "exempt_user = ann",
+                            "exempt-attributes = A != 1", "exempt-attributes = A == 1 && B", too_long.c_str(),
+                            "exempt-users = ann,\n  bob", "margin = lots", "marign = 10%", "borrow = half",
+                            "on-oom = one", "time = 1h\ntime = never", "base = request\nbase = slots"}) {
+    INFO(lines);
+    const Plan plan = plan_job(site_with(lines), job_in(128, ""));
+    CHECK((has(joined(plan.warnings), "site.conf") && has(joined(plan.warnings), "only measured")));
+    CHECK((plan.enforce == Enforce::off && plan.forgiving));
   }
 }
 
@@ -176,7 +193,7 @@ TEST_CASE("drop-ins replace values and add to lists, and a broken one leaves the
   folder.write("cgleash.conf", "base = slot\nexempt-users = ann\n");
   folder.write("conf.d/b.conf", "no such key = 1\n");
   folder.write("conf.d/c.conf", "base = request\nexempt-users = bob\non-setup-failure = refuse\n");
-  const Site site = make_site(read_site_config(folder.path));
+  const Site site = read_site(folder.path);
   CHECK(site.base == Base::request);
   CHECK(site.exempt_users == std::vector<std::string>{"ann", "bob"});
   CHECK(site.on_setup_failure == OnSetupFailure::refuse);
@@ -187,9 +204,9 @@ TEST_CASE("a config folder that cannot be listed is a fault of the set-up, and t
   const Folder folder;
   folder.write("cgleash.conf", "on-setup-failure = refuse\n");
   folder.write("conf.d", "not a folder");
-  const Site site = make_site(read_site_config(folder.path));
+  const Site site = read_site(folder.path);
   CHECK(site.on_setup_failure == OnSetupFailure::refuse);
-  CHECK(has(joined(site.faults), "cannot read the config folder"));
+  CHECK((has(joined(site.faults), "cannot read the config folder") && site.may_spare_jobs));
 }
 
 TEST_CASE("only a site that asks for it refuses a job for a fault in the config, an ad or its folder") {

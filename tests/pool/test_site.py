@@ -28,6 +28,14 @@ class Site(PoolCase):
         for words in f"{SITE}/conf.d/typo.conf, line 1", "only measured", "/no/such/folder":
             self.assertIn(words, job.read("err"))
 
+    def test_a_bad_line_that_spares_no_job_costs_only_that_line(self):
+        set_site(typo="syslog = yes please\nbase = request\n")
+        fits, hog = Job("hog 10", memory=40), Job("hog 80 sleep 600", memory=40)
+        self.assert_completed(fits, ChirpCgleashLimitMB=40)
+        self.assertIn(f"{SITE}/conf.d/typo.conf, line 1", fits.read("err"))
+        self.assert_held(hog, (3, 102), ChirpCgleashVerdict="memory-limit")
+        self.assertRegex(tool(WRAPPER.with_name("condor-check")), "CgleashSummary = .*typo.conf, line 1.*is ignored")
+
     def test_a_site_can_refuse_jobs_instead(self):
         set_site("on-setup-failure = refuse\n", typo="margin = lots\n")
         job = Job("hog 1")

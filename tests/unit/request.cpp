@@ -15,7 +15,7 @@ Plan plan_of(std::vector<const char*> words, std::string_view config = "", const
   words.insert(words.begin(), "cgleash");
   auto line = parse_command_line(static_cast<int>(words.size()), const_cast<char* const*>(words.data()));
   Settings site;
-  parse_config(config, "site.conf", site);
+  for (const auto& fault : parse_config(config, "site.conf", site)) throw Failure("{}", fault.text);
   line.settings.merge(site);
   return make_plan(line.settings, job, line.command);
 }
