@@ -4,10 +4,18 @@
 #include "request/options.hpp"
 #include "request/plan.hpp"
 #include "supervise/launch.hpp"
+#include "sys/place.hpp"
 #include "sys/users.hpp"
 
 namespace cgleash {
 namespace {
+
+// The config, the input and the user's name can each take long to read, and the run may be cancelled
+// meanwhile.
+void remove_old_report(const Settings& settings) {
+  const auto report = settings.find("report");
+  if (report != settings.end() && !settings.contains("check")) remove_old_file(report->second.value);
+}
 
 int run(int argc, char** argv) {
   refuse_setuid();
@@ -22,12 +30,15 @@ int run(int argc, char** argv) {
     throw Failure("--check runs no job. Leave out {}.", in_quotes(command.front()));
   }
 
+  remove_old_report(settings);
+  const bool report_typed = settings.contains("report");
   Listener nobody;
   Plan plan;
   try {
     const auto file = path_setting(settings, "config");
     Config config = file ? read_config(*file) : read_site_config();
     settings.merge(config.settings);
+    if (!report_typed) remove_old_report(settings);
     if (!config.faults.empty()) throw Failure("{}", config.faults.front().text);
     if (!checking && command.empty()) {
       throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");

@@ -179,6 +179,7 @@ void wrap(const std::vector<std::string>& arguments) {
   Plan plan = plan_job(site, job);
   if (const auto path = sandbox.make_report_path()) {
     plan.report = *path + report_extension(plan.report_format);
+    remove_old_file(*plan.report);  // That of the stretch before a checkpoint.
   }
   plan.timeline = job.ad.string("CgleashTimeline");
   Copies copies = open_copies(site, job.ad, plan.report_format);

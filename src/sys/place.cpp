@@ -29,6 +29,8 @@ Fd checked(Fd fd) {
   return fd;
 }
 
+Place own_descriptor(int fd) { return {.stream = checked(Fd(fcntl(fd, F_DUPFD_CLOEXEC, 3)))}; }
+
 // Root trusts only what no other user could have put there. Other users apply the kernel's rule for /tmp.
 bool is_trusted(const struct stat& entry, int folder) {
   struct stat holder {};
@@ -50,7 +52,10 @@ class Walk {
  public:
   explicit Walk(MissingFolders missing) : missing_(missing) {}
 
+  // It opens no pipe or device.
   Place finish(const std::string& path) {
+    if (const auto fd = named_descriptor(path)) return own_descriptor(*fd);
+    if (path.empty()) throw Failure("the name is empty");
     enter(path);
     while (true) {
       std::string name = std::move(ahead_.front());
@@ -66,16 +71,17 @@ class Walk {
       } else if (S_ISREG(entry.st_mode) || !is_trusted(entry, folder_.get())) {
         return file(std::move(name));
       } else if (S_ISLNK(entry.st_mode)) {
-        enter(link_target(folder_.get(), name));
+        const std::string target = link_target(folder_.get(), name);
+        if (const auto fd = named_descriptor(target)) return own_descriptor(*fd);
+        enter(target);
       } else {
-        Place place{std::move(folder_), std::move(name)};
-        if (place.open_stream()) return place;
-        if (errno != ENXIO || !S_ISFIFO(entry.st_mode)) throw Failure("{}", reason());
-        place.awaits_reader = true;
-        return place;
+        is_pipe_ = S_ISFIFO(entry.st_mode);
+        return {.folder = std::move(folder_), .name = std::move(name), .awaits_reader = true};
       }
     }
   }
+
+  [[nodiscard]] bool found_pipe() const { return is_pipe_; }
 
  private:
   Place file(std::string name) { return {std::move(folder_), std::move(name), {}}; }
@@ -127,6 +133,7 @@ class Walk {
   Fd folder_;
   std::list<std::string> ahead_;
   int links_ = 0;
+  bool is_pipe_ = false;
 };
 
 }  // namespace
@@ -146,10 +153,22 @@ std::optional<std::string> absolute_path(const std::string& path) {
 }
 
 Place resolve_place(const std::string& path, MissingFolders missing) {
-  if (const auto fd = named_descriptor(path)) return {{}, {}, checked(Fd(fcntl(*fd, F_DUPFD_CLOEXEC, 3)))};
-  if (path.empty()) throw Failure("the name is empty");
   const OwnRights rights;
-  return Walk(missing).finish(path);
+  Walk walk(missing);
+  Place place = walk.finish(path);
+  if (place.awaits_reader) place.awaits_reader = !place.open_stream();
+  if (place.awaits_reader && (errno != ENXIO || !walk.found_pipe())) throw Failure("{}", reason());
+  return place;
+}
+
+void remove_old_file(const std::string& path) {
+  try {
+    const OwnRights rights;
+    const Place place = Walk(MissingFolders::refuse).finish(path);
+    if (!place.is_stream()) unlinkat(place.folder.get(), place.name.c_str(), 0);
+  } catch (const Failure&) {
+    // Writing the new file meets the same fault, and names it.
+  }
 }
 
 }  // namespace cgleash

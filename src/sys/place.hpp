@@ -29,4 +29,7 @@ enum class MissingFolders { refuse, make };
 // that replacing the file removes it; one among the folders is refused.
 Place resolve_place(const std::string& path, MissingFolders missing = MissingFolders::refuse);
 
+// Removes the file that a new one at this path would replace, if it can.
+void remove_old_file(const std::string& path);
+
 }  // namespace cgleash

@@ -7,8 +7,9 @@ import pwd
 import signal
 import socket
 import time
+from pathlib import Path
 
-from harness import KILLED, MIB, Case, sh
+from harness import KILLED, MIB, Case, sh, wait_until
 
 HOG = "workload hog 100 sleep 600"
 HOSTILE = [
@@ -213,3 +214,46 @@ class Names(Case):
             ({"SGE_ROOT": "/sge", "JOB_ID": "7", "SGE_TASK_ID": "undefined"}, "7"),
         ):
             self.assertEqual(self.cgleash("-m 64M", "workload exit 0", env=variables).report.job.id, expected)
+
+
+class OldReports(ReportCase):
+    def setUp(self):
+        super().setUp()
+        self.old = self.cgleash("", "true", report="r.json").report_path
+
+    def test_a_run_that_is_cancelled_while_its_config_is_read_leaves_none(self):
+        os.mkfifo(self.folder / "pipe.conf")
+        run = self.start("--config pipe.conf", "true", report="r.json")
+        with open(self.folder / "pipe.conf", "w"):
+            run.send(signal.SIGTERM)
+            self.assertEqual((run.wait().status, self.old.exists()), (-signal.SIGTERM, False))
+
+    def test_a_run_that_is_cancelled_while_its_input_is_counted_leaves_none(self):
+        # Each of these files is reached through many links, so that counting them takes seconds.
+        (self.folder / "in").mkdir()
+        self.write("link-0", "")
+        for number in range(1, 35):
+            (self.folder / f"link-{number}").symlink_to("./" * 2000 + f"link-{number - 1}")
+        for number in range(5000):
+            (self.folder / f"in/{number}").symlink_to("../link-34")
+        self.addCleanup((self.folder / "link-34").unlink)  # The search for leftovers would take as long.
+        self.write("site.conf", "report = r.json\n")
+        for options in "--report r.json", "--config site.conf":
+            self.write("r.json", "old")
+            run = self.start(f"{options} --input in", "echo started", report=False)
+            ticks = lambda: sum(map(int, Path(f"/proc/{run.pid}/stat").read_text().split()[13:15]))
+            wait_until(lambda: ticks() >= 10, "the count to start")
+            run.send(signal.SIGTERM)
+            self.assertEqual((run.wait().status, run.stdout, self.old.exists()), (-signal.SIGTERM, "", False))
+
+    def test_no_fault_in_the_settings_leaves_one(self):
+        self.write("site.conf", "memroy = 1G\nreport = r.json\n")
+        self.assertEqual(self.cgleash("--config site.conf", "true", report=False).status, 125)
+        self.assertEqual(self.read_report("r.json").verdict, "not-started")
+        self.assertEqual(self.cgleash("--report-format xml", "true", report="r.json").status, 125)
+        self.assertFalse(self.old.exists())
+
+    def test_a_link_to_standard_output_does_not_cost_the_job_its_output(self):
+        (self.folder / "link").symlink_to("/dev/stdout")
+        run = self.cgleash("--report link", "echo mine", report=False)
+        self.assertRegex(run.stdout, r'(?s)\Amine\n.*"verdict": "exited"')
