@@ -51,13 +51,9 @@ bool Sandbox::outputs_missing(const Ad& job) const {
 }
 
 void Sandbox::hold_by_transfer(const Ad& job, std::string_view cause) const {
-  if (!transfers(job) || outputs_missing(job)) return;
+  // With a list of outputs the starter sends no other file, and the job's own are not ours to spoil.
+  if (!transfers(job) || job.expression("TransferOutput")) return;
   const Fd folder = open_directory(AT_FDCWD, folder_);
-  // With a list of outputs the starter sends no other file, except for the job's streams.
-  if (job.expression("TransferOutput")) {
-    unlinkat(folder.get(), "_condor_stdout", 0);
-    return;
-  }
   open_at(folder.get(), fmt::format("cgleash-{}-see-stderr", cause), O_WRONLY | O_CREAT | O_EXCL, 0);
 }
 

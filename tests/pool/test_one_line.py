@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from behaviours import Behaviours
-from pool import HAS_RETRY_REQUEST_MEMORY, HELD, NATIVE_HOLD, SUSPENDED, TRANSFER, WAS_SUSPENDED
+from pool import HAS_RETRY_REQUEST_MEMORY, NATIVE_HOLD, SUSPENDED, TRANSFER, WAS_SUSPENDED
 from pool import Job, PoolCase, wait_until
 
 SHOW_LIMIT = 'cat "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max"'
@@ -84,8 +84,9 @@ class OneLine(Behaviours, PoolCase):
     def test_a_signal_is_the_jobs(self):
         self.assert_completed(self.crashing, None, "signaled", ExitBySignal=True, ExitSignal=11)
 
-    def test_a_script_with_no_interpreter_is_held_even_with_an_empty_list_of_outputs(self):
-        self.assert_ad(self.bad_script, self.bad_script.settled(), JobStatus=HELD, runs=1)
+    def test_a_script_with_no_interpreter_and_a_list_of_outputs_exits_as_from_a_shell(self):
+        self.assert_completed(self.bad_script, 127, "not-started")
+        self.assertIn("its interpreter does not", self.bad_script.read("err"))
 
     def test_a_vacated_job_gets_its_signal_and_runs_again(self):
         self.vacated.started()

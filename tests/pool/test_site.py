@@ -68,6 +68,13 @@ class OtherLimitsWithoutPolicy(PoolCase):
         self.assertEqual(ad.HoldReasonCode, 12, ad)
         self.assertIn("cgleash-over-time-limit", ad.HoldReason)
 
+    def test_a_job_that_lists_its_outputs_gets_all_of_them_back(self):
+        set_site("time = 8s\n")
+        job = Job("", TRANSFER, "transfer_output_files = result", script="echo so far | tee result; exec sleep 600")
+        self.assert_completed(job, 124, "time-limit")
+        self.assertEqual((job.read("out"), job.read("result")), ("so far\n", "so far\n"))
+        self.assertIn("time limit", job.read("err"))
+
 
 class BadInputs(PoolCase):
     """What no starter would hand over, given to the wrapper directly."""
