@@ -84,6 +84,35 @@ std::optional<std::string_view> reason_to_poll(const Job& job, const Plan& plan)
   return std::nullopt;
 }
 
+bool checkpoints(const Ad& job) {
+  return job.boolean("WantFTOnCheckpoint") == true || job.boolean("WantCheckpointSignal") == true;
+}
+
+// Whether an earlier run can have left work for this one to go on from.
+bool may_resume(const Ad& job) {
+  const auto starts = job.count("NumJobStarts").value_or(0);
+  const bool spools = checkpoints(job) || job.string("WhenToTransferOutput") == "ON_EXIT_OR_EVICT";
+  if (job.expression("CheckpointNumber") || (starts > 0 && spools)) return true;
+  // An evicted job may save its state as it goes, and finds that again if it runs in the submitter's folder.
+  const bool evicted =
+      starts > job.count("NumHolds").value_or(0) + job.count("NumJobCompletions").value_or(0);
+  const bool held_by_hand = starts > 0 && job.count("LastHoldReasonCode") == 1;
+  return (evicted || held_by_hand) && job.string("Iwd").value_or("") == job.string("OrigIwd").value_or("");
+}
+
+// Why the request has to cover more than this run will show.
+std::optional<std::string> unseen_work(const Job& job) {
+  constexpr std::int64_t parallel_universe = 11;
+  if (job.restarted || may_resume(job.ad)) return "it may have gone on from where an earlier run stopped";
+  // Any other ending makes the need a lower bound anyway.
+  if (job.is_checkpoint({false, 0})) return "its exit status 0 may only mark a checkpoint";
+  if (job.ad.count("JobUniverse") == parallel_universe) return "it is one node of a parallel job";
+  if (job.ad.boolean("InteractiveJob") == true) return "its interactive session is not measured";
+  if (job.ad.expression("PreCmd") || job.ad.expression("PostCmd"))
+    return "its PreCmd or PostCmd is not measured";
+  return std::nullopt;
+}
+
 void suit_starter(const Job& job, Plan& plan) {
   plan.end_by_oom_kill = !job.requeues_small_kills;
   plan.stay_below_outer_limits = job.cgroup.watched_on_v1;
@@ -118,6 +147,12 @@ Policy Job::policy() const {
   return rule.find("cgleashexithold") != std::string::npos ? Policy::current : Policy::none;
 }
 
+bool Job::is_checkpoint(Ending ending) const {
+  const bool by_signal = ad.boolean("SuccessCheckpointExitBySignal") == true;
+  const auto number = ad.count(by_signal ? "SuccessCheckpointExitSignal" : "SuccessCheckpointExitCode");
+  return checkpoints(ad) && ending.by_signal == by_signal && ending.number == number.value_or(0);
+}
+
 bool Job::wants_remote_updates() const {
   return ad.boolean("WantRemoteUpdates").value_or(ad.boolean("WantIOProxy") == true);
 }
@@ -133,6 +168,7 @@ Plan plan_job(const Site& site, const Job& job) {
   Plan plan = plan_limit(site, job, warnings);
   apply_job_settings(job.ad, plan, warnings);
   if (!job.in_docker) plan.chain = site.chain;
+  plan.unseen_work = unseen_work(job);
   plan.forgiving = site.forgiving();
   warnings.insert(warnings.end(), site.faults.begin(), site.faults.end());
   if (plan.forgiving && (site.may_spare_jobs || !plan.requested)) {

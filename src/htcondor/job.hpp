@@ -26,11 +26,15 @@ struct Job {
   std::vector<std::string> faults;    // Why an ad is empty.
   bool requeues_small_kills = false;  // Whether its starter does.
   bool in_docker = false;
+  bool restarted = false;  // This starter has run it before, in the same folder.
 
   [[nodiscard]] std::optional<std::string> id() const;
   [[nodiscard]] std::optional<Bytes> slot() const;
 
   [[nodiscard]] Policy policy() const;
+
+  // Whether the starter may take this ending for a checkpoint, and start the job again.
+  [[nodiscard]] bool is_checkpoint(Ending ending) const;
 
   // Whether the starter passes attributes on at once. Otherwise they are lost if HTCondor ends the run.
   [[nodiscard]] bool wants_remote_updates() const;

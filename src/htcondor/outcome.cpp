@@ -2,6 +2,7 @@
 
 #include "htcondor/records.hpp"
 #include "htcondor/retry.hpp"
+#include "judge/judge.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -29,10 +30,6 @@ std::string_view choose_action(const Job& job, const Plan& plan, const History& 
     return used_up && !job.requeues_small_kills ? "hold" : "rerun";
   }
   return asked_too_little(report.verdict) || met_other_limit(report.verdict) ? "hold" : "none";
-}
-
-bool checkpoints(const Ad& job) {
-  return job.expression("WantFTOnCheckpoint") || job.expression("WantCheckpointSignal");
 }
 
 enum class Role { policy, figure, record };
@@ -152,7 +149,7 @@ Attributes attributes_at_end(const Job& job, const Plan& plan, const History& hi
     attributes.insert(attributes.end(), hold.begin(), hold.end());
   }
   // A restart after a checkpoint keeps NumShadowStarts, so the policy would take its `rerun` for an end.
-  const bool may_go_on = action == "none" && checkpoints(job.ad);
+  const bool may_go_on = action == "none" && job.is_checkpoint(ending_of(report));
   // A policy that held the job before its exit would race with the starter, and lose its files.
   attributes.push_back(
       {"ChirpCgleashEndedRun", may_go_on ? "undefined" : std::to_string(history.starts), Route::delayed});

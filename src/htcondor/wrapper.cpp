@@ -64,7 +64,7 @@ struct Copies {
   std::optional<std::string> report_dir_fault;
 };
 
-Copies open_copies(const Site& site, const Ad& job, Format format) {
+Copies open_copies(const Site& site, const Job& job, Format format) {
   Copies copies;
   const auto add = [&](const std::string& path) -> std::optional<std::string> {
     try {
@@ -74,10 +74,14 @@ Copies open_copies(const Site& site, const Ad& job, Format format) {
       return copies.faults.emplace_back(failure.what());
     }
   };
-  if (const auto path = job.string("CgleashReport")) add(*path);
+  if (const auto path = job.ad.string("CgleashReport")) add(*path);
   if (site.report_dir) {
-    copies.report_dir_fault =
-        add(fmt::format("{}/{}{}", *site.report_dir, report_name(job), report_extension(format)));
+    const std::string stem = fmt::format("{}/{}", *site.report_dir, report_name(job.ad));
+    std::string path = stem + report_extension(format);
+    for (int part = 2; job.restarted && exists(AT_FDCWD, path); ++part) {
+      path = fmt::format("{}_part{}{}", stem, part, report_extension(format));
+    }
+    copies.report_dir_fault = add(path);
   }
   return copies;
 }
@@ -173,7 +177,9 @@ void wrap(const std::vector<std::string>& arguments) {
 
   const char* status_file = getenv("_CONDOR_PID_NS_INIT_STATUS_FILENAME");
   const bool is_init = getpid() == 1 && status_file != nullptr && starts_with_namespace_init(command);
-  const Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()}, in_docker);
+  Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()}, in_docker);
+  // After a checkpoint, the starter still lists the process that has just ended.
+  job.restarted = job_pids != nullptr && !trim(job_pids).empty();
   const Sandbox sandbox(getenv("_CONDOR_JOB_AD"));
 
   Plan plan = plan_job(site, job);
@@ -182,7 +188,7 @@ void wrap(const std::vector<std::string>& arguments) {
     remove_old_file(*plan.report);  // That of the stretch before a checkpoint.
   }
   plan.timeline = job.ad.string("CgleashTimeline");
-  Copies copies = open_copies(site, job.ad, plan.report_format);
+  Copies copies = open_copies(site, job, plan.report_format);
   for (const auto& fault : copies.faults) plan.warnings.push_back({fault});
   const History history = read_history(job, plan);
 

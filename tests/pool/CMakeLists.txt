@@ -19,7 +19,7 @@ function(add_pool_test name)
 endfunction()
 
 set(holds ${PROJECT_BINARY_DIR} test_one_line test_access_point test_site test_layouts test_outside test_loans)
-set(sites ${PROJECT_BINARY_DIR} test_trial test_retry test_choices test_rollout)
+set(sites ${PROJECT_BINARY_DIR} test_trial test_retry test_choices test_parts test_rollout)
 set(many_jobs ${PROJECT_BINARY_DIR} test_load test_history test_sizes)
 add_pool_test(htcondor-25 forky ${holds})
 add_pool_test(sites-25 forky ${sites})

@@ -40,7 +40,8 @@ class Behaviours:
         self.assertEqual(wait_until(lambda: self.removed.read("../signal"), "the signal"), "USR1\n")
 
     def test_a_self_checkpointing_job_restarts_under_its_limit(self):
-        self.assertGreaterEqual(self.assert_completed(self.checkpointing).ChirpCgleashNeedMB, 20)
+        ad = self.assert_completed(self.checkpointing, ChirpCgleashNeedIs="at-least")
+        self.assertGreaterEqual(ad.ChirpCgleashNeedMB, 20)
         limits = self.checkpointing.read("limits").split()
         self.assertEqual([110 <= int(limit) >> 20 <= 128 for limit in limits], [True] * 3, limits)
 

@@ -199,7 +199,7 @@ TEST_CASE("only the end of a stretch that may be a checkpoint does not count as 
       return as_text(attributes_of(job_in(128, ad), report_of(verdict)));
     };
     CHECK(has(sent(Verdict::exited), "ChirpCgleashEndedRun = undefined"));
-    CHECK(has(sent(Verdict::signaled), "ChirpCgleashEndedRun = undefined"));
+    CHECK(has(sent(Verdict::signaled), "ChirpCgleashEndedRun = 2"));
     CHECK(!has(sent(Verdict::running), "ChirpCgleashEndedRun"));
     CHECK(told(ad, report_of(Verdict::memory_limit)).count("ChirpCgleashEndedRun") == 2);
     CHECK(told(ad, report_of(Verdict::outer_limit)).count("ChirpCgleashEndedRun") == 2);

@@ -107,6 +107,33 @@ TEST_CASE("the site's wrapper runs every job but Docker's, also when another key
   CHECK(!plan_job(site, job).chain);
 }
 
+TEST_CASE("a run that is only a part of what the request covers says so, and a run from scratch does not") {
+  const auto is_a_part = [](const std::string& ad) {
+    return plan_job(site_with(""), job_in(128, ad)).unseen_work.has_value();
+  };
+  const std::string checkpoints = "WantFTOnCheckpoint = true\nSuccessCheckpointExitCode = 85\n";
+  const std::string transfers = "Iwd = \"/scratch\"\nOrigIwd = \"/home\"\n";
+  for (const std::string& ad : std::vector<std::string>{
+           transfers + checkpoints + "CheckpointNumber = 0", transfers + checkpoints + "NumJobStarts = 1",
+           transfers + "WhenToTransferOutput = \"ON_EXIT_OR_EVICT\"\nNumJobStarts = 1", "NumJobStarts = 1",
+           "NumJobStarts = 1\nNumHolds = 1\nLastHoldReasonCode = 1",
+           "WantFTOnCheckpoint = true\nSuccessCheckpointExitCode = 0", "WantCheckpointSignal = true",
+           "JobUniverse = 11", "InteractiveJob = true", "PostCmd = \"pack\""}) {
+    INFO(ad);
+    CHECK(is_a_part(ad));
+  }
+  for (const std::string& ad : std::vector<std::string>{
+           "JobUniverse = 5\nNumJobStarts = 0", checkpoints, "WantFTOnCheckpoint = false",
+           transfers + "NumJobStarts = 3", "NumJobStarts = 1\nNumHolds = 1\nLastHoldReasonCode = 34",
+           "NumJobStarts = 2\nNumJobCompletions = 2"}) {
+    INFO(ad);
+    CHECK(!is_a_part(ad));
+  }
+  Job job = job_in(128, checkpoints);
+  job.restarted = true;
+  CHECK(plan_job(site_with(""), job).unseen_work);
+}
+
 TEST_CASE("keys that describe one run of cgleash do not reach the pool's jobs") {
   const Plan plan =
       plan_job(site_with("memory = 1M\nreport = /r\ntimeline = /t\nuser = 1:1"), job_in(128, ""));

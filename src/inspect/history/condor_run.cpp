@@ -117,7 +117,8 @@ void set_sampled(JobRun& run, const Ad& ad, const MemoryHold* last) {
     return;
   }
   if (verdict) run.verdict = *verdict;
-  run.set_sample(sample, true, condor_sampling);
+  constexpr std::int64_t parallel_universe = 11;  // One figure cannot speak for all of its nodes.
+  run.set_sample(sample, ad.count("JobUniverse") != parallel_universe, condor_sampling);
 }
 
 // "[ JobOutOfResources = 2; JobPolicy = 1 ]"
