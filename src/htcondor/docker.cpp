@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "base/text.hpp"
-#include "htcondor/ending.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -13,14 +14,6 @@ namespace {
 constexpr std::string_view outside_hold =
     "cgleash: Killed for lack of memory outside its container, while within its own limit. "
     "The machine, or a limit above Docker's containers, ran out. A larger request would not help.";
-
-std::int64_t exit_signal(const std::vector<std::string_view>& lines) {
-  constexpr std::string_view key = "ExitCode=";
-  for (const auto line : lines) {
-    if (line.starts_with(key)) return to_integer(line.substr(key.size())).value_or(0) - 128;
-  }
-  return 0;
-}
 
 }  // namespace
 
@@ -37,19 +30,19 @@ bool asks_for_ending(const std::vector<std::string>& arguments) {
          arguments[2].find("\nOOMKilled=") != std::string::npos;
 }
 
-std::string corrected_ending(std::string_view answer) {
-  const auto lines = split(answer, "\n");
-  const auto signal = exit_signal(lines);
-  if (signal < token_docker_memory_hold || signal > token_other_limit) return std::string(answer);
-  const bool held_by_starter = signal == token_docker_memory_hold || signal == token_docker_outside_hold;
+std::string note_path(DockerNote note) {
+  constexpr std::array names{"none", "policy", "memory", "outside"};
+  return fmt::format(".cgleash/hold-{}", names.at(static_cast<std::size_t>(note)));
+}
+
+std::string corrected_ending(std::string_view answer, DockerNote note) {
+  if (note == DockerNote::none) return std::string(answer);
   std::string corrected;
-  for (const auto line : lines) {
+  for (const auto line : split(answer, "\n")) {
     if (line.starts_with("OOMKilled=")) {
-      corrected += fmt::format("OOMKilled=\"{}\"\n", signal == token_docker_memory_hold);
-    } else if (line.starts_with("DockerError=") && signal == token_docker_outside_hold) {
+      corrected += fmt::format("OOMKilled=\"{}\"\n", note == DockerNote::memory);
+    } else if (line.starts_with("DockerError=") && note == DockerNote::outside) {
       corrected += fmt::format("DockerError=\"{}\"\n", outside_hold);
-    } else if (line.starts_with("ExitCode=") && held_by_starter) {
-      corrected += "ExitCode=137\n";
     } else {
       corrected += fmt::format("{}\n", line);
     }

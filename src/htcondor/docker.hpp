@@ -25,8 +25,15 @@ std::vector<std::string> container_options(const std::vector<Volume>& volumes);
 // Whether these are the arguments with which the starter asks how a container ended.
 bool asks_for_ending(const std::vector<std::string>& arguments);
 
-// Docker says OOMKilled after any kill by the kernel, and the starter then blames the job. If the container's
-// exit code is a token of ours, this changes the answer to the one that brings about the right hold.
-std::string corrected_ending(std::string_view answer);
+// Which hold a job that memory ended is to get. Every exit code may be the job's own, so the wrapper says
+// that with an empty file.
+enum class DockerNote { none, policy, memory, outside };
+
+// From the scratch folder, which is the starter's working folder.
+std::string note_path(DockerNote note);
+
+// Docker says OOMKilled after any kill by the kernel, and the starter then blames the job. This changes the
+// answer to the one that brings about the right hold.
+std::string corrected_ending(std::string_view answer, DockerNote note);
 
 }  // namespace cgleash::htcondor

@@ -50,6 +50,14 @@ std::vector<Volume> volumes_for(const Site& site) {
   _exit(status_not_found);
 }
 
+// We may be root, so no file of the job's is opened.
+DockerNote find_note() {
+  for (const auto note : {DockerNote::policy, DockerNote::memory, DockerNote::outside}) {
+    if (struct stat entry{}; lstat(note_path(note).c_str(), &entry) == 0) return note;
+  }
+  return DockerNote::none;
+}
+
 int pass_on_ending(const Site& site, const std::vector<std::string>& arguments) {
   auto [reader, writer] = make_pipe();
   if (!reader) throw Failure("cannot make a pipe: {}.", reason());
@@ -60,7 +68,7 @@ int pass_on_ending(const Site& site, const std::vector<std::string>& arguments) 
     become_client(site, arguments);
   }
   writer = Fd();
-  print(corrected_ending(read_all(reader.get()).value_or("")));
+  print(corrected_ending(read_all(reader.get()).value_or(""), find_note()));
   int status = 0;
   return waitpid(client, &status, 0) == client && WIFEXITED(status) ? WEXITSTATUS(status) : status_failure;
 }

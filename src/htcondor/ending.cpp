@@ -17,6 +17,9 @@ bool is_heard(const Job& job, Receipt receipt) {
                                          : job.policy() == Policy::first && receipt != Receipt::none;
 }
 
+// From a container, a signal could not be told from an exit code of the job's.
+bool knows_tokens(const Job& job) { return job.policy() == Policy::current && !job.in_docker; }
+
 // Our own processes are in the slot too, so of two equal limits the slot's runs out first.
 bool filled_slot(const Job& job, const Report& report) {
   return report.verdict == Verdict::memory_limit && job.cgroup.limit &&
@@ -25,15 +28,14 @@ bool filled_slot(const Job& job, const Report& report) {
 
 Exit after_overrun(const Job& job, const Report& report, Delivery delivery) {
   const bool heard = is_heard(job, delivery.receipt);
-  const bool knows_tokens = job.policy() == Policy::current;
   // retry_request_memory acts only on HTCondor's hold.
   const bool wants_htcondors = delivery.outputs_missing || job.ad.expression("TransformBody_RequestMemory");
   if (job.in_docker) {
-    return {
-        by((heard || knows_tokens) && !wants_htcondors ? token_asked_too_little : token_docker_memory_hold)};
+    return {.ending = exit_as_killed,
+            .note = heard && !wants_htcondors ? DockerNote::policy : DockerNote::memory};
   }
   if (heard && !wants_htcondors) return {exit_as_killed};
-  if (knows_tokens && !heard) {
+  if (knows_tokens(job) && !heard) {
     // If the start was announced and the end was not, the policy would release HTCondor's hold.
     const bool htcondors_is_sure = !job.wants_remote_updates() && job.cgroup.limit &&
                                    report.limits.enforcement == Enforcement::cgroup_v2;
@@ -47,11 +49,9 @@ Exit after_overrun(const Job& job, const Report& report, Delivery delivery) {
 
 Exit after_outside_kill(const Job& job, Delivery delivery) {
   const bool heard = is_heard(job, delivery.receipt);
-  const bool knows_tokens = job.policy() == Policy::current;
-  if (job.in_docker) {
-    return {by(heard || knows_tokens ? token_killed_from_outside : token_docker_outside_hold)};
-  }
-  return {knows_tokens && !heard ? by(token_killed_from_outside) : exit_as_killed};
+  if (job.in_docker)
+    return {.ending = exit_as_killed, .note = heard ? DockerNote::policy : DockerNote::outside};
+  return {knows_tokens(job) && !heard ? by(token_killed_from_outside) : exit_as_killed};
 }
 
 // For a limit on time or processes. SIGKILL is avoided, because the starter may take that for memory.
@@ -61,7 +61,7 @@ Exit after_other_limit(const Job& job, Ending ending, Receipt receipt) {
   // Earlier policy files do not know this token.
   const std::string rule = job.ad.expression("CgleashExitHold").value_or("");
   const bool knows_token = has_word(rule, std::to_string(token_other_limit), " ,{}");
-  if (job.policy() == Policy::current && knows_token) return {by(token_other_limit)};
+  if (knows_tokens(job) && knows_token) return {by(token_other_limit)};
   return {ending, LastResort::fail_transfer};
 }
 
@@ -70,14 +70,25 @@ Exit after_failed_start(const Job& job, const Plan& plan, Ending ending, Receipt
   const bool as_without_us = plan.enforce == Enforce::off || job.policy() == Policy::none;
   if (job.in_docker && ending.exec_error != 0 && as_without_us) return {ending};
   if (is_heard(job, receipt)) return {ending};
-  if (job.policy() == Policy::current) return {by(token_not_started)};
+  if (knows_tokens(job)) return {by(token_not_started)};
   return {ending, LastResort::fail_transfer};
+}
+
+// Only our attributes tell the policy that a signal is the job's own. Without them, it becomes the exit code
+// that a shell would give.
+Ending as_jobs_own(const Job& job, Ending ending, Receipt receipt) {
+  const bool like_token =
+      ending.by_signal && ending.number >= token_not_started && ending.number <= token_other_limit;
+  const bool mistaken =
+      like_token && knows_tokens(job) && receipt == Receipt::none && !job.is_checkpoint(ending);
+  return mistaken ? Ending{false, 128 + ending.number} : ending;
 }
 
 }  // namespace
 
 Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending ending, Delivery delivery) {
   if (report.verdict == Verdict::not_started) return after_failed_start(job, plan, ending, delivery.receipt);
+  ending = as_jobs_own(job, ending, delivery.receipt);
   // HTCondor then sees what it would have seen without us.
   if (plan.enforce == Enforce::off) {
     return {report.job.exit_code ? Ending{false, *report.job.exit_code} : ending};

@@ -3,16 +3,14 @@
 #pragma once
 
 #include "htcondor/chirp.hpp"
+#include "htcondor/docker.hpp"
 #include "htcondor/job.hpp"
 #include "model/report.hpp"
 
 namespace cgleash::htcondor {
 
-// Real-time signals that we die by, to say what no ordinary status can. The policy files hold a job that ends
-// by one of the last four. Only condor-docker sees the first two, and turns them into holds.
+// Real-time signals that we die by when our attributes may not arrive. The policy files hold such a job.
 enum Token : int {
-  token_docker_memory_hold = 58,
-  token_docker_outside_hold = 59,
   token_not_started = 60,
   token_asked_too_little = 61,
   token_killed_from_outside = 62,
@@ -30,6 +28,7 @@ enum class LastResort { none, fill_slot, fail_transfer };
 struct Exit {
   Ending ending;
   LastResort last_resort = LastResort::none;
+  DockerNote note = DockerNote::none;
 };
 
 // `ending` is how cgleash(1) would end.

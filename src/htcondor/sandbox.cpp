@@ -57,4 +57,10 @@ void Sandbox::hold_by_transfer(const Ad& job, std::string_view cause) const {
   open_at(folder.get(), fmt::format("cgleash-{}-see-stderr", cause), O_WRONLY | O_CREAT | O_EXCL, 0);
 }
 
+void Sandbox::leave_note(DockerNote note) const {
+  // The job may have removed our folder.
+  if (note == DockerNote::none || !make_report_path()) return;
+  open_at(AT_FDCWD, folder_ + "/" + note_path(note), O_WRONLY | O_CREAT | O_EXCL, 0644);
+}
+
 }  // namespace cgleash::htcondor

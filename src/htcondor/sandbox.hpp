@@ -5,6 +5,7 @@
 #include <string>
 
 #include "classad/ad.hpp"
+#include "htcondor/docker.hpp"
 
 namespace cgleash::htcondor {
 
@@ -25,6 +26,8 @@ class Sandbox {
   // blaming its memory. The hold reason quotes `cause`, and an empty file that is named after it reaches the
   // submit folder.
   void hold_by_transfer(const Ad& job, std::string_view cause) const;
+
+  void leave_note(DockerNote note) const;
 
  private:
   [[nodiscard]] bool transfers(const Ad& job) const;

@@ -134,7 +134,9 @@ class Messenger final : public Listener {
     const Receipt receipt =
         chirp_.deliver(attributes_at_end(job_, plan_, history_, report, {ending.exec_error, outputs_missing}),
                        news, chirp_patience(site_, job_));
-    const auto [chosen, last_resort] = choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
+    const auto [chosen, last_resort, note] =
+        choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
+    sandbox_.leave_note(note);
     const bool held = last_resort == LastResort::none ||
                       (last_resort == LastResort::fill_slot && run_slot_out(job_.cgroup));
     if (!held) sandbox_.hold_by_transfer(job_.ad, transfer_hold_cause(report, ending));

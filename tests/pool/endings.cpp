@@ -17,10 +17,12 @@ constexpr std::array receipts{Receipt::none, Receipt::by_starter, Receipt::by_sc
 // As "exit 137", or "signal 9, fill".
 std::string exit_of(const Job& job, const Report& report, Delivery delivery, Ending ending = killed,
                     std::string_view config = "") {
-  const auto [chosen, resort] = choose_exit(job, plan_job(site_with(config), job), report, ending, delivery);
+  const auto [chosen, resort, note] =
+      choose_exit(job, plan_job(site_with(config), job), report, ending, delivery);
   constexpr std::array resorts{"", ", fill", ", transfer"};
-  return fmt::format("{} {}{}", chosen.by_signal ? "signal" : "exit", chosen.number,
-                     resorts.at(static_cast<std::size_t>(resort)));
+  constexpr std::array notes{"", ", policy", ", memory", ", outside"};
+  return fmt::format("{} {}{}{}", chosen.by_signal ? "signal" : "exit", chosen.number,
+                     resorts.at(static_cast<std::size_t>(resort)), notes.at(static_cast<std::size_t>(note)));
 }
 
 Job with(std::string_view policy, std::string_view more = "") {
@@ -139,25 +141,48 @@ TEST_CASE("a Docker job that memory ended tells condor-docker which hold it is t
   const Report own = report_of(Verdict::memory_limit, Enforcement::poll);
   const Report outside = report_of(Verdict::outside_memory, Enforcement::poll);
   for (const Receipt receipt : receipts) {
-    CHECK(exit_of(in_docker(""), own, {receipt}) == "signal 58");
-    CHECK(exit_of(in_docker(""), outside, {receipt}) == "signal 59");
-    CHECK(exit_of(in_docker(current_policy), own, {receipt}) == "signal 61");
-    CHECK(exit_of(in_docker(current_policy), outside, {receipt}) == "signal 62");
+    const bool heard = receipt == Receipt::by_schedd;
+    CHECK(exit_of(in_docker(""), own, {receipt}) == "exit 137, memory");
+    CHECK(exit_of(in_docker(""), outside, {receipt}) == "exit 137, outside");
+    CHECK(exit_of(in_docker(current_policy), own, {receipt}) ==
+          (heard ? "exit 137, policy" : "exit 137, memory"));
+    CHECK(exit_of(in_docker(current_policy), outside, {receipt}) ==
+          (heard ? "exit 137, policy" : "exit 137, outside"));
   }
   const Report not_started = report_of(Verdict::not_started);
   CHECK(exit_of(in_docker(""), not_started, {}, {false, 127, ENOENT}) == "exit 127");
   CHECK(exit_of(in_docker(""), not_started, {}, {false, 125}) == "exit 125, transfer");
-  CHECK(exit_of(in_docker(first_policy), outside, {Receipt::none}) == "signal 59");
+  CHECK(exit_of(in_docker(first_policy), outside, {Receipt::none}) == "exit 137, outside");
 }
 
-TEST_CASE("condor-docker corrects Docker's answer only after a token") {
-  for (const int code : {0, 1, 137, 185, 192}) {
-    CHECK(corrected_ending(inspected(code, "", true)) == inspected(code, "", true));
+TEST_CASE("no exit code or signal of a Docker job is taken for a word from the wrapper") {
+  for (int number = 0; number < 256; ++number) {
+    REQUIRE(corrected_ending(inspected(number, "", false), DockerNote::none) == inspected(number, "", false));
+    REQUIRE(exit_of(in_docker(current_policy), report_of(Verdict::exited), {}, {false, number}) ==
+            fmt::format("exit {}", number));
   }
-  CHECK(corrected_ending("Error: no such object") == "Error: no such object");
-  CHECK(corrected_ending(inspected(186, "", false)) == inspected(137, "", true));
-  CHECK(corrected_ending(inspected(190, "", true)) == inspected(190, "", false));
-  const Ad outside(corrected_ending(inspected(187, "", true)));
+  CHECK(exit_of(in_docker(current_policy), report_of(Verdict::signaled), {}, {true, 61}) == "signal 61");
+}
+
+TEST_CASE("a job's own death by one of the policy's signals is never left for the policy to mistake") {
+  const Report report = report_of(Verdict::signaled);
+  for (const char* config : {"", "enforce = off"}) {
+    for (const int signal : {60, 61, 62, 63}) {
+      const auto ends = [&](const char* policy, Receipt receipt) {
+        return exit_of(with(policy), report, {receipt}, {true, signal}, config);
+      };
+      CHECK(ends(current_policy, Receipt::none) == fmt::format("exit {}", 128 + signal));
+      CHECK(ends(current_policy, Receipt::by_starter) == fmt::format("signal {}", signal));
+      CHECK(ends("", Receipt::none) == fmt::format("signal {}", signal));
+    }
+  }
+}
+
+TEST_CASE("condor-docker corrects Docker's answer as the wrapper's note says") {
+  CHECK(corrected_ending(inspected(137, "", true), DockerNote::none) == inspected(137, "", true));
+  CHECK(corrected_ending(inspected(137, "", false), DockerNote::memory) == inspected(137, "", true));
+  CHECK(corrected_ending(inspected(137, "", true), DockerNote::policy) == inspected(137, "", false));
+  const Ad outside(corrected_ending(inspected(137, "", true), DockerNote::outside));
   CHECK(outside.string("OOMKilled") == "false");
   CHECK(has(outside.string("DockerError").value_or(""), "A larger request would not help"));
 }

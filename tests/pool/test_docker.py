@@ -70,6 +70,14 @@ class Docker(PoolCase):
         self.assertIn(report.read_text(), [kept.read_text() for kept in HISTORY.glob("unlabelled/*.json")])
         self.assert_completed(own_command, 7)
 
+    def test_no_exit_code_of_the_jobs_own_gets_it_held(self):
+        offline = SNIPPET, "docker_network_type = none"
+        for site, cases in ("", [(186, ()), (187, ()), (189, offline)]), ("enforce = off\n", [(186, [SNIPPET]), (190, [SNIPPET])]):
+            set_site(site)
+            for code, job in [(code, docker_job(f"exit {code}", *lines)) for code, lines in cases]:
+                # HTCondor takes a container's exit code above 128 for a signal.
+                self.assert_ad(job, job.settled(), JobStatus=COMPLETED, ExitSignal=code - 128, runs=1)
+
     def test_an_overrun_is_held(self):
         plain, with_policy = docker_job("hog 200 sleep 600"), docker_job("hog 200 sleep 600", SNIPPET)
         self.assertIn("Docker job has gone over memory limit", self.assert_held(plain, NATIVE_HOLD).HoldReason)
@@ -85,9 +93,9 @@ class Docker(PoolCase):
         plain = docker_job("hog 300 sleep 600", memory=1024)
         with_policy = docker_job("hog 300 sleep 600", SNIPPET, "MY.CgleashReruns = 1", memory=1024)
         offline = docker_job("hog 300 sleep 600", SNIPPET, "docker_network_type = none", memory=1024)
-        self.assertIn("A larger request would not help", self.assert_held(plain, (6, 0)).HoldReason)
+        for job in plain, offline:
+            self.assertIn("A larger request would not help", self.assert_held(job, (6, 0)).HoldReason)
         self.assert_blameless(with_policy, runs=2)
-        self.assertIn("a larger request would not help", self.assert_held(offline, (3, 0)).HoldReason)
 
     def test_a_trial_leaves_dockers_endings_alone(self):
         set_site("enforce = off\n")

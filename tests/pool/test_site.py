@@ -61,6 +61,16 @@ class OtherLimits(PoolCase):
         self.assert_held(unfinished, (12, 2), ChirpCgleashVerdict="time-limit")
 
 
+class OwnSignals(PoolCase):
+    policy = True
+
+    def test_a_job_that_dies_by_one_of_the_policys_signals_is_not_held(self):
+        checkpointing = Job("", TRANSFER, "checkpoint_exit_code = 85", script="kill -61 $$")
+        unheard = Job("", "MY.WantRemoteUpdates = false", "MY.WantDelayedUpdates = false", script="kill -61 $$")
+        self.assert_completed(checkpointing, None, "signaled", ExitSignal=61)
+        self.assert_completed(unheard, 128 + 61, None)
+
+
 class OtherLimitsWithoutPolicy(PoolCase):
     def test_the_hold_is_a_failed_transfer_that_names_the_limit(self):
         set_site("time = 3s\n")
