@@ -104,8 +104,9 @@ Survey survey_site(std::string_view base_cgroup) {
   if (site.may_spare_jobs || refuses) plan.enforce = Enforce::off;
   Survey survey = survey_node(plan, base_cgroup);
   if (site.faults.empty()) return survey;
-  if (site.may_spare_jobs || refuses)
+  if (site.may_spare_jobs || refuses) {
     survey.summary = refuses ? "No job would start." : "No limit would be enforced.";
+  }
   for (const auto& fault : site.faults) survey.summary += " " + fault;
   survey.fix = "Correct the config.";
   return survey;

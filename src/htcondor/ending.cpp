@@ -49,8 +49,9 @@ Exit after_overrun(const Job& job, const Report& report, Delivery delivery) {
 
 Exit after_outside_kill(const Job& job, Delivery delivery) {
   const bool heard = is_heard(job, delivery.receipt);
-  if (job.in_docker)
+  if (job.in_docker) {
     return {.ending = exit_as_killed, .note = heard ? DockerNote::policy : DockerNote::outside};
+  }
   return {knows_tokens(job) && !heard ? by(token_killed_from_outside) : exit_as_killed};
 }
 

@@ -108,8 +108,9 @@ std::optional<std::string> unseen_work(const Job& job) {
   if (job.is_checkpoint({false, 0})) return "its exit status 0 may only mark a checkpoint";
   if (job.ad.count("JobUniverse") == parallel_universe) return "it is one node of a parallel job";
   if (job.ad.boolean("InteractiveJob") == true) return "its interactive session is not measured";
-  if (job.ad.expression("PreCmd") || job.ad.expression("PostCmd"))
+  if (job.ad.expression("PreCmd") || job.ad.expression("PostCmd")) {
     return "its PreCmd or PostCmd is not measured";
+  }
   return std::nullopt;
 }
 

@@ -98,8 +98,9 @@ std::vector<ConfigFault> parse_config(std::string_view text, const std::string& 
 Config read_config(const std::string& file, Config config, LineCheck check) {
   const OwnRights rights;
   if (const auto text = read_file(AT_FDCWD, file, largest_file)) {
-    for (auto& fault : parse_config(*text, file, config.settings, check))
+    for (auto& fault : parse_config(*text, file, config.settings, check)) {
       config.faults.push_back(std::move(fault));
+    }
   } else {
     const char* why = errno == EFBIG ? "it is larger than 1 MiB" : reason();
     config.faults.push_back({fmt::format(
