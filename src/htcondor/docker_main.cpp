@@ -50,6 +50,14 @@ std::vector<Volume> volumes_for(const Site& site) {
   _exit(status_not_found);
 }
 
+// We may be root, so no file of the job's is opened.
+DockerNote find_note() {
+  for (const auto note : {DockerNote::policy, DockerNote::memory, DockerNote::outside}) {
+    if (struct stat entry{}; lstat(note_path(note).c_str(), &entry) == 0) return note;
+  }
+  return DockerNote::none;
+}
+
 int pass_on_ending(const Site& site, const std::vector<std::string>& arguments) {
   auto [reader, writer] = make_pipe();
   if (!reader) throw Failure("cannot make a pipe: {}.", reason());
@@ -60,7 +68,7 @@ int pass_on_ending(const Site& site, const std::vector<std::string>& arguments) 
     become_client(site, arguments);
   }
   writer = Fd();
-  print(corrected_ending(read_all(reader.get()).value_or("")));
+  print(corrected_ending(read_all(reader.get()).value_or(""), find_note()));
   int status = 0;
   return waitpid(client, &status, 0) == client && WIFEXITED(status) ? WEXITSTATUS(status) : status_failure;
 }
@@ -76,7 +84,7 @@ int run(std::vector<std::string> arguments) {
     throw Failure(
         "this build needs libraries that a container may lack. Install a static one for Docker jobs.");
   }
-  const Site site = make_site(read_site_config());
+  const Site site = read_site();
   if (site.docker == own_path()) {
     throw Failure("the config key docker must name Docker's client, not this program.");
   }

@@ -15,7 +15,6 @@
 #include "htcondor/records.hpp"
 #include "htcondor/sandbox.hpp"
 #include "report/report_file.hpp"
-#include "request/config.hpp"
 #include "supervise/launch.hpp"
 #include "sys/tool.hpp"
 #include "sys/users.hpp"
@@ -65,7 +64,7 @@ struct Copies {
   std::optional<std::string> report_dir_fault;
 };
 
-Copies open_copies(const Site& site, const Ad& job, Format format) {
+Copies open_copies(const Site& site, const Job& job, Format format) {
   Copies copies;
   const auto add = [&](const std::string& path) -> std::optional<std::string> {
     try {
@@ -75,10 +74,14 @@ Copies open_copies(const Site& site, const Ad& job, Format format) {
       return copies.faults.emplace_back(failure.what());
     }
   };
-  if (const auto path = job.string("CgleashReport")) add(*path);
+  if (const auto path = job.ad.string("CgleashReport")) add(*path);
   if (site.report_dir) {
-    copies.report_dir_fault =
-        add(fmt::format("{}/{}{}", *site.report_dir, report_name(job), report_extension(format)));
+    const std::string stem = fmt::format("{}/{}", *site.report_dir, report_name(job.ad));
+    std::string path = stem + report_extension(format);
+    for (int part = 2; job.restarted && exists(AT_FDCWD, path); ++part) {
+      path = fmt::format("{}_part{}{}", stem, part, report_extension(format));
+    }
+    copies.report_dir_fault = add(path);
   }
   return copies;
 }
@@ -131,7 +134,9 @@ class Messenger final : public Listener {
     const Receipt receipt =
         chirp_.deliver(attributes_at_end(job_, plan_, history_, report, {ending.exec_error, outputs_missing}),
                        news, chirp_patience(site_, job_));
-    const auto [chosen, last_resort] = choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
+    const auto [chosen, last_resort, note] =
+        choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
+    sandbox_.leave_note(note);
     const bool held = last_resort == LastResort::none ||
                       (last_resort == LastResort::fill_slot && run_slot_out(job_.cgroup));
     if (!held) sandbox_.hold_by_transfer(job_.ad, transfer_hold_cause(report, ending));
@@ -167,22 +172,25 @@ void wrap(const std::vector<std::string>& arguments) {
   const bool in_docker = arguments.size() > 2 && arguments[0] == docker_init && arguments[1] == "--";
   if (arguments.size() < 2) throw Failure("condor-wrapper needs a command. See cgleash-condor(8).");
   const std::vector<std::string> command(arguments.begin() + (in_docker ? 2 : 1), arguments.end());
-  const Site site = make_site(read_site_config());
+  const Site site = read_site();
   if (site.chain && is_already_wrapped()) become(command, std::nullopt);
   const char* job_pids = getenv("_CONDOR_JOB_PIDS");
   if (job_pids != nullptr && is_ssh_session(command, job_pids)) become_ssh_session(command, site, job_pids);
 
   const char* status_file = getenv("_CONDOR_PID_NS_INIT_STATUS_FILENAME");
   const bool is_init = getpid() == 1 && status_file != nullptr && starts_with_namespace_init(command);
-  const Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()}, in_docker);
+  Job job = read_job({command.begin() + (is_init ? 1 : 0), command.end()}, in_docker);
+  // After a checkpoint, the starter still lists the process that has just ended.
+  job.restarted = job_pids != nullptr && !trim(job_pids).empty();
   const Sandbox sandbox(getenv("_CONDOR_JOB_AD"));
 
   Plan plan = plan_job(site, job);
   if (const auto path = sandbox.make_report_path()) {
     plan.report = *path + report_extension(plan.report_format);
+    remove_old_file(*plan.report);  // That of the stretch before a checkpoint.
   }
   plan.timeline = job.ad.string("CgleashTimeline");
-  Copies copies = open_copies(site, job.ad, plan.report_format);
+  Copies copies = open_copies(site, job, plan.report_format);
   for (const auto& fault : copies.faults) plan.warnings.push_back({fault});
   const History history = read_history(job, plan);
 

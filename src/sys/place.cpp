@@ -29,6 +29,8 @@ Fd checked(Fd fd) {
   return fd;
 }
 
+Place own_descriptor(int fd) { return {.stream = checked(Fd(fcntl(fd, F_DUPFD_CLOEXEC, 3)))}; }
+
 // Root trusts only what no other user could have put there. Other users apply the kernel's rule for /tmp.
 bool is_trusted(const struct stat& entry, int folder) {
   struct stat holder {};
@@ -37,11 +39,6 @@ bool is_trusted(const struct stat& entry, int folder) {
   if (own_uid() != 0) return !open_to_all || entry.st_uid == own_uid() || entry.st_uid == holder.st_uid;
   const bool others_rename = (holder.st_mode & (S_IWGRP | S_IWOTH)) != 0 && (holder.st_mode & S_ISVTX) == 0;
   return entry.st_uid == 0 && holder.st_uid == 0 && !others_rename;
-}
-
-// A launcher that has capabilities may use them for cgroups, but not for its user's files.
-void require_callers_right(int folder, const std::string& name, int right) {
-  if (own_uid() != 0 && !caller_may(folder, name, right)) throw Failure("{}", reason());
 }
 
 std::string link_target(int folder, const std::string& name) {
@@ -55,13 +52,15 @@ class Walk {
  public:
   explicit Walk(MissingFolders missing) : missing_(missing) {}
 
+  // It opens no pipe or device.
   Place finish(const std::string& path) {
+    if (const auto fd = named_descriptor(path)) return own_descriptor(*fd);
+    if (path.empty()) throw Failure("the name is empty");
     enter(path);
     while (true) {
       std::string name = std::move(ahead_.front());
       ahead_.pop_front();
       struct stat entry {};
-      require_callers_right(folder_.get(), ".", X_OK);
       if (!ahead_.empty()) {
         descend(name);
       } else if (fstatat(folder_.get(), name.c_str(), &entry, AT_SYMLINK_NOFOLLOW) != 0) {
@@ -72,23 +71,20 @@ class Walk {
       } else if (S_ISREG(entry.st_mode) || !is_trusted(entry, folder_.get())) {
         return file(std::move(name));
       } else if (S_ISLNK(entry.st_mode)) {
-        enter(link_target(folder_.get(), name));
+        const std::string target = link_target(folder_.get(), name);
+        if (const auto fd = named_descriptor(target)) return own_descriptor(*fd);
+        enter(target);
       } else {
-        require_callers_right(folder_.get(), name, W_OK);
-        Place place{std::move(folder_), std::move(name)};
-        if (place.open_stream()) return place;
-        if (errno != ENXIO || !S_ISFIFO(entry.st_mode)) throw Failure("{}", reason());
-        place.awaits_reader = true;
-        return place;
+        is_pipe_ = S_ISFIFO(entry.st_mode);
+        return {.folder = std::move(folder_), .name = std::move(name), .awaits_reader = true};
       }
     }
   }
 
+  [[nodiscard]] bool found_pipe() const { return is_pipe_; }
+
  private:
-  Place file(std::string name) {
-    require_callers_right(folder_.get(), ".", W_OK);
-    return {std::move(folder_), std::move(name), {}};
-  }
+  Place file(std::string name) { return {std::move(folder_), std::move(name), {}}; }
 
   void enter(const std::string& path) {
     constexpr int most_links = 40;
@@ -104,7 +100,6 @@ class Walk {
 
   // Many jobs may make the same folder at once, so it has its mode from the start.
   void make_folder(const std::string& name) {
-    require_callers_right(folder_.get(), ".", W_OK);
     struct stat above {};
     const bool inherits = ahead_.size() == 1 && fstat(folder_.get(), &above) == 0;
     const mode_t mask = umask(0);
@@ -138,12 +133,14 @@ class Walk {
   Fd folder_;
   std::list<std::string> ahead_;
   int links_ = 0;
+  bool is_pipe_ = false;
 };
 
 }  // namespace
 
 bool Place::open_stream() {
   if (stream) return true;
+  const OwnRights rights;
   stream = open_at(folder.get(), name, O_WRONLY | O_NONBLOCK | O_NOFOLLOW);
   return stream && fcntl(stream.get(), F_SETFL, O_APPEND) == 0;
 }
@@ -156,9 +153,22 @@ std::optional<std::string> absolute_path(const std::string& path) {
 }
 
 Place resolve_place(const std::string& path, MissingFolders missing) {
-  if (const auto fd = named_descriptor(path)) return {{}, {}, checked(Fd(fcntl(*fd, F_DUPFD_CLOEXEC, 3)))};
-  if (path.empty()) throw Failure("the name is empty");
-  return Walk(missing).finish(path);
+  const OwnRights rights;
+  Walk walk(missing);
+  Place place = walk.finish(path);
+  if (place.awaits_reader) place.awaits_reader = !place.open_stream();
+  if (place.awaits_reader && (errno != ENXIO || !walk.found_pipe())) throw Failure("{}", reason());
+  return place;
+}
+
+void remove_old_file(const std::string& path) {
+  try {
+    const OwnRights rights;
+    const Place place = Walk(MissingFolders::refuse).finish(path);
+    if (!place.is_stream()) unlinkat(place.folder.get(), place.name.c_str(), 0);
+  } catch (const Failure&) {
+    // Writing the new file meets the same fault, and names it.
+  }
 }
 
 }  // namespace cgleash

@@ -28,6 +28,14 @@ class Site(PoolCase):
         for words in f"{SITE}/conf.d/typo.conf, line 1", "only measured", "/no/such/folder":
             self.assertIn(words, job.read("err"))
 
+    def test_a_bad_line_that_spares_no_job_costs_only_that_line(self):
+        set_site(typo="syslog = yes please\nbase = request\n")
+        fits, hog = Job("hog 10", memory=40), Job("hog 80 sleep 600", memory=40)
+        self.assert_completed(fits, ChirpCgleashLimitMB=40)
+        self.assertIn(f"{SITE}/conf.d/typo.conf, line 1", fits.read("err"))
+        self.assert_held(hog, (3, 102), ChirpCgleashVerdict="memory-limit")
+        self.assertRegex(tool(WRAPPER.with_name("condor-check")), "CgleashSummary = .*typo.conf, line 1.*is ignored")
+
     def test_a_site_can_refuse_jobs_instead(self):
         set_site("on-setup-failure = refuse\n", typo="margin = lots\n")
         job = Job("hog 1")
@@ -53,12 +61,29 @@ class OtherLimits(PoolCase):
         self.assert_held(unfinished, (12, 2), ChirpCgleashVerdict="time-limit")
 
 
+class OwnSignals(PoolCase):
+    policy = True
+
+    def test_a_job_that_dies_by_one_of_the_policys_signals_is_not_held(self):
+        checkpointing = Job("", TRANSFER, "checkpoint_exit_code = 85", script="kill -61 $$")
+        unheard = Job("", "MY.WantRemoteUpdates = false", "MY.WantDelayedUpdates = false", script="kill -61 $$")
+        self.assert_completed(checkpointing, None, "signaled", ExitSignal=61)
+        self.assert_completed(unheard, 128 + 61, None)
+
+
 class OtherLimitsWithoutPolicy(PoolCase):
     def test_the_hold_is_a_failed_transfer_that_names_the_limit(self):
         set_site("time = 3s\n")
         ad = Job("sleep 600", TRANSFER).settled()
         self.assertEqual(ad.HoldReasonCode, 12, ad)
         self.assertIn("cgleash-over-time-limit", ad.HoldReason)
+
+    def test_a_job_that_lists_its_outputs_gets_all_of_them_back(self):
+        set_site("time = 8s\n")
+        job = Job("", TRANSFER, "transfer_output_files = result", script="echo so far | tee result; exec sleep 600")
+        self.assert_completed(job, 124, "time-limit")
+        self.assertEqual((job.read("out"), job.read("result")), ("so far\n", "so far\n"))
+        self.assertIn("time limit", job.read("err"))
 
 
 class BadInputs(PoolCase):

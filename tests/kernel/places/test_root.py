@@ -1,11 +1,12 @@
 """cgleash with more privilege than its job."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 
 from cgroups import JOB_ID, LIMIT_FILE, MOUNT
-from harness import BIN, KILLED, MIB, sh
+from harness import BIN, KILLED, MIB, sh, wait_until
 from place import HOG, Place, as_root
 
 STATUS = "cat /proc/self/status"
@@ -115,6 +116,31 @@ class Privileges(AsRoot):
             run = self.cgleash([option, kept], "workload say started", report=False, **how)
             self.assertEqual((run.status, run.stdout, kept.read_text()), (125, "", "kept"), run)
             self.assertIn("Permission denied", run.stderr)
+        kept.parent.chmod(0o700)
+        run = self.cgleash(["--input", kept], "workload exit 0", **how)
+        self.assertIsNone(run.report.job.input_bytes)
+        self.assertIn("Permission denied", run.stderr)
+
+    def test_file_capabilities_are_set_aside_while_the_config_is_opened(self):
+        self.with_file_capabilities()
+        self.script("mkfifo pipe.conf")
+        run = self.start("--config pipe.conf", "workload exit 0")
+        waits_in = Path(f"/proc/{run.pid}/wchan")
+        wait_until(lambda: waits_in.read_text() in ("wait_for_partner", "fifo_open"), waits_in.read_text)
+        status = Path(f"/proc/{run.pid}/status").read_text()
+        (self.folder / "pipe.conf").write_text("memory = 64M\n")
+        self.assert_enforced(run.wait(), "exited", 0)
+        self.assertRegex(status, r"CapPrm:\s0+2\nCapEff:\s0+\n")
+
+    def test_file_capabilities_write_no_report_in_a_folder_that_the_caller_has_lost(self):
+        self.with_file_capabilities()
+        self.script("mkdir out")
+        run = self.start("-m 64M", "workload say ready wait-file gate", report="out/r.json").expect("ready")
+        run.report_path.unlink()
+        os.chown(run.report_path.parent, 0, 0)
+        self.write("gate", "")
+        self.assertEqual((run.wait().status, os.listdir(run.report_path.parent)), (0, []))
+        self.assertIn("Permission denied", run.stderr)
 
     def test_no_new_privs_stops_a_setuid_program_that_otherwise_works(self):
         command = [self.copy("/usr/bin/id", 0o4755), "-u"]
@@ -127,6 +153,47 @@ class Privileges(AsRoot):
             run = self.cgleash("-m 64M", "workload say started")
             self.assertEqual((run.status, run.stdout, run.report_path.exists()), (125, "", False))
             self.assertIn("setuid", run.stderr)
+
+
+class SharedHistory(AsRoot):
+    """The user 4000 shares a history with the job's user, who is in the group 1600 too."""
+
+    def setUp(self):
+        super().setUp()
+        self.base.chmod(0o755)
+        self.history = self.base / "history"
+        self.history.mkdir()
+
+    def as_user(self, number, command):
+        become = f"setpriv --reuid {number} --regid {number} --groups 1600"
+        run = self.spawn(f"{become} {command}", root=True, umask=0o022).wait()
+        self.assertEqual(run.status, 0, run)
+        return run
+
+    def record_both(self):
+        for user, size in (4000, 90), (JOB_ID, 20):
+            options = f"--enforce poll -m 200M --history {self.history} --label a"
+            self.as_user(user, f"cgleash {options} workload hog {size} sleep 1")
+
+    def advised_mebibytes(self):
+        run = self.as_user(JOB_ID, f"cgleash-report advise {self.history} --label a --format mib")
+        self.assertEqual(run.stderr, "")
+        return int(run.stdout)
+
+    def test_where_all_may_write_each_user_reads_only_their_own_and_root_reads_all(self):
+        self.history.chmod(0o1777)
+        self.record_both()
+        self.assertLess(self.advised_mebibytes(), 90)
+        summary = f"cgleash-report summary {self.history} --format json"
+        run = self.as_user(JOB_ID, summary)
+        self.assertEqual(run.stderr, "cgleash-report: passed over 1 private file of other users.\n")
+        self.assertEqual([json.loads(text)["groups"][0]["jobs"] for text in (run.stdout, self.as_user(0, summary).stdout)], [1, 2])
+
+    def test_a_group_shares_its_runs(self):
+        os.chown(self.history, 0, 1600)
+        self.history.chmod(0o2770)
+        self.record_both()
+        self.assertGreater(self.advised_mebibytes(), 90)
 
 
 class PlantedLinks(AsRoot):
