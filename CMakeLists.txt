@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(cgleash VERSION 0.1.0 LANGUAGES CXX)
+project(cgleash VERSION 0.2.0 LANGUAGES CXX)
 
 option(CGLEASH_STATIC "Link statically, so that the job's libraries cannot affect the launcher" ON)
 option(CGLEASH_WERROR "Treat compiler warnings as errors" OFF)

@@ -373,7 +373,8 @@ void Watch::conclude(const Finding& found) {
 bool Watch::spares_leftovers() const {
   const bool met_given_limit =
       met_other_limit(verdict_of(evidence_)) || evidence_.cause == Cause::outer_stall;
-  return plan_.spares_leftovers() && !met_given_limit;
+  const bool asked_for_all = plan_.ends_at_a_kill() && evidence_.cause && !launcher_killed_;
+  return plan_.spares_leftovers() && !met_given_limit && !asked_for_all;
 }
 
 // This is repeated until nothing is left. On an overloaded node we wait as long as the job's processes do, so

@@ -66,7 +66,7 @@ struct Plan {
   std::optional<Bytes> protect;
   std::optional<Bytes> swap;
   Amount borrow;  // A percentage is of the hard limit.
-  Amount reserve{10, mebibytes(128)};
+  std::optional<Amount> reserve;     // A percentage is of the machine, or of the limit that lends.
   Bytes machine_memory = unlimited;  // It is read only for a loan.
 
   std::optional<Seconds> time;
@@ -102,9 +102,7 @@ struct Plan {
 
   // A run with no memory limit changes no outcome, unless it reaches another limit that it was given.
   [[nodiscard]] bool limits_memory() const { return hard || soft; }
-  [[nodiscard]] bool ends_at_a_kill() const {
-    return on_oom == OnOom::job && limits_memory() && enforce != Enforce::off;
-  }
+  [[nodiscard]] bool ends_at_a_kill() const { return on_oom == OnOom::job && enforce != Enforce::off; }
   [[nodiscard]] bool spares_leftovers() const {
     return enforce == Enforce::off || (!limits_memory() && !linger);
   }

@@ -59,6 +59,7 @@ inline constexpr std::tuple fields<JobFacts>{
     Field{"signal", &JobFacts::signal, "The signal that ended the main process."},
     Field{"leftover_processes", &JobFacts::leftover_processes, "Processes that outlived the main one."},
     Field{"killed_processes", &JobFacts::killed_processes, "Those that were then killed.", added_later},
+    Field{"lost_processes", &JobFacts::lost_processes, "Processes that were killed for memory while the job went on.", added_later},
     Field{"label", &JobFacts::label, "What kind of job it is.", added_later},
     Field{"input_bytes", &JobFacts::input, "The size of its input.", added_later},
     Field{"account", &JobFacts::account, "The scheduler's accounting group or project.", added_later},

@@ -90,7 +90,7 @@ void plan_loan(const Settings& settings, Plan& plan) {
     if (amount.percent > 100) throw Failure("{} is more than there is. Give 100% at most.", in_quotes(text));
     return amount;
   };
-  plan.reserve = parse_setting(settings, "reserve", parse_reserve).value_or(plan.reserve);
+  plan.reserve = parse_setting(settings, "reserve", parse_reserve);
   if (plan.borrows()) plan.machine_memory = machine_memory();
 }
 
@@ -197,6 +197,9 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan_input(settings, plan);
 
   plan_hard_limit(settings, job, plan);
+  // A task that was given a smaller limit than the scheduler's has a request of its own.
+  const bool has_own_request = plan.requested && !plan.allocation && plan.requested < job.request.value_or(unlimited);
+  plan.unseen_work = job.shared_with && !has_own_request ? job.shared_with : job.earlier_part;
   plan.soft = part_of_hard_limit(settings, "soft", plan);
   if (plan.soft >= unlimited) plan.soft.reset();
   plan.soft_is_share = parse_setting(settings, "soft", parse_amount).value_or(Amount{}).percent.has_value();
@@ -209,6 +212,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.on_soft = choice_setting<OnSoft>(settings, "on-soft", {"lift", "stop"});
   plan.warn_signal = parse_setting(settings, "warn-signal", parse_signal);
   plan.on_oom = choice_setting<OnOom>(settings, "on-oom", {"job", "process"});
+  if (!plan.limits_memory() && !is_typed(settings, "on-oom")) plan.on_oom = OnOom::process;
   plan.stall_timeout = parse_setting(settings, "stall-timeout", parse_duration);
   plan.linger = parse_setting(settings, "linger", parse_duration_or_zero);
   warn_of_idle_options(settings, plan);

@@ -68,6 +68,10 @@ class Bounds(Case):
     def test_children_of_a_process_with_many_threads_are_found(self):
         self.assert_needs(self.cgleash("-m 1G", "workload threads 500 sleep 1 fork 2 hog 40 sleep 1"), 121)
 
+    def test_pages_that_forks_copy_are_found_though_no_resident_size_changes(self):
+        for _ in range(3):
+            self.assert_needs(self.cgleash("", "workload hog 300 fork 4 sleep 0.5 dirty meet 5 sleep 1"), 1500)
+
     def test_freed_pages_that_forks_share_hide_nothing(self):
         run = self.cgleash("-m 200M", "workload hog 150 free-lazily fork 8 hog 100 sleep 600")
         self.assert_verdict(run, "memory-limit", KILLED)
@@ -96,6 +100,49 @@ class Bounds(Case):
         for job, flag in (["java", "Nap.java"], "-Xmx256m"), (["node", *nap], "--max-old-space-size=256"):
             self.assertIn(flag, self.cgleash("-m 512M", job).stderr)
             self.assertEqual(self.cgleash("-m 512M", [job[0], flag, *job[1:]]).stderr, "")
+
+    def test_a_heap_option_that_java_does_not_read_changes_nothing(self):
+        self.write("Nap.java", "class Nap { public static void main(String[] a) throws Exception { Thread.sleep(500); } }")
+        run = self.cgleash("-m 512M", "java Nap.java -Xmx4g", env={"JAVA_OPTS": "-Xmx4g"})
+        self.assertIn("-Xmx256m", run.stderr)
+        self.assertIn("25% of the limit", run.report.advice.text)
+
+
+class UnseenWork(Case):
+    """A request is lowered only for a run that has shown all that it must cover."""
+
+    JOB = "workload hog 100 sleep 1"
+
+    def test_a_client_is_named_wherever_it_is_in_the_tree(self):
+        for client in "srun", "mpiexec.hydra", "tmux: client", "ssh", "docker":
+            script = f"workload name '{client}' sleep 1.5 & {self.JOB}; wait"
+            report = self.assert_only_a_bound(self.cgleash("-m 800M", sh(script)), f"it ran {client[:3]}")
+            self.assertIn(client[:3], report.advice.text)
+
+    def test_a_client_that_is_not_known_by_name_only_waits(self):
+        self.assert_only_a_bound(self.cgleash("-m 800M", "workload hog 3 sleep 1"), "waited")
+        self.assertIsNone(self.cgleash("", "workload hog 3 sleep 1").report.advice)
+
+    def test_a_small_job_that_works_is_no_client(self):
+        for work in "burn 1", "write data 70 sleep 1":
+            run = self.cgleash("-m 800M", f"workload hog 3 {work}")
+            self.assertLess(run.report.advice.request_bytes, 32 * MIB, run)
+
+    def test_several_ranks_or_nodes_and_a_restart(self):
+        slurm = {"SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "800"}
+        for options, variables, reason in (
+            ("", {**slurm, "SLURM_NTASKS": "4"}, "4 tasks"),
+            ("-m 800M", {**slurm, "OMPI_COMM_WORLD_SIZE": "4"}, "4 tasks"),
+            ("", {**slurm, "SLURM_JOB_NUM_NODES": "2"}, "2 nodes"),
+            ("-m 800M", {"PBS_JOBID": "7", "PBS_NODEFILE": str(self.write("nodes", "a\na\nb\n"))}, "2 nodes"),
+            ("-m 200M", {**slurm, "SLURM_RESTART_COUNT": "1"}, "checkpoint"),
+        ):
+            self.assert_only_a_bound(self.cgleash(options, self.JOB, env=variables), reason)
+
+    def test_a_lone_task_and_one_with_a_limit_of_its_own_are_told_to_ask_for_less(self):
+        for options, tasks in ("", "1"), ("-m 200M", "4"):
+            variables = {"SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "800", "SLURM_NTASKS": tasks}
+            self.assertEqual(self.cgleash(options, self.JOB, env=variables).report.advice.request_bytes, 160 * MIB)
 
 
 class OwnCosts(Case):

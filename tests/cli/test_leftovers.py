@@ -2,16 +2,13 @@
 
 import os
 import signal
+import time
 
-from harness import KILLED, Case, sh, wait_until
+from harness import KILLED, Case, end, sh, wait_until
 from processes import alive
 
 
 class Leftovers(Case):
-    def end(self, pid):
-        os.kill(pid, signal.SIGKILL)
-        wait_until(lambda: not alive(pid), "the leftover's end")
-
     def test_the_end_of_a_pipeline_finishes_its_work(self):
         script = "seq 200000 > >(sort -r | workload spin 1 exec wc -l >n)"
         run = self.cgleash("-m 256M", ["bash", "-c", script])
@@ -46,12 +43,41 @@ class Leftovers(Case):
         run.send(signal.SIGTERM)
         self.assertEqual(self.assert_verdict(run.wait(), "exited", 3).job.killed_processes, 1)
 
+    def test_there_is_no_wait_once_sigterm_has_ended_the_main_process(self):
+        run = self.start("-m 64M --linger 1h", sh("workload sleep 600 & exec workload say ready sleep 600"))
+        run.expect("ready").send(signal.SIGTERM)
+        self.assertEqual(self.assert_verdict(run.wait(), "signaled", -signal.SIGTERM).job.killed_processes, 1)
+
+    def test_a_busy_one_that_is_stopped_for_a_time_finishes(self):
+        run = self.start("-m 64M", sh("workload burn 1.5 say finished & exec workload pid main"))
+        main = self.read_pid("main")
+        wait_until(lambda: not os.path.exists(f"/proc/{main}"), "the main process's end")
+        os.killpg(run.pid, signal.SIGSTOP)
+        time.sleep(0.6)
+        os.killpg(run.pid, signal.SIGCONT)
+        self.assertEqual((run.wait().status, run.stdout, run.stderr), (0, "finished\n", ""))
+
+    def test_with_no_memory_limit_a_daemon_lives_on(self):
+        for options in "", "--time 1h", "--processes 50 -q":
+            for number, script in enumerate(["workload daemon pid {} sleep 600", "nohup workload pid {} spin 600 &"]):
+                name = f"daemon{len(options)}-{number}"
+                run = self.cgleash(options, sh(f"{script.format(name)}\nworkload wait-file {name}"))
+                report = self.assert_verdict(run, "exited", 0)
+                self.assertTrue(alive(self.read_pid(name)), run)
+                self.assertEqual((report.memory.need_is, report.advice, run.stderr), ("at-least", None, ""))
+                end(self.read_pid(name))
+
+    def test_but_not_past_a_time_limit_or_linger(self):
+        self.assert_verdict(self.cgleash("--time 1s", sh("workload daemon sleep 600; sleep 600")), "time-limit", 124)
+        self.assert_nothing_left()
+        self.assert_verdict(self.cgleash("--linger 0", "workload daemon sleep 600"), "exited", 0)
+
     def test_enforce_off_leaves_them_running(self):
         run = self.cgleash("--enforce off", sh("workload pid p sleep 600 & workload wait-file p"))
         report = self.assert_verdict(run, "exited", 0)
         self.assertTrue(alive(self.read_pid("p")))
         self.assertEqual((report.job.leftover_processes, report.job.killed_processes, run.stderr), (1, 0, ""))
-        self.end(self.read_pid("p"))
+        end(self.read_pid("p"))
 
     def test_under_enforce_off_a_killed_launcher_takes_only_the_main_process_along(self):
         run = self.start("--enforce off", sh("workload pid p sleep 600 & exec workload pid main sleep 600"))
@@ -59,7 +85,7 @@ class Leftovers(Case):
         run.send(signal.SIGKILL)
         wait_until(lambda: run.report.verdict == "lost", "the last report")
         self.assertEqual((alive(main), alive(child)), (False, True))
-        self.end(child)
+        end(child)
 
 
 class OwnGroup(Case):

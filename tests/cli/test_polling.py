@@ -1,5 +1,7 @@
 """The limit where there is no cgroup."""
 
+import os
+
 from harness import KILLED, MIB, Case, sh
 
 
@@ -43,6 +45,24 @@ class Polling(Case):
     def test_pages_that_forks_copy_add_up(self):
         self.assert_killed("workload hog 40 fork 3 wait-look t.csv dirty sleep 600")
 
+    def test_page_tables_count(self):
+        self.assert_needs(100, "workload tables 100 sleep 1", "-m 256M")
+        self.assert_killed("workload tables 100 sleep 600")
+
+    def test_a_pool_that_is_over_its_limit_for_some_seconds_is_killed(self):
+        pool = "workload fork 31 hog 12 meet 32 sleep 1 hog 23 meet 64 sleep 3"
+        for _ in range(5):
+            self.assert_verdict(self.cgleash("-m 700M", pool), "memory-limit", KILLED)
+
+    def test_a_memfd_counts_only_if_the_job_made_it(self):
+        self.assert_killed("workload memfd 100 sleep 600")
+        with open(os.memfd_create("handed"), "wb") as handed:
+            handed.write(bytes(100 * MIB))
+            handed.flush()
+            job = f"workload hog 16 attach-fd {handed.fileno()} sleep 1"
+            run = self.cgleash("-m 64M", job, pass_fds=[handed.fileno()])
+        self.assert_near(self.assert_verdict(run, "exited", 0).memory.need_bytes, 16, run)
+
     def test_shared_memory_counts(self):
         self.assert_killed("workload share 100 sleep 600")
 
@@ -76,6 +96,22 @@ class Polling(Case):
         )
         self.assert_verdict(run, "exited", 0)
         self.assertEqual((run.stdout, len(run.events("limit-kill"))), ("retried\n", 1))
+
+    def test_with_on_oom_process_a_victim_that_has_just_exited_does_not_end_the_job(self):
+        script = """for i in $(seq 100); do workload wait-file done & done
+                    for i in $(seq 100); do workload hog 12 sleep 0.025; done; : >done; wait"""
+        for _ in range(3):
+            (self.folder / "done").unlink(missing_ok=True)
+            self.assert_verdict(self.cgleash("-m 18M --on-oom process", sh(script)), "exited", 0)
+
+    def test_with_on_oom_process_workers_are_killed_until_the_job_fits_and_are_counted(self):
+        script = "for i in $(seq 24); do workload hog 60 sleep 3 say lived & done; wait"
+        run = self.cgleash("-m 400M --on-oom process", sh(script))
+        report = self.assert_verdict(run, "exited", 0)
+        lived = run.stdout.count("lived")
+        self.assertIn(lived, range(3, 7), run)
+        self.assertEqual(report.job.lost_processes, 24 - lived, run)
+        self.assertLess(report.memory.need_bytes, 900 * MIB, run)
 
     def test_with_on_oom_process_a_killed_main_process_is_still_a_memory_verdict(self):
         self.assert_verdict(

@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import termios
+import time
 
 from harness import Concurrent, wait_until
 from processes import descendants, process
@@ -46,6 +47,24 @@ class Signals(Concurrent):
     def test_a_signal_to_the_group_does_not_swallow_the_next_one_to_the_launcher(self):
         # Real-time signals queue, so two that come close together never merge.
         self.assert_each_arrives_once([os.killpg, os.kill], [signal.SIGRTMIN + 1] * 5)
+
+    def test_a_signal_to_each_launcher_process_in_turn_arrives_once_and_does_not_swallow_the_next(self):
+        def to_each(order):
+            def send(front, number):
+                launcher = [front] + [one.pid for one in descendants(front) if one.name == "cgleash"]
+                for pid in order(launcher):
+                    os.kill(pid, number)
+                time.sleep(0.2)
+
+            return send
+
+        self.assert_each_arrives_once([to_each(list), os.kill, to_each(reversed), os.kill], [signal.SIGRTMIN + 1] * 2)
+
+    def test_a_job_that_obeys_a_signal_and_exits_0_has_not_shown_its_need(self):
+        for send in os.kill, os.killpg:
+            run = self.start("-m 800M", sh("trap 'exit 0' TERM; workload hog 100 say ready sleep 600 & wait"))
+            send(run.expect("ready").pid, signal.SIGTERM)
+            self.assert_only_a_bound(run.wait(), "SIGTERM")
 
     def test_a_job_that_left_the_process_group_still_gets_its_signals(self):
         run = self.start("-m 64M", "setsid workload say ready sleep 600").expect("ready")
@@ -149,6 +168,30 @@ class Terminal(Concurrent):
         self.type("echo status $?\n", "status 130")
         self.assertEqual(self.screen.count("ready"), 1, self.screen)
         self.assertEqual(self.read_report("r.json").job.signal, signal.SIGINT)
+
+    def test_ctrl_c_ends_a_scripts_loop_of_jobs_that_read_the_terminal(self):
+        self.type("bash -c 'for n in 1 2; do $CGLEASH -m 64M workload echo echo; echo goes on; done'\n")
+        self.type("hello\n", "read hello")
+        self.type("\x03", "prompt>")
+        self.type("echo status $?\n", "status 130")
+        self.assertNotIn("goes on", self.screen)
+
+    def wait_for_leftover(self, options, steps):
+        script = f"workload pid job {steps} & exec workload pid main echo"
+        self.type(f"$CGLEASH -m 64M {options} sh -c '{script}'\n")
+        self.type("hello\n", "read hello")
+        main = self.read_pid("main")
+        wait_until(lambda: process(main) is None, "the main process's end")
+
+    def test_ctrl_c_ends_the_wait_for_leftovers(self):
+        self.wait_for_leftover("--linger 1h", "sleep 600")
+        self.type("\x03", "Killed what was idle", "prompt>")
+
+    def test_ctrl_z_stops_that_wait_and_after_fg_a_busy_leftover_finishes(self):
+        self.wait_for_leftover("", "wait-file main burn 2 say finished")
+        self.press_ctrl_z()
+        time.sleep(0.6)
+        self.type("fg\n", "finished\r", "prompt>")
 
     def test_a_background_job_that_reads_is_stopped_until_fg(self):
         self.type("set -b\n", "prompt>")

@@ -18,8 +18,9 @@ from pathlib import Path
 
 from cgroups import JOB_ID, MIB, Cgroup
 from harness import BIN, KILLED, PATIENCE, Record, wait_until
+from kernel_log import KernelLog
 from processes import process
-from truth import KernelLog, measure
+from truth import measure
 
 STOPPED_SECONDS = 0.6  # Three times what --linger gives an idle process.
 SECONDS_FOR_A_DOUBLE = 0.3  # A signal that is passed on twice has this long to show.

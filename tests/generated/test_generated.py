@@ -46,8 +46,7 @@ def choose_limit(job, truth, backend):
     if job.limit == "over" and too_low >= SMALLEST_LIMIT:
         return too_low, True
     if job.limit == "tight":
-        # Unwritten cache cannot be dropped, so the kernel may kill a writer that holds over 78% of its limit.
-        return just_above(truth.most / 0.78 if job.streams else truth.most), False
+        return just_above(truth.most), False
     return None if job.limit == "none" else 4 * just_above(truth.most), False
 
 

@@ -1,7 +1,5 @@
-"""What the kernel says: how much a cgroup holds, and whom it killed for memory."""
+"""How much a cgroup holds, as the kernel counts it."""
 
-import os
-import re
 from typing import NamedTuple
 
 from cgroups import MIB, V1
@@ -50,23 +48,3 @@ def measure(cgroup):
     # The only files that jobs both make and map are shared memory.
     pollable = stat["anon"] + stat["pagetables"] + min(stat["shmem"], stat["file_mapped"])
     return Truth(in_use - stat["slab_reclaimable"], most, pollable, tasks)
-
-
-class KernelLog:
-    """From now on."""
-
-    def __init__(self):
-        self._fd = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
-        os.lseek(self._fd, 0, os.SEEK_END)
-        self._killed = set()
-
-    def close(self):
-        os.close(self._fd)
-
-    def killed(self):
-        """The kernel limits the rate of its other lines about a kill, but not of this one."""
-        try:
-            while True:
-                self._killed.update(map(int, re.findall(rb"Killed process (\d+)", os.read(self._fd, 8192))))
-        except BlockingIOError:
-            return self._killed

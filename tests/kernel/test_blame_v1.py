@@ -41,20 +41,27 @@ class Blame(Case):
         logged = 0
         for _ in range(8):
             kernel_log()
-            runs = [self.start(f"-m {limit}M", "workload hog 60 sleep 0.5") for limit in (32, 128) * 6]
+            limits = (32, 128) * 6
+            runs = [self.start(f"-m {limit}M", "workload hog 60 sleep 0.5") for limit in limits]
             for run in runs:
                 run.wait()
             self.assert_nothing_left()
             killers = kernel_log()
-            for run in (run for run in runs if run.report_path.exists()):
-                cgroup, verdict = run.report.limits.cgroup, run.report.verdict
+            for run, limit in zip(runs, limits):
+                if not run.report_path.exists():
+                    continue  # The kernel killed the launcher before it had begun.
+                verdict = run.report.verdict
                 verdicts[verdict] += 1
+                self.assertNotIn(verdict, ("host-memory", "signaled", "inner-limit"), run)
+                if limit == 128:
+                    self.assertNotEqual(verdict, "memory-limit", run)
                 # The kernel logs only so many kills a second.
+                cgroup = f"{self.cgroup.name}/cgleash-{run.pid}"
                 if cgroup in killers:
                     logged += 1
-                    own = killers[cgroup] == cgroup or run.report.memory.peak_bytes == run.report.limits.hard_bytes
-                    self.assertIn(verdict, ["memory-limit"] if own else ["outer-limit", "outside-memory"], run)
-                self.assertNotIn(verdict, ("host-memory", "signaled", "inner-limit"), run)
+                    # A small job may have filled its own limit too when the parent's took it.
+                    outside = ["outer-limit", "outside-memory"] + ["memory-limit"] * (limit == 32)
+                    self.assertIn(verdict, ["memory-limit"] if killers[cgroup] == cgroup else outside, run)
         self.assertGreater(min(verdicts["memory-limit"], verdicts["outer-limit"], logged), 3, (verdicts, logged))
 
     def test_a_user_who_may_not_listen_to_the_parents_still_gets_true_verdicts(self):

@@ -69,7 +69,7 @@ class Borrowing(LoanCase):
 
     def test_a_job_within_its_limit_sees_that_limit_and_borrows_no_cache(self):
         limit = "cat /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max"
-        run = self.cgleash("-m 64M --borrow 200%", sh(f"workload hog 20 save data 100 evict data read data; {limit}"))
+        run = self.cgleash("-m 64M --borrow 200%", sh(f"workload hog 20 write data 100 evict data read data; {limit}"))
         report = self.assert_verdict(run, "exited", 0)
         self.assertEqual((int(run.stdout), report.memory.borrowed_bytes, report.events), (64 * MIB, 0, []), run)
 
@@ -98,7 +98,7 @@ class Borrowing(LoanCase):
 
     def test_page_cache_counts_as_spare(self):
         self.outer.limit(300)
-        other = self.holding("-m 280M", "save data 270")
+        other = self.holding("-m 280M", "write data 270")
         self.assert_verdict(self.cgleash("-m 20M --borrow 200M", "workload hog 180 sleep 1"), "exited", 0)
         self.assert_undisturbed(other)
 
@@ -123,7 +123,7 @@ class Borrowing(LoanCase):
 class Recalls(LoanCase):
     def setUp(self):
         super().setUp()
-        self.outer.limit(400)
+        self.outer.limit(480)  # The reserve begins at 360 MiB, and half of it is gone at 420.
 
     def squeeze(self, size, steps=None):
         """An honest job, which takes its memory slowly."""
@@ -132,7 +132,7 @@ class Recalls(LoanCase):
     def test_as_few_go_as_will_do(self):
         small, large, medium = (self.holding("-m 32M --borrow 200M", f"hog {size}") for size in (50, 130, 70))
         honest = self.squeeze(160)
-        self.assert_recalled(large, "32 MiB", "400 MiB", self.outer.name)
+        self.assert_recalled(large, "32 MiB", "480 MiB", self.outer.name)
         for run in (small, medium, honest):
             self.assert_undisturbed(run)
 
@@ -144,7 +144,7 @@ class Recalls(LoanCase):
             self.assert_undisturbed(run)
 
     def test_a_need_that_takes_the_place_of_cache_is_seen_at_once(self):
-        reader = self.holding("-m 390M", "save data 380 read data")
+        reader = self.holding("-m 470M", "write data 460 read data")
         borrower = self.holding("-m 32M --borrow 200M", "hog 100")
         self.assert_undisturbed(self.squeeze(330))
         self.assert_recalled(borrower)

@@ -1,5 +1,6 @@
 """The need is the truth within 5% or 2 MiB, and the advice that follows from it works."""
 
+import subprocess
 from pathlib import Path
 
 from harness import KILLED, MIB, Case, Concurrent
@@ -38,7 +39,7 @@ class Need(Concurrent):
         self.assert_needs(36, "hog 16 sleep 3 spike 20 100 sleep 0.5")
 
     def test_a_spike_of_100_ms_after_streaming(self):
-        self.assert_needs(36, "hog 16 save data 40 sleep 2 spike 20 100 sleep 0.5", "48M")
+        self.assert_needs(36, "hog 16 write data 40 sleep 2 spike 20 100 sleep 0.5", "48M")
 
     def test_four_forks_that_share_pages(self):
         self.assert_needs(80, "hog 40 fork 3 hog 10 sleep 2")
@@ -48,7 +49,7 @@ class Need(Concurrent):
 
     def test_a_16_mib_job_that_writes_and_rereads_300_mib(self):
         self.assert_near(
-            self.assert_needs(16, "hog 16 save data 300 read data", "64M").memory.peak_bytes, 64
+            self.assert_needs(16, "hog 16 write data 300 read data", "64M").memory.peak_bytes, 64
         )
 
     def test_one_pass_over_a_mapped_file(self):
@@ -90,6 +91,26 @@ class MultiSizeHugePages(Case):
     def test_so_is_one_in_shared_memory(self):
         self.turn_on("shmem_enabled")
         self.assert_needs(76, "", "share 60 free")
+
+
+class CountedHugePages(Case):
+    """From Linux 6.7 on, cgroups can be mounted so that a limit counts the pages of hugetlbfs."""
+
+    def setUp(self):
+        super().setUp()
+        remount = ["mount", "-t", "cgroup2", "cgroup2", "/sys/fs/cgroup", "--options-mode=ignore", "-o"]
+        subprocess.run([*remount, "remount,nsdelegate,memory_hugetlb_accounting"], check=True)
+        self.addCleanup(subprocess.run, [*remount, "remount,nsdelegate"], check=True)
+        Path("/proc/sys/vm/nr_hugepages").write_text("50")
+        self.addCleanup(Path("/proc/sys/vm/nr_hugepages").write_text, "0")
+
+    def test_they_are_need_and_the_advice_holds_them(self):
+        for steps in "huge 100 sleep 1", "sleep 2.5 huge 100 free":
+            run = self.cgleash("-m 512M", f"workload hog 16 {steps}")
+            report = self.assert_verdict(run, "exited", 0)
+            self.assert_near(report.memory.need_bytes, 116, run)
+            again = self.cgleash(f"-m {report.advice.request_bytes}B", f"workload hog 16 {steps}")
+            self.assert_verdict(again, "exited", 0)
 
 
 class Explanations(Concurrent):

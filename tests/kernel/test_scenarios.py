@@ -98,7 +98,7 @@ SCENARIOS = [
     Scenario(
         "a job that streams files larger than its limit",
         "-m 32M",
-        "exec workload hog 16 save data 40 read data sleep 1",
+        "exec workload hog 16 write data 40 read data sleep 1",
         **everywhere(exits(need=16)),
     ),
     Scenario(

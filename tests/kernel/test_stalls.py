@@ -88,11 +88,11 @@ class HonestWork(Concurrent):
         self.assert_never_named(25, "repeat {} read data", data=24)
 
     def test_a_streaming_writer(self):
-        self.assert_never_named(25, "repeat {} save data 16")
+        self.assert_never_named(25, "repeat {} write data 16")
 
     def test_single_passes_over_mapped_files(self):
         # Each pass has a new file, so that no page comes back.
-        self.assert_never_named(25, "repeat {} save data 16 evict data map data")
+        self.assert_never_named(25, "repeat {} write data 16 evict data map data")
 
     def test_random_reads_of_a_big_file(self):
         self.assert_never_named(25, "read data random data {}", data=40)

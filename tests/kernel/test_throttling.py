@@ -35,7 +35,7 @@ class Throttling(Concurrent):
 
     def test_streaming_five_times_the_limit_never_reaches_it(self):
         run = self.cgleash(
-            "-m 12M --soft 50% --on-soft stop", "workload hog 2 save data 60 read data map data"
+            "-m 12M --soft 50% --on-soft stop", "workload hog 2 write data 60 read data map data"
         )
         self.assertEqual(self.assert_verdict(run, "exited", 0).events, [])
 

@@ -120,6 +120,12 @@ class Polled(Both, Kinds):
         self.write("go", "")
         self.assert_near(self.assert_verdict(run.wait(), "exited", 0).memory.need_bytes, 16, run)
 
+    def test_older_shared_memory_that_was_deleted_before_the_job_mapped_it_is_no_need(self):
+        self.spawn(f"workload write {self.shm} 100").wait()
+        deleting = sh(f'exec 3<{self.shm}; rm {self.shm}; exec "$@"') + ["sh"]
+        run = self.cgleash("-m 32M", "workload hog 16 attach-fd 3 sleep 2", through=deleting)
+        self.assert_near(self.assert_verdict(run, "exited", 0).memory.need_bytes, 16, run)
+
     def test_a_job_of_another_user_is_not_killed_for_what_its_forks_share(self):
         without_ptrace = ["setpriv", "--bounding-set", "-sys_ptrace"]
         job = "workload hog 100 fork 8 sleep 2"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness import KILLED, MIB, Case, Concurrent, sh, wait_until
 from jobs import SUB_CGROUP
+from kernel_log import KernelLog
 from processes import alive, process
 
 
@@ -135,15 +136,17 @@ class OuterLimits(Concurrent):
 
     def test_a_siblings_death_is_not_the_jobs(self):
         self.outer.limit(64)
-        # Now and then the job is killed along with its sibling, and such a round shows nothing.
-        for gate in "go1", "go2", "go3", "go4":
-            run = self.start("-m 32M", f"workload say ready wait-file {gate} say spared raise KILL").expect("ready")
-            self.assertEqual(self.start_sibling("hog 200").wait().status, KILLED)
-            self.write(gate, "")
-            run = run.wait()
-            if "spared" in run.stdout:
-                break
-        self.assertIs(self.assert_verdict(run, "signaled", KILLED).memory.oom_killed, False)
+        run = self.start("-m 32M", "workload pid job wait-file go raise KILL")
+        job, log = self.read_pid("job"), KernelLog()
+        self.addCleanup(log.close)
+        self.assertEqual(self.start_sibling("hog 200").wait().status, KILLED)
+        self.write("go", "")
+        run.wait()
+        # While the sibling dies, the kernel may look for a second victim. Its log says whether it took the job.
+        if job in log.killed():
+            self.assert_outer_limit(run, self.outer, 64)
+        else:
+            self.assertIs(self.assert_verdict(run, "signaled", KILLED).memory.oom_killed, False)
 
     def test_a_limit_hidden_by_a_cgroup_namespace_gives_outside_memory(self):
         self.outer.limit(64)

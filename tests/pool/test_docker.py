@@ -61,7 +61,7 @@ class Docker(PoolCase):
         self.addCleanup(docker.write, "memory.max", "max")
 
     def test_a_healthy_job_ends_as_it_would_and_has_its_need(self):
-        job = docker_job("hog 40 save /tmp/data 200 read /tmp/data sleep 2 exit 3")
+        job = docker_job("hog 40 write /tmp/data 200 read /tmp/data sleep 2 exit 3")
         own_command = docker_job("", image="with-entry-point", executable="")
         self.assertIn(self.assert_completed(job, 3).ChirpCgleashNeedMB, range(39, 50))
         self.assertEqual({path.name: path.read_text() for path in job.outputs.iterdir()}, {"out": "", "err": ""})

@@ -9,7 +9,7 @@ class OwnLimit(PoolCase):
     def setUpClass(cls):
         super().setUpClass()
         set_site("base = request\n")
-        cls.healthy = Job("hog 30 save data 200 read data exit 3", memory=100)
+        cls.healthy = Job("hog 30 write data 200 read data exit 3", memory=100)
         cls.at_slot = Job("hog 200", SNIPPET)
         cls.below_slot = Job("hog 80", memory=50)
         cls.with_policy = Job("hog 80", SNIPPET, memory=50)

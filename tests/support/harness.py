@@ -66,6 +66,13 @@ def wait_until(condition, what, patience=PATIENCE):
     return value
 
 
+def end(pid):
+    """Kills a process that a test's job has left running."""
+    if alive(pid):
+        os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not alive(pid), f"the end of process {pid}")
+
+
 class Record(dict):
     """A JSON object whose fields are attributes, as in report.limits.hard_bytes."""
 
@@ -197,7 +204,7 @@ class Case(unittest.TestCase):
         self._pids = outer / "parent"
         for folder in outer, self._pids:
             folder.mkdir()
-        self.own(self._pids)
+        self.own(self._pids, self._pids / "cgroup.procs")
         self.addCleanup(outer.rmdir)
         self.addCleanup(self._pids.rmdir)  # This fails if cgleash has left a cgroup in it.
         self.addCleanup(self.assert_nothing_left)

@@ -187,14 +187,13 @@ void fill_by_one_read(Words words) {
   hold(region);
 }
 
-void write_file(Words words, bool wait_for_disk) {
+void write_file(Words words) {
   const File file(words[0], O_WRONLY | O_CREAT | O_TRUNC);
   buffer.fill('x');
   for (std::size_t left = mebibytes(words[1]); left > 0;) {
     const ssize_t written = write(file.fd, buffer.data(), std::min(left, buffer.size()));
     check(written > 0, words[0]);
     left -= static_cast<std::size_t>(written);
-    if (wait_for_disk && left % (1 << 20) == 0) check(fdatasync(file.fd) == 0, words[0]);
   }
 }
 
@@ -498,10 +497,7 @@ constexpr auto steps = std::to_array<Step>({
      [](Words) { std::for_each_n(held.begin(), regions_held, free_lazily); }},
     {"free-on SIG", "on this signal, stop growing and free all",
      [](Words w) { shedding_signal = catch_signal(w[0]); }},
-    {"write FILE MIB", "stream into a file; under /dev/shm that fills tmpfs",
-     [](Words w) { write_file(w, false); }},
-    {"save FILE MIB", "the same at the disk's pace: a limit full of unwritten pages can get a job killed",
-     [](Words w) { write_file(w, true); }},
+    {"write FILE MIB", "stream into a file; under /dev/shm that fills tmpfs", write_file},
     {"read FILE", "stream from a file", read_file},
     {"evict FILE", "drop a file from the page cache", evict},
     {"map FILE", "make one pass over a mapped file", pass_over_mapping},

@@ -283,6 +283,7 @@ TEST_CASE_METHOD(Job, "a worker that ends unseen at a kill leaves the job alone,
 TEST_CASE_METHOD(Job, "a job with no memory limit outlives a kill of its worker") {
   enforcement = GENERATE(Enforcement::cgroup_v2, Enforcement::cgroup_v1, Enforcement::poll);
   plan.requested = plan.hard = std::nullopt;
+  plan.on_oom = OnOom::process;
   exit_delay = Seconds(0.05);
   const Report report = after([this] { run_out_above(0, worker); });
   CHECK(report.verdict == Verdict::exited);
