@@ -65,7 +65,7 @@ struct Plan {
   bool soft_is_share = false;  // Of the hard limit.
   std::optional<Bytes> protect;
   std::optional<Bytes> swap;
-  Amount borrow;  // A percentage is of the hard limit.
+  Amount borrow;                     // A percentage is of the hard limit.
   std::optional<Amount> reserve;     // A percentage is of the machine, or of the limit that lends.
   Bytes machine_memory = unlimited;  // It is read only for a loan.
 

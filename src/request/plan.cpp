@@ -198,7 +198,8 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
 
   plan_hard_limit(settings, job, plan);
   // A task that was given a smaller limit than the scheduler's has a request of its own.
-  const bool has_own_request = plan.requested && !plan.allocation && plan.requested < job.request.value_or(unlimited);
+  const bool has_own_request =
+      plan.requested && !plan.allocation && plan.requested < job.request.value_or(unlimited);
   plan.unseen_work = job.shared_with && !has_own_request ? job.shared_with : job.earlier_part;
   plan.soft = part_of_hard_limit(settings, "soft", plan);
   if (plan.soft >= unlimited) plan.soft.reset();

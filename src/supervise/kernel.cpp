@@ -79,15 +79,17 @@ void Kernel::sleep(const Look& look) {
   if (group != run_.front && std::exchange(jobs_group_, group) != group) signal_front(SIGCHLD);
 }
 
-// Whoever signals each of our processes means the job to get it once.
+// Whoever signals each of our processes in turn means the job to get it once. Where two such rounds cannot be
+// told apart, it gets one signal too many, and never one too few.
 void Kernel::pass_on(const Relay& relay, bool from_front) {
   constexpr Seconds one_round{0.1};
-  const auto last = std::exchange(last_passed_, Passed{relay, from_front, now_});
+  const auto last = last_signal_;
   const bool is_twin = last && last->from_front != from_front && last->relay.number == relay.number &&
                        last->relay.sender == relay.sender && now_ - last->at < one_round;
-  if (is_twin) last_passed_.reset();
-  const bool has_it = relay.reached_job || (is_twin && !last->relay.reached_job);
-  if (main_lives() && !has_it) deliver(relay, shared_.job);
+  const bool is_due = is_twin ? !last->passed_on : !relay.reached_job;
+  if (is_due && main_lives()) deliver(relay, shared_.job);
+  last_signal_ = {relay, from_front, is_due, now_};
+  if (is_twin && (is_due || from_front)) last_signal_.reset();
 }
 
 void Kernel::take_relay() {

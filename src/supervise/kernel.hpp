@@ -16,9 +16,10 @@ class Kernel {
   void perform(const Action& action);
 
  private:
-  struct Passed {
+  struct Received {
     Relay relay;
     bool from_front;
+    bool passed_on;
     Seconds at;
   };
 
@@ -46,7 +47,7 @@ class Kernel {
   Seconds now_{};
   // The runtime of each process that has threads, and how many it had when that was looked up.
   std::map<int, std::pair<Runtime, std::int64_t>> runtimes_;
-  std::optional<Passed> last_passed_;
+  std::optional<Received> last_signal_;
   bool main_has_execed_ = false;
   bool alarmed_ = false;
   bool must_reap_ = false;

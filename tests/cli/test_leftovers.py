@@ -49,7 +49,7 @@ class Leftovers(Case):
         self.assertEqual(self.assert_verdict(run.wait(), "signaled", -signal.SIGTERM).job.killed_processes, 1)
 
     def test_a_busy_one_that_is_stopped_for_a_time_finishes(self):
-        run = self.start("-m 64M", sh("workload burn 1.5 say finished & exec workload pid main"))
+        run = self.start("-m 64M", sh("workload burn 1.5 say finished & exec workload pid main exit 0"))
         main = self.read_pid("main")
         wait_until(lambda: not os.path.exists(f"/proc/{main}"), "the main process's end")
         os.killpg(run.pid, signal.SIGSTOP)

@@ -7,7 +7,7 @@ import signal
 import termios
 import time
 
-from harness import Concurrent, wait_until
+from harness import Concurrent, sh, wait_until
 from processes import descendants, process
 
 PASSED_ON = [
@@ -177,7 +177,7 @@ class Terminal(Concurrent):
         self.assertNotIn("goes on", self.screen)
 
     def wait_for_leftover(self, options, steps):
-        script = f"workload pid job {steps} & exec workload pid main echo"
+        script = f"workload pid job {steps} & exec workload pid main echo exit 0"
         self.type(f"$CGLEASH -m 64M {options} sh -c '{script}'\n")
         self.type("hello\n", "read hello")
         main = self.read_pid("main")
@@ -188,7 +188,7 @@ class Terminal(Concurrent):
         self.type("\x03", "Killed what was idle", "prompt>")
 
     def test_ctrl_z_stops_that_wait_and_after_fg_a_busy_leftover_finishes(self):
-        self.wait_for_leftover("", "wait-file main burn 2 say finished")
+        self.wait_for_leftover("", "wait-file main burn 3 say finished")
         self.press_ctrl_z()
         time.sleep(0.6)
         self.type("fg\n", "finished\r", "prompt>")
