@@ -41,8 +41,8 @@ class Front {
     const bool to_group = witness_.saw(signal);
     // The guard passes on to us what the terminal has sent to the job's group.
     const bool from_guard = shared_.guard != 0 && signal.si_pid == shared_.guard;
-    relay.reached_job = from_guard || reaches_job(relay.number, to_group);
-    if (!relay.reached_job && stops_for_job_control(relay.number)) relayed_stop_ = true;
+    relay.reached_job = from_guard;
+    if (!from_guard) address(relay, to_group);
     write_all(to_supervisor_, {reinterpret_cast<const char*>(&relay), sizeof relay});
     // While leftovers are waited for, there is no main process whose stop we could mirror.
     if (relay.number == SIGTSTP && shared_.job_reaped) stop(SIGTSTP, false);
@@ -81,20 +81,24 @@ class Front {
     end_process(shared_.fallback_ending.value_or(Ending{true, signal}));
   }
 
-  // Whether the job has the signal already, or gets it here. Otherwise the supervisor is to relay it.
-  bool reaches_job(int signal, bool to_group) {
+  // Says whether the job has the signal already, and if not, who is to get it.
+  void address(Relay& relay, bool to_group) {
     const auto group = own_group();
-    if (group && signal == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group)) {
-      killpg(*group, SIGCONT);
-      return true;
-    }
     // Started directly, the job would have led our group, so a signal to our group is meant for all of its.
     // So it is if we ourselves have moved it to the guard's.
     const bool moved = shared_.guard != 0;
-    if (group && to_group && (moved || getpgrp() == getpid()) && killpg(*group, signal) == 0) return true;
-    if (!to_group || group || moved) return false;
+    const bool gets_terminal =
+        group && relay.number == SIGCONT && terminal_.is_spare() && terminal_.lend_to(*group);
+    if (gets_terminal || (group && to_group && (moved || getpgrp() == getpid()))) {
+      relay.group = *group;
+      return;
+    }
     // A SIGCONT wipes a stop from the witness's queue, and we may then have relayed that stop late.
-    return signal != SIGCONT || !std::exchange(relayed_stop_, false);
+    const bool in_our_group = to_group && !group && !moved;
+    const bool may_undo_our_stop = in_our_group && relay.number == SIGCONT && relayed_stop_;
+    relay.reached_job = in_our_group && !may_undo_our_stop;
+    if (may_undo_our_stop) relayed_stop_ = false;
+    if (!relay.reached_job && stops_for_job_control(relay.number)) relayed_stop_ = true;
   }
 
   // The job's process group, if it has left ours.

@@ -87,7 +87,8 @@ void Kernel::pass_on(const Relay& relay, bool from_front) {
   const bool is_twin = last && last->from_front != from_front && last->relay.number == relay.number &&
                        last->relay.sender == relay.sender && now_ - last->at < one_round;
   const bool is_due = is_twin ? !last->passed_on : !relay.reached_job;
-  if (is_due && main_lives()) deliver(relay, shared_.job);
+  const bool went_to_group = is_due && relay.group > 0 && killpg(relay.group, relay.number) == 0;
+  if (is_due && !went_to_group && main_lives()) deliver(relay, shared_.job);
   last_signal_ = {relay, from_front, is_due, now_};
   if (is_twin && (is_due || from_front)) last_signal_.reset();
 }

@@ -38,6 +38,7 @@ struct Relay {
   sigval value{};
   pid_t sender = 0;
   bool reached_job = false;  // It went to the whole process group.
+  pid_t group = 0;           // Set if it is for all of this group, and not for the main process alone.
 };
 
 Relay to_relay(const siginfo_t& signal);
