@@ -10,5 +10,5 @@ endforeach()
 # The packages copy this to /etc, where their managers keep a site's changes.
 install(FILES cgleash.conf DESTINATION ${data}/cgleash)
 install(FILES prometheus-alerts.yml DESTINATION ${data}/cgleash)
-install(FILES ../README.md ../LICENSE NOTICES LGPL-2.1 TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE NOTICES LGPL-2.1 TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)

@@ -31,6 +31,19 @@ class Slurm(SlurmCase):
             limits = self.read_report(name).limits
             self.assertEqual((limits.requested_bytes, limits.outer.bytes), (size * MIB, size * MIB), output)
 
+    def test_work_that_srun_starts_and_one_rank_of_several_lower_no_request(self):
+        hog = "workload hog 100 sleep 2"
+        for options, script in ("", f"cgleash --report r srun {hog}"), ("-n4", f"srun cgleash --report r {hog}"):
+            state, output = self.finish(self.submit(f"--mem=800M {options}", script))
+            report = self.read_report("r")
+            self.assertEqual((state, report.memory.need_is), ("COMPLETED", "at-least"), output)
+            self.assertEqual(report.advice.request_bytes, 800 * MIB)
+            self.assertIn("4 tasks" if options else "srun", report.advice.text)
+
+    def test_a_runtime_is_warned_that_slurms_limit_is_not_on_its_own_cgroup(self):
+        _, output = self.finish(self.submit("--mem=100M", "cgleash workload name java threads 4 hog 8 sleep 2 exit 0"))
+        self.assertIn("-Xmx50m", output)
+
     def assert_requests(self, mebibytes, options, script):
         _, output = self.finish(self.submit(options, script))
         limits = self.read_report("r").limits

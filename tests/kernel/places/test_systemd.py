@@ -8,9 +8,9 @@ import subprocess
 from pathlib import Path
 
 from cgroups import JOB_ID, MOUNT, V1, Cgroup
-from harness import BIN, KILLED, MIB, sh, wait_until
+from harness import BIN, KILLED, MIB, end, sh, wait_until
 from place import HOG, Place, as_root, manual_block, named_cgroup, quoted
-from processes import process
+from processes import alive, process
 
 USER_SLICE = f"/user.slice/user-{JOB_ID}.slice"
 MANAGER = f"user@{JOB_ID}.service"
@@ -106,6 +106,17 @@ class Login(LoggedIn):
         report = self.read_report("r")
         self.assertEqual((report.limits.enforcement, report.warnings), ("cgroup-v2", []))
         self.assert_in_scope(report)
+
+    def test_a_daemon_of_a_run_with_no_limit_keeps_a_process_in_the_login_as_it_would_have(self):
+        before = set(self.session.processes())
+        shown = self.terminal.run("cgleash --report r workload daemon pid daemon sleep 600 | cat")
+        self.assertEqual((shown, self.read_report("r").limits.enforcement), ("", "cgroup-v2"))
+        daemon = self.read_pid("daemon")
+        self.addCleanup(end, daemon)
+        self.assertTrue(alive(daemon))
+        self.assertEqual([process(pid).name for pid in set(self.session.processes()) - before], ["cgleash-login"])
+        end(daemon)
+        wait_until(lambda: set(self.session.processes()) == before, "the login to be let go")
 
     def test_arguments_environment_descriptors_and_status_are_unchanged(self):
         show = "printf '[%s]' \"$@\"; env | sort; ls /proc/self/fd; umask; pwd; exit 43"
