@@ -75,7 +75,7 @@ class CgroupEnclosure final : public Enclosure {
         if (fresh == files.end()) continue;
         file = *fresh;
         // If the write fails, the next restore_limits() sees a difference and tries again.
-        expected = job_->write(file.name, file.value) ? setting(file).value_or("") : file.value;
+        expected = rewrite(file) ? setting(file).value_or("") : file.value;
       }
     }
     if (changed.hard) limits_.hard = job_->limit();
@@ -208,6 +208,19 @@ class CgroupEnclosure final : public Enclosure {
     if (error != EACCES) throw refused("cannot move a process into it", error);
     throw obstacle_in(parent_of(cgroup), "this user may not move a process there from " + hierarchy_.own,
                       "Start cgleash from a cgroup within the delegated one.");
+  }
+
+  // A write to memory.high takes effect at once, but returns only when the job fits under it, and that can
+  // take a slow disk minutes. So a child does it, and is killed as soon as the value reads back.
+  bool rewrite(const LimitFile& file) {
+    const bool would_wait =
+        file.limit == &JobLimits::brake && job_->read_size("memory.current") > parse_limit_file(file.value);
+    const pid_t child = would_wait ? fork() : -1;
+    if (child < 0) return job_->write(file.name, file.value);
+    if (child == 0) _exit(job_->write(file.name, file.value) ? 0 : 1);
+    retry_for(Seconds(1), [&] { return setting(file) == file.value; });
+    kill_and_reap(child);
+    return true;
   }
 
   // Only the first line, because memory.oom_control has counters below its setting.

@@ -22,10 +22,12 @@ class WriteBrake {
       brake_ = unlimited;
       return;
     }
+    // Node.js sizes its heap from memory.high too, so it is kept high until there is danger. At a tenth above
+    // it, the kernel lets a process take under 1 MB a second.
+    const bool is_crowded = sample.need + sample.unwritten > limit * 3 / 4;
+    const Bytes lowest = std::min(brake_below(limit), is_crowded ? limit * 9 / 10 : limit);
     // It stays above the need, which no wait would bring down.
-    Bytes wanted = std::max(brake_below(limit), sample.need + (limit - sample.need) / 3);
-    // Whoever lowers it has to reclaim the difference, and we must not wait for the disk ourselves.
-    if (wanted < brake_) wanted = std::max(wanted, std::min(sample.need + sample.unwritten, brake_));
+    const Bytes wanted = std::max(lowest, sample.need + (limit - sample.need) / 3);
     const Bytes change = std::max(wanted, brake_) - std::min(wanted, brake_);
     if (change > (limit - sample.need) / 16) brake_ = whole_pages(wanted);
   }

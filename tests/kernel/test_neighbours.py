@@ -4,7 +4,7 @@ import signal
 import time
 from pathlib import Path
 
-from cgroups import Cgroup
+from cgroups import V1, Cgroup
 from harness import KILLED, Case, end, sh
 from processes import alive
 
@@ -45,7 +45,9 @@ class NoLimit(Case):
         for options in "", "--enforce poll":
             run = self.cgleash(options, sh("workload hog 100 sleep 1 hog 200; echo $?"))
             report = self.assert_verdict(run, "exited", 0)
-            self.assertEqual((run.stdout, report.job.lost_processes), ("137\n", 1), run)
+            self.assertEqual(run.stdout, "137\n", run)
+            # On v1 no alarm wakes a launcher that may not write to a cgroup, so it can miss the victim.
+            self.assertIn(report.job.lost_processes, [1, None] if V1 and options else [1], run)
 
     def test_unless_it_is_asked_to_end_with_it(self):
         self.outer.limit(200)

@@ -172,6 +172,7 @@ TEST_CASE("a writer is held just below its limit only while the disk is behind, 
   };
   CHECK(brake_at({.need = 16_MiB, .cache = 240_MiB, .unwritten = 1_MiB}) == unlimited);
   CHECK(brake_at({.need = 16_MiB, .cache = 240_MiB, .unwritten = 40_MiB}) == 248_MiB);
+  CHECK(brake_at({.need = 232_MiB, .cache = 24_MiB, .unwritten = 24_MiB}) == 240_MiB);
   CHECK(brake_at({.need = 247_MiB, .cache = 5_MiB, .unwritten = 5_MiB}) == 250_MiB);
   CHECK(brake_at({.need = 200_MiB, .cache = 48_MiB, .unwritten = 5_MiB, .refaulted = 30_MiB}) == unlimited);
 }
