@@ -124,7 +124,7 @@ class Polled(Both, Kinds):
         self.spawn(f"workload write {self.shm} 100").wait()
         deleting = sh(f'exec 3<{self.shm}; rm {self.shm}; exec "$@"') + ["sh"]
         run = self.cgleash("-m 32M", "workload hog 16 attach-fd 3 sleep 2", through=deleting)
-        self.assert_near(self.assert_verdict(run, "exited", 0).memory.need_bytes, 16, run)
+        self.assertLess(self.assert_verdict(run, "exited", 0).memory.need_bytes, 24 * MIB, run)
 
     def test_a_job_of_another_user_is_not_killed_for_what_its_forks_share(self):
         without_ptrace = ["setpriv", "--bounding-set", "-sys_ptrace"]

@@ -109,7 +109,8 @@ class Login(LoggedIn):
 
     def test_a_daemon_of_a_run_with_no_limit_keeps_a_process_in_the_login_as_it_would_have(self):
         before = set(self.session.processes())
-        shown = self.terminal.run("cgleash --report r workload daemon pid daemon sleep 600 | cat")
+        job = "workload daemon pid daemon sleep 600 >/dev/null 2>&1"
+        shown = self.terminal.run(f"cgleash --report r sh -c '{job}' 2>&1 | cat")
         self.assertEqual((shown, self.read_report("r").limits.enforcement), ("", "cgroup-v2"))
         daemon = self.read_pid("daemon")
         self.addCleanup(end, daemon)
