@@ -42,9 +42,9 @@ void Coverage::add_signal(int signal) {
 
 // This is what any other client looks like.
 bool Coverage::only_waited() const {
-  constexpr Bytes small_program = mebibytes(8);  // A client in C holds less, and one in Python up to 32 MiB.
+  // A client in C holds less than the first, and most in Python less than the second.
   const Bytes next_to_nothing =
-      std::clamp(plan_.requested.value_or(unlimited) / 16, small_program, small_program * 4);
+      std::clamp(plan_.requested.value_or(unlimited) / 16, mebibytes(8), mebibytes(20));
   const Io io = evidence_.io.value_or(Io{});
   // Starting a program from a cold disk reads a few dozen MiB.
   const bool waited_for_disk = io.read + io.written > mebibytes(64);
