@@ -41,6 +41,7 @@ bool ProcessTable::have_same_memory(int pid, int other) {
 void ProcessTable::reread(int pid, Row& row) {
   const ProcessStatus before = std::exchange(row.status, read_.status(pid).value_or(ProcessStatus{}));
   growth_ += not_negative(row.status.held() - before.held());
+  any_killed_ = any_killed_ || (row.status.being_killed() && !before.being_killed());
 }
 
 // False if no process has run.
@@ -174,7 +175,6 @@ void ProcessTable::add_up(const Members& members) {
     }
     page_tables += status.page_tables;
     resident_ += status.held();
-    sum.any_dying = sum.any_dying || status.being_killed();
     files_ += status.file;
     shares_of_files += row.share.file;
     sum.mapped = std::max({sum.mapped, status.file, shares_of_files});
@@ -234,6 +234,7 @@ Sample ProcessTable::measure(const Members& members, std::optional<Bytes> limit)
 
   Sample sample = sample_;
   sample.any_ended = any_ended_;
+  sample.any_killed = std::exchange(any_killed_, false);
   if (open_since_ && now() - *open_since_ > lasting_peak) {
     const Bytes at_most = std::min(most, need_at_pass_ + read_.need_around() - around_at_pass_);
     sample.unseen.of(Unseen::between_looks) = not_negative(at_most - sample.need);

@@ -66,6 +66,7 @@ class ProcessTable {
   std::optional<Seconds> open_since_;
   Bytes around_at_pass_;
   bool any_ended_ = false;
+  bool any_killed_ = false;
   std::int64_t faults_ = 0;
   std::array<std::int64_t, 2> huge_faults_{};  // The last two readings.
 };

@@ -53,7 +53,8 @@ void Kills::add_death(const ChildEnded& child, Seconds at) {
 }
 
 void Kills::add(const Sample& sample, Seconds at) {
-  if (sample.any_dying) see_victim(at);
+  if (sample.any_killed) see_victim(at);
+  sigkill_since_count_ = sigkill_since_count_ || sample.any_killed;
   if (sample.any_ended && counted_) counted_->process_ended = true;
   ended_since_count_ = ended_since_count_ || sample.any_ended;
 }

@@ -84,8 +84,8 @@ struct Sample {
 
   // These three are for polling.
   std::size_t processes_polled = 0;
-  bool any_dying = false;  // A process has been sent SIGKILL.
-  bool any_ended = false;  // Since the sample before. Only its parent knows how.
+  bool any_killed = false;  // Since the sample before, a process was sent SIGKILL.
+  bool any_ended = false;   // Since then, one was reaped. Only its parent knows how it ended.
 
   bool soft_limit_throttles = false;  // The kernel holds the job back at its soft limit, and tells us.
 };

@@ -67,9 +67,7 @@ def differences(job, direct, play):
             yield f"{name} holds {play.outputs.get(name)!r:.80}, not {direct.outputs.get(name)!r:.80}"
     if "-q" in play.options and play.errors != direct.errors:
         yield "the standard error differs"
-    # Polling cannot tell a job's own SIGKILL from the kernel's, while that kills others.
-    unclear = play.backend == "poll" and direct.status == KILLED
-    if play.report.verdict != ("exited" if direct.status >= 0 else "signaled") and not unclear:
+    if play.report.verdict != ("exited" if direct.status >= 0 else "signaled"):
         yield f"the verdict is {play.report.verdict}"
     if play.left:
         yield f"cgroups are left: {play.left}"

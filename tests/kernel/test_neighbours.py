@@ -33,6 +33,17 @@ class PolledNeighbours(Case):
         machine = int(Path("/proc/meminfo").read_text().split()[1]) // 1024
         self.assert_untouched(machine * 55 // 100, lambda: self.spawn("workload hog 60", cgroup=small))
 
+    def test_nor_does_a_worker_that_it_killed_earlier_and_never_reaped_make_that_death_its_own(self):
+        self.outer.limit(400)
+        script = "workload pid worker sleep 600 & exec workload wait-file go exit 0"
+        run = self.start("-m 900M", sh(script))
+        end(self.read_pid("worker"))
+        time.sleep(1.5)
+        self.assertEqual(self.spawn("workload hog 500").wait().status, KILLED)
+        time.sleep(0.7)
+        self.write("go", "")
+        self.assertIs(self.assert_verdict(run.wait(), "exited", 0).memory.oom_killed, False)
+
     def test_a_kill_of_one_of_its_own_processes_ends_it(self):
         self.outer.limit(300)
         run = self.cgleash("-m 900M --timeline t.csv", sh("workload hog 200 wait-look t.csv hog 200; sleep 600"))

@@ -66,8 +66,10 @@ void Simulation::end(int pid, std::optional<int> exit_code, std::optional<int> s
   const auto found = processes_.find(pid);
   if (found == processes_.end() || std::exchange(found->second.dying, true)) return;
   found->second.killed = signal == SIGKILL;
+  any_killed_ = any_killed_ || signal == SIGKILL;
   after(exit_delay, [=, this] {
     any_ended_ = true;
+    any_killed_ = false;
     const Process process{
         .pid = pid, .high_water = processes_[pid].high_water, .is_main = pid == main_process};
     processes_.erase(pid);
@@ -157,7 +159,7 @@ bool Simulation::is_killed(int pid) const { return processes_.contains(pid) && p
 Sample Simulation::sample() {
   Sample sample{.need = need(), .faulted = faulted_};
   if (!by_kernel(enforcement)) {
-    sample.any_dying = is_killed(main_process) || is_killed(worker);
+    sample.any_killed = std::exchange(any_killed_, false);
     sample.any_ended = std::exchange(any_ended_, false);
     return sample;
   }

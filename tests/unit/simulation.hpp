@@ -102,7 +102,8 @@ class Simulation {
   JobLimits limits_;
   OomCounts counts_;
   bool alarmed_ = false;
-  bool any_ended_ = false;  // Since the last sample.
+  bool any_ended_ = false;  // These two are since the last sample.
+  bool any_killed_ = false;
   bool in_front_ = false;
   bool launcher_killed_ = false;
   std::optional<Seconds> thrashing_since_;

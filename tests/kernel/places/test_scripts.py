@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cgroups import LIMIT_FILE, V1, Cgroup
 from harness import KILLED, MIB, sh, wait_until
+from kernel_log import KernelLog
 from place import HOG, KERNEL, WAITS, Place, cgroup_of, named_cgroup
 from processes import alive, descendants
 
@@ -64,8 +65,10 @@ class Scripts(Place):
         self.assertEqual(inner.limits.outer, {"cgroup": outer.limits.cgroup, "bytes": 128 * MIB})
 
     def test_an_inner_cgleash_cannot_have_more_than_the_outer_one(self):
-        run = self.cgleash("-m 64M --on-oom process", sh(f"cgleash -m 1G --report inner {HOG}; exit 0"))
-        if V1 and run.report.job.signal == signal.SIGKILL:
+        log = KernelLog()
+        self.addCleanup(log.close)
+        run = self.cgleash("-m 64M --on-oom process", sh(f"echo $$ >shell; cgleash -m 1G --report inner {HOG}; exit 0"))
+        if V1 and self.read_pid("shell") in log.killed():
             # Cgroup v1 may take further victims before the first one's pages are free.
             self.assert_enforced(run, "memory-limit", KILLED)
             return
