@@ -65,8 +65,9 @@ class CgroupEnclosure final : public Enclosure {
     // The brake is the one limit that may not have been set at the start.
     for (const LimitFile& file : files) {
       const auto is_same = [&](const Written& one) { return one.file.name == file.name; };
-      if (file.limit == &JobLimits::brake && std::ranges::none_of(written_, is_same))
+      if (file.limit == &JobLimits::brake && std::ranges::none_of(written_, is_same)) {
         written_.push_back({file});
+      }
     }
     // Cgroup v1 refuses a limit above the one on memory and swap together, so raising both takes two rounds.
     for (int round = 0; round < (changed.hard ? 2 : 1); ++round) {

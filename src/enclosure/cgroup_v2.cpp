@@ -30,6 +30,7 @@ class CgroupV2 final : public Cgroup {
 
   void kill_all(KillJob how) override {
     if (how.by_oom_killer) {
+      if (how.in_haste) write_file(dir(), "cgroup.kill", "1");
       write("memory.swap.max", "0");
       write("memory.max", "0");
     }

@@ -130,8 +130,9 @@ void Parent::give_back(const Cgroup& child) {
       holds_caller() && is_split() ? child_of(cgroup_->name(), callers_leaf) : hierarchy_.own;
   for (const int pid : child.processes()) {
     const std::string number = std::to_string(pid);
-    if (write_file(AT_FDCWD, hierarchy_.path_of(callers) + "/cgroup.procs", number) || errno == ESRCH)
+    if (write_file(AT_FDCWD, hierarchy_.path_of(callers) + "/cgroup.procs", number) || errno == ESRCH) {
       continue;
+    }
     mkdirat(cgroup_->dir(), survivors_leaf, 0755);
     write_file(cgroup_->dir(), fmt::format("{}/cgroup.procs", survivors_leaf), number);
   }

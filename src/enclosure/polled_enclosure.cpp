@@ -81,7 +81,7 @@ class PolledEnclosure final : public Enclosure {
 
   std::map<int, ProcessStatus> statuses() override {
     std::map<int, ProcessStatus> all;
-    for (const auto& [pid, row] : table_.rows()) all.emplace(pid, row.status);
+    for (const auto& [pid, row] : table_.rows()) (all[pid] = row.status).of_others = row.not_its_own;
     return all;
   }
 

@@ -62,17 +62,18 @@ std::optional<Advice> after_crawl(const Report& report, Bytes need, Bytes files)
 }
 
 Advice after_full_heap(Bytes need, Bytes asked, const Clues& clues) {
-  const std::string facts =
-      fmt::format("It failed after using at least {}. It runs {}. If that heap was full,", human(need),
-                  describe(clues.runtime, Bytes{}));
+  const std::string facts = fmt::format("It failed after using at least {}.", human(need));
   if (!heap_has_stopped_growing(clues.runtime)) {
     const Bytes request = std::max(round_up(asked * 2), for_runtime(clues));
-    return {request, fmt::format("{} try {}.", facts, human(request))};
+    return {request, fmt::format("{} It runs {}. If that heap was full, try {}.", facts,
+                                 describe(clues.runtime, clues.runtime_size), human(request))};
   }
-  const Bytes heap = heap_of(clues.runtime) * 2;
-  const Bytes request = std::max(asked, round_up(heap + heap / 2));
-  return {request, fmt::format("{} give it {} and ask for {}.", facts, heap_option(clues.runtime, heap),
-                               human(request))};
+  const Bytes heap = heap_of(clues.runtime);
+  const Bytes request = std::max(asked, round_up(heap * 3));
+  return {request,
+          fmt::format("{} It runs Node.js, whose heap stops growing with the limit at {}. If that heap was "
+                      "full, give it {} and ask for {}.",
+                      facts, human(heap), heap_option(clues.runtime, heap * 2), human(request))};
 }
 
 }  // namespace
@@ -114,6 +115,13 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
   }
   // With no request to keep, any figure would be taken for the answer.
   if (!asked && !clues.unseen_work.empty()) return std::nullopt;
+
+  if (clues.with_tmpfs_files > asked.value_or(need)) {
+    const Bytes request = request_for_need(clues.with_tmpfs_files);
+    return Advice{
+        request, fmt::format("It needed at least {}, and perhaps {} with files in tmpfs. Ask for {} or more.",
+                             human(need), human(clues.with_tmpfs_files), human(request))};
+  }
 
   const Bytes mapped = report.memory.mapped.value_or(Bytes{});
   const bool partial = is_lower_bound(classify_need(report, report.memory.need_is.value_or(NeedIs::exact)));

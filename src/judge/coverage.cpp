@@ -61,7 +61,7 @@ void Coverage::review() {
     evidence_.note_unseen_work(
         fmt::format("it was sent {}, and may have stopped early", signal_name(*signal_)));
   }
-  if (only_waited()) {
+  if (!evidence_.need_is_partial && only_waited()) {
     evidence_.note_unseen_work(
         "it mostly waited and held next to nothing, so other processes may have done its work");
   }

@@ -136,7 +136,9 @@ Processes HardLimit::choose_victims(Bytes need, Bytes hard, Processes processes)
     left = left - process.bytes;
     return true;
   });
-  std::ranges::sort(processes, is_larger);
+  // Killing a parent would free little of what it shares with its forks.
+  std::ranges::sort(processes, std::greater(),
+                    [](const Process& one) { return std::pair(one.bytes - one.of_others, one.pid); });
   Processes victims;
   for (const Process& process : processes) {
     if (left <= hard || dying_.full()) break;

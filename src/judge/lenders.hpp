@@ -16,6 +16,7 @@ struct Lender {
 
   // A launcher that sleeps too long, or a job that ignores its warning, can use up half of the reserve.
   [[nodiscard]] Bytes last_room() const { return spare - reserve.value_or(Bytes{}) / 2; }
+  [[nodiscard]] bool is_running_short() const { return reserve && spare - use_ahead < *reserve; }
   [[nodiscard]] bool has_time_to_warn() const { return last_room() > Bytes{} && spare > use_ahead; }
 };
 

@@ -77,18 +77,16 @@ void Linger::add(const Leftovers& leftovers, Seconds at) {
 void Linger::give_up(const Processes& processes, bool working) {
   must_kill_ = !plan_.spares_leftovers() || waits_for_all_;
   if (processes.empty()) return;
-  evidence_.need_is_partial = evidence_.need_is_partial || working;
-  if (!must_kill_) {
-    // Under a limit an idle one would have been killed, so only there does it leave the need whole.
-    if (!plan_.limits_memory()) evidence_.note_unseen_work("some of its processes go on running");
-    return evidence_.warn(
-        {fmt::format("Left running, and no longer measured: {}.", names_of(processes)), false});
+  if (must_kill_) {
+    evidence_.killed_processes = static_cast<int>(processes.size());
+    evidence_.warn(
+        {fmt::format("Killed what was {} {:.1f} s after the main process ended: {}. To let it finish, "
+                     "wait for it in the job, or give a longer --linger.",
+                     working ? "still running" : "idle", waited_.count(), names_of(processes))});
+  } else {
+    evidence_.warn({fmt::format("Left running, and no longer measured: {}.", names_of(processes)), false});
   }
-  evidence_.killed_processes = static_cast<int>(processes.size());
-  evidence_.warn(
-      {fmt::format("Killed what was {} {:.1f} s after the main process ended: {}. To let it finish, "
-                   "wait for it in the job, or give a longer --linger.",
-                   working ? "still running" : "idle", waited_.count(), names_of(processes))});
+  evidence_.note_unseen_work("some of its processes had not ended");
 }
 
 }  // namespace cgleash

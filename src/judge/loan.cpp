@@ -65,6 +65,8 @@ std::optional<Finding> Loan::weigh(const Spare& seen, Seconds at, Actions& actio
   const bool is_short = std::ranges::any_of(lenders, [](auto& one) { return one.shortage() > Bytes{}; });
   look_ = {Look::At::spare, at + safe_wait(lenders, seen.machine.value_or(Machine{}).cores)};
   evidence_.loan.was_asked_for = true;
+  // The look that finds a shortage can then settle who goes, with no time lost for a second one.
+  look_->with_borrowers = borrows && std::ranges::any_of(lenders, &Lender::is_running_short);
   if (!borrows || !is_short) {
     // A job that was warned is not warned again each time that the spare memory wavers.
     const bool stays_warned = state_ == LoanState::warned && warned_at_ > at - time_to_repay;
@@ -74,7 +76,6 @@ std::optional<Finding> Loan::weigh(const Spare& seen, Seconds at, Actions& actio
     return std::nullopt;
   }
   if (state_ == LoanState::none) change_state(LoanState::borrowing, actions);
-  look_->with_borrowers = true;
   if (!seen.borrowers) {
     look_->when = {};
     return std::nullopt;

@@ -165,6 +165,7 @@ void Measurements::review(Seconds at) {
     const Bytes most = with_unseen_.at(kind);
     if (most <= covered) continue;
     evidence_.need_is_partial = true;
+    if (static_cast<Unseen>(kind) == Unseen::shared) evidence_.clues.with_tmpfs_files = most;
     const bool may_have_passed_limit = evidence_.enforcement == Enforcement::poll &&
                                        static_cast<Unseen>(kind) != Unseen::between_looks &&
                                        most > plan_.hard.value_or(unlimited);

@@ -19,6 +19,10 @@ constexpr double dotnet_heap_share = 0.75;
 // V8 lets the heap have this much at most, and twice as much where it sees a large machine or limit.
 constexpr Bytes node_largest_heap = mebibytes(2048);
 constexpr Bytes large_for_node = mebibytes(16384);
+// Under a limit below 1792 MiB, Java takes the serial collector. That keeps only a share of the heap for what
+// lives long, and one array may fill it.
+constexpr Bytes large_for_java = mebibytes(1792);
+constexpr double old_share = 2.0 / 3;
 
 bool holds(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [text](auto part) { return text.find(part) != std::string_view::npos; });
@@ -53,7 +57,16 @@ void add_arguments(const ProcessTexts& texts, std::string_view with_values, Word
   }
 }
 
-std::optional<double> java_heap(bool is_launcher, const ProcessTexts& texts) {
+// As in "400m". A bare number is bytes.
+std::optional<Bytes> java_size(std::string_view text) {
+  const auto unit = std::string_view("bkmg").find(lowercase(text).back());
+  const bool has_unit = unit != std::string_view::npos;
+  const auto number = to_integer(text.substr(0, text.size() - (has_unit ? 1 : 0))).value_or(0);
+  const Bytes each{std::int64_t{1} << (has_unit ? 10 * unit : 0)};
+  return number > 0 && number < unlimited.count / each.count ? std::optional(each * number) : std::nullopt;
+}
+
+Runtime java(bool is_launcher, const ProcessTexts& texts) {
   Words options;
   add_variable(texts, "JAVA_TOOL_OPTIONS=", options);
   if (is_launcher) {
@@ -62,10 +75,28 @@ std::optional<double> java_heap(bool is_launcher, const ProcessTexts& texts) {
                   "-cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports",
                   options);
   }
+  // The JDK's other tools, such as javac, pass these on.
+  for (const auto word : is_launcher ? Words{} : split(texts.arguments, end_of_entry)) {
+    if (word.starts_with("-J-")) options.push_back(word.substr(2));
+  }
   add_variable(texts, "_JAVA_OPTIONS=", options);
-  if (has_any(options, {"-Xmx", "-XX:MaxHeapSize=", "-XX:MaxRAM="})) return std::nullopt;
-  const double percent = to_number(value_after(options, "-XX:MaxRAMPercentage=").value_or("")).value_or(0);
-  return percent >= 1 && percent <= 100 ? percent / 100 : java_heap_share;
+
+  if (has_any(options, {"-Xmx", "-XX:MaxHeapSize=", "-XX:MaxRAM="})) {
+    const auto size =
+        value_after(options, "-Xmx").value_or(value_after(options, "-XX:MaxHeapSize=").value_or(""));
+    const auto names_collector = [](auto word) {
+      return word.starts_with("-XX:+Use") && word.ends_with("GC");
+    };
+    if (size.empty() || std::ranges::any_of(options, names_collector)) return {Kind::java};
+    return {.kind = Kind::java, .fixed_heap = java_size(size)};
+  }
+  const auto number = [&](std::string_view option) {
+    return to_number(value_after(options, option).value_or("")).value_or(0);
+  };
+  const double percent = number("-XX:MaxRAMPercentage=");
+  const double fraction = number("-XX:MaxRAMFraction=");
+  if (percent >= 1 && percent <= 100) return {Kind::java, percent / 100};
+  return {Kind::java, fraction >= 1 && fraction <= 100 ? 1 / fraction : java_heap_share};
 }
 
 std::optional<double> node_heap(const ProcessTexts& texts) {
@@ -91,6 +122,11 @@ bool needs_large_heap(Runtime runtime, Bytes size) {
          size > share_of(node_largest_heap, 0.9);
 }
 
+bool needs_whole_heap(Runtime runtime, Bytes size) {
+  return runtime.fixed_heap && runtime.memory >= large_for_java &&
+         size > share_of(*runtime.fixed_heap, old_share);
+}
+
 // A polled limit is in no file. Of the limits around it, only .NET is sure to look further than its own
 // cgroup.
 std::optional<Bytes> limit_seen_by(Runtime runtime, const Evidence& evidence) {
@@ -101,8 +137,7 @@ std::optional<Bytes> limit_seen_by(Runtime runtime, const Evidence& evidence) {
 }  // namespace
 
 Runtime identify_runtime(std::string_view name, const ProcessTexts& texts) {
-  if (name == "java" || holds(texts.maps, {"/libjvm.so"}))
-    return {Kind::java, java_heap(name == "java", texts)};
+  if (name == "java" || holds(texts.maps, {"/libjvm.so"})) return java(name == "java", texts);
   // A program that is published as one file has no such library, but .NET 7 and later map this.
   if (holds(texts.maps, {"/libcoreclr.so", "/memfd:doublemapper"})) return {Kind::dotnet, dotnet_heap(texts)};
   if (name != "node" && !holds(texts.maps, {"/libnode.so", "/node\n", "/nodejs\n"})) return {};
@@ -127,10 +162,10 @@ bool heap_has_stopped_growing(Runtime runtime) {
 }
 
 Bytes request_for_runtime(Runtime runtime, Bytes size) {
-  constexpr double old_share = 2.0 / 3;  // Of Java's heap, for what lives long. One array may fill that.
-  constexpr std::int64_t garbage = 2;    // A collector lets the heap double before it runs again.
+  constexpr std::int64_t garbage = 2;  // A collector lets the heap double before it runs again.
   constexpr Bytes outside_heap = mebibytes(16);
   if (runtime.kind == Kind::none) return {};
+  if (needs_whole_heap(runtime, size)) return std::max(size * garbage, large_for_java + mebibytes(1));
   if (!runtime.heap_share) return size * garbage;
   const Bytes request =
       std::max(size * garbage, share_of(size - outside_heap, 1 / (*runtime.heap_share * old_share)));
@@ -143,14 +178,16 @@ Bytes request_for_runtime(Runtime runtime, Bytes size) {
 
 std::string describe(Runtime runtime, Bytes size) {
   const std::string name = runtime_names.at(static_cast<std::size_t>(runtime.kind));
+  if (needs_whole_heap(runtime, size) && size * 2 < large_for_java) {
+    return fmt::format(
+        "{}, which can use less of its heap under a limit below {}, unless it is given -XX:+UseG1GC", name,
+        human(large_for_java));
+  }
   if (!runtime.heap_share) return name + ", whose need depends on when it collects garbage";
   if (needs_large_heap(runtime, size)) {
     return fmt::format("{}, whose heap stops growing at {} under a limit below {}, unless it is given {}",
                        name, human(node_largest_heap), human(large_for_node),
                        heap_option(runtime, heap_of(runtime)));
-  }
-  if (heap_has_stopped_growing(runtime)) {
-    return fmt::format("{}, whose heap stops growing with the limit at {}", name, human(heap_of(runtime)));
   }
   return fmt::format("{}, whose heap is {:g}% of the limit", name, *runtime.heap_share * 100);
 }

@@ -147,6 +147,7 @@ void Watch::weigh_kills(const Usage& usage) {
   }
   if (found.victim) {
     evidence_.oom_killed = true;
+    evidence_.lost_at_own_limit = evidence_.lost_at_own_limit || found.victim->cause == Cause::own_limit;
     evidence_.record(now_, "oom-kill", describe_kill(*found.victim, evidence_));
     loan_.explain(*found.victim, now_);  // A kill that the job outlives can be a recall too.
   }
@@ -348,6 +349,7 @@ void Watch::take(ProcessKilled killed) {
   if (!is_watching()) return;
   if (!killed.refused) {
     ++evidence_.lost_processes;
+    evidence_.lost_at_own_limit = true;
     return;
   }
   // A process that changed its user is beyond our reach, and then the whole job ends.
@@ -387,7 +389,9 @@ void Watch::kill_job() {
                              (evidence_.cause == Cause::recall && oom_kill_is_safer(measured_.last()));
   // With no limit to uphold, the launcher passes its own death on to the main process, as under a direct
   // exec.
-  actions_.add(KillJob{.by_oom_killer = first && by_oom_killer, .main_only = spares_leftovers()});
+  actions_.add(KillJob{.by_oom_killer = first && by_oom_killer,
+                       .main_only = spares_leftovers(),
+                       .in_haste = !plan_.end_by_oom_kill});
   nap_ = std::clamp(nap_ * 2, first_nap, longest_nap);
   napped_ += nap_;
   look_ = {Look::At::leftovers, now_ + nap_};

@@ -8,11 +8,14 @@ namespace cgleash {
 namespace {
 
 // For a job that memory did not end.
-std::string harm_by_memory(const Report& report) {
+std::string harm_by_memory(const Report& report, const Evidence& evidence) {
   const MemoryFacts& memory = report.memory;
   const int lost = report.job.lost_processes.value_or(0);
   std::string text = memory.oom_killed == true ? " It lost a process for lack of memory." : "";
   if (lost > 1) text = fmt::format(" It lost {} processes for lack of memory.", lost);
+  if (evidence.lost_at_own_limit && report.limits.hard) {
+    text += fmt::format(" To lose none, it needs more than its limit of {}.", human(*report.limits.hard));
+  }
   if (const auto stalled = memory.stalled; stalled && *stalled > Seconds{}) {
     text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
   }
@@ -101,7 +104,7 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
     case Cause::wall_time:
     case Cause::cpu_time:
     case Cause::process_limit:
-      return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report));
+      return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report, evidence));
     case Cause::launcher_killed: break;
   }
   if (report.memory.oom_killed.value_or(false)) {
@@ -176,7 +179,7 @@ std::string describe_unseen(Unseen kind, Bytes most) {
                                "files that are locked in memory cannot be counted",
                                "huge pages from hugetlbfs are not counted",
                                "it may have had a peak between two samples"};
-  return fmt::format("The job may have needed {}: {}.", most < unlimited ? "up to " + human(most) : "more",
+  return fmt::format("The job may have needed {}: {}.", most < unlimited ? "about " + human(most) : "more",
                      reasons.at(static_cast<std::size_t>(kind)));
 }
 
@@ -202,7 +205,7 @@ std::string summarize(const Report& report, const Evidence& evidence, const Plan
                         of_size(report.limits.hard));
   }
   if (std::ranges::count(report.events, "recall", &Event::name) > 0) text += " The loan was recalled.";
-  return text + harm_by_memory(report);
+  return text + harm_by_memory(report, evidence);
 }
 
 }  // namespace cgleash

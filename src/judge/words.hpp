@@ -22,7 +22,7 @@ std::string describe_kill(const Finding& finding, const Evidence& evidence);
 std::string describe_shortage(const Finding& finding);  // Why a loan was recalled.
 std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled);
 
-// Why the need may be up to `most`, above the figure given.
+// Why the need may be about `most`, above the figure given.
 std::string describe_unseen(Unseen kind, Bytes most);
 
 }  // namespace cgleash

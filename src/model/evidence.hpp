@@ -46,6 +46,7 @@ struct Clues {
   std::optional<Bytes> files_in_use;
   // At the kill, so much of the limit was cache that the kernel could not free. The need may well fit.
   std::optional<Bytes> stuck_cache;
+  Bytes with_tmpfs_files;      // What a polled job may have held, with the files that no process mapped.
   FixedText<200> unseen_work;  // Why the request may have to cover more than this run has shown.
   double growth = 0;  // At the end: how much more it would take in as long again, as a share of its limit.
   bool soft_limit_is_fixed = false;  // It does not rise with the request.
@@ -90,6 +91,7 @@ struct Evidence {
   bool processes_left_behind = false;
   bool has_survivors = false;  // Some of its processes were left running on purpose.
   int lost_processes = 0;
+  bool lost_at_own_limit = false;
   bool may_have_lost_process = false;  // The kernel killed one, which may or may not have been the job's.
 
   std::optional<Bytes> need;

@@ -111,6 +111,7 @@ struct Runtime {
   Kind kind = Kind::none;
   std::optional<double> heap_share;  // The part of the limit that it takes for its heap, if it goes by that.
   Bytes memory = unlimited;          // What it takes for the limit: the machine's, unless it can see one.
+  std::optional<Bytes> fixed_heap;   // Java's, where it chooses its collector by that memory.
 };
 
 struct Process {
@@ -122,6 +123,7 @@ struct Process {
   bool is_main = false;
   Bytes shared;  // The part of `bytes` that is tmpfs or shared memory.
   Runtime runtime;
+  Bytes of_others;  // Under polling, the part of `bytes` that is counted for the forks that share it.
 };
 
 using Processes = std::vector<Process>;
@@ -227,6 +229,7 @@ struct KillProcess {
 struct KillJob {
   bool by_oom_killer = false;  // Where the kernel can be made to do it.
   bool main_only = false;
+  bool in_haste = false;  // It starts to die before the OOM killer is called, which then counts no kill.
 };
 
 // The `running` report may be the last.

@@ -40,6 +40,7 @@ Observation Kernel::wait(const Look& look) {
     if (const auto signals = shared_.signals_sent.load(); signals != 0) {
       const int signal = std::countr_zero(signals) + 1;
       shared_.signals_sent &= ~signal_bit(signal);
+      if (signal == SIGHUP && is_under_nohup()) continue;
       return {now_, Signalled{signal}};
     }
     const bool takes_a_break = ++reaped_in_a_row_ > most_in_a_row;
@@ -91,6 +92,11 @@ void Kernel::pass_on(const Relay& relay, bool from_front) {
   if (is_due && !went_to_group && main_lives()) deliver(relay, shared_.job);
   last_signal_ = {relay, from_front, is_due, now_};
   if (is_twin && (is_due || from_front)) last_signal_.reset();
+}
+
+bool Kernel::is_under_nohup() const {
+  const auto main = main_lives() && proc_is_ours() ? read_status(shared_.job) : std::nullopt;
+  return main && (main->ignored & signal_bit(SIGHUP)) != 0;
 }
 
 void Kernel::take_relay() {
@@ -240,7 +246,7 @@ Processes Kernel::list_processes() {
     const bool has_no_memory = status.high_water == Bytes{};
     if (has_no_memory || (pid == shared_.job && !main_has_execed_)) continue;
     processes.push_back({pid, FixedText<64>(status.name), status.held(), status.high_water, status.file,
-                         pid == shared_.job, status.shared, runtime_of(pid, status)});
+                         pid == shared_.job, status.shared, runtime_of(pid, status), status.of_others});
   }
   return processes;
 }

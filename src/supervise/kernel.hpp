@@ -24,6 +24,7 @@ class Kernel {
   };
 
   void sleep(const Look& look);
+  [[nodiscard]] bool is_under_nohup() const;
   void take_relay();
   std::optional<Observation> reap();
   void mirror(int status);

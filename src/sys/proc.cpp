@@ -109,6 +109,7 @@ ProcessStatus parse_status(std::string_view text) {
           .threads = counter(text, "Threads"),
           .descriptor_slots = counter(text, "FDSize"),
           .signals_caught = std::popcount(signals("SigCgt")),
+          .ignored = signals("SigIgn"),
           // SigPnd is no guide: the kernel puts SIGKILL there for each thread of any process that exits.
           .pending = signals("ShdPnd")};
 }

@@ -52,12 +52,14 @@ struct ProcessStatus {
   Bytes shared;     // Mapped tmpfs and shared memory.
   Bytes file;
   Bytes page_tables;
+  Bytes of_others;  // The part of `anonymous` that polling counts for other processes.
   Bytes high_water;
   Bytes locked;
   Bytes huge_pages;  // From hugetlbfs. They are in no other size.
   std::int64_t threads = 0;
   std::int64_t descriptor_slots = 0;
-  int signals_caught = 0;     // How many.
+  int signals_caught = 0;  // How many.
+  std::uint64_t ignored = 0;
   std::uint64_t pending = 0;  // Of the signals that were sent to the whole process. Bit 0 is signal 1.
 
   [[nodiscard]] Bytes held() const { return anonymous + shared + page_tables; }

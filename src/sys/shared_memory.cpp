@@ -79,8 +79,9 @@ SharedMemoryReader::Age SharedMemoryReader::age_of(View& view, std::string_view 
   if (path.starts_with("/SYSV")) return is_older_segment(inode) ? Age::older : Age::newer;
   if (tmpfs_devices_.contains(device) || path.starts_with("/memfd:")) {
     constexpr std::size_t most_known = 10'000;
-    if (const auto known = known_files_.find({device, inode}); known != known_files_.end())
+    if (const auto known = known_files_.find({device, inode}); known != known_files_.end()) {
       return known->second;
+    }
     const auto age = age_of_file(view, std::string(path), inode);
     if (known_files_.size() >= most_known) known_files_.clear();
     if (age) known_files_[{device, inode}] = *age;

@@ -113,6 +113,16 @@ class Polling(Case):
         self.assertEqual(report.job.lost_processes, 24 - lived, run)
         self.assertLess(report.memory.need_bytes, 900 * MIB, run)
 
+    def test_with_on_oom_process_a_parent_is_not_killed_for_what_its_forks_share(self):
+        job = """if 1:
+            import os, subprocess, time
+            held = b"x" * (200 << 20)
+            forks = [os.fork() or os._exit(time.sleep(2) or 0) for _ in range(4)]
+            print(subprocess.run("workload hog 150 sleep 600".split()).returncode, [os.wait()[1] for _ in forks])"""
+        run = self.cgleash("-m 300M --on-oom process", ["python3", "-c", job])
+        self.assertIn("more than its limit of 300 MiB", self.assert_verdict(run, "exited", 0).summary)
+        self.assertEqual(run.stdout, "-9 [0, 0, 0, 0]\n")
+
     def test_with_on_oom_process_a_killed_main_process_is_still_a_memory_verdict(self):
         self.assert_verdict(
             self.cgleash("-m 64M --on-oom process", "workload hog 200 sleep 600"), "memory-limit", KILLED

@@ -66,6 +66,11 @@ class Signals(Concurrent):
             send(run.expect("ready").pid, signal.SIGTERM)
             self.assert_only_a_bound(run.wait(), "SIGTERM")
 
+    def test_a_hang_up_under_nohup_cuts_nothing_short(self):
+        run = self.start("-m 800M", "workload hog 100 say ready sleep 1.5", before="ignore HUP").expect("ready")
+        os.killpg(run.pid, signal.SIGHUP)
+        self.assertLess(self.assert_verdict(run.wait(), "exited", 0).advice.request_bytes, 200 << 20, run)
+
     def test_a_job_that_left_the_process_group_still_gets_its_signals(self):
         run = self.start("-m 64M", "setsid workload say ready sleep 600").expect("ready")
         os.killpg(run.pid, signal.SIGTERM)

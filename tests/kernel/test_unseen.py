@@ -101,6 +101,12 @@ class Polled(Both, Kinds):
         self.addCleanup(Path("/proc/sys/vm/nr_hugepages").write_text, "0")
         self.assert_only_a_bound(self.cgleash("-m 512M", "workload huge 100 sleep 1"), "huge pages")
 
+    def test_tmpfs_files_over_the_limit_are_in_the_advice(self):
+        run = self.cgleash("-m 64M", f"workload write {self.shm} 200 sleep 1")
+        advice = self.assert_only_a_bound(run, "tmpfs").advice
+        self.assertGreater(advice.request_bytes, 200 * MIB, run)
+        self.assertIn("tmpfs", advice.text)
+
     def test_a_neighbours_shared_memory_is_not_put_down_to_the_job(self):
         run = self.start("-m 160M", "workload hog 100 say ready wait-file go").expect("ready")
         self.spawn(f"workload write {self.shm} 100").wait()

@@ -99,6 +99,21 @@ TEST_CASE("Node.js is never sent to a limit at which its heap would be no larger
   }
 }
 
+TEST_CASE("Java is not sent below the limit at which its collector would hold less than it held") {
+  using namespace std::string_literals;
+  const auto advice_for = [](const std::string& options, Bytes size) {
+    Report report = roomy();
+    report.limits.requested = 3072_MiB;
+    Runtime java = identify_runtime("java", {.arguments = "java\0"s + options + "\0Main\0"s});
+    java.memory = 3072_MiB;
+    return advised(report, {.runtime = java, .runtime_size = size});
+  };
+  CHECK(advice_for("-Xmx400m", 330_MiB) == 2048_MiB);
+  CHECK(advice_for("-Xmx400m\0-XX:+UseG1GC"s, 330_MiB) == 768_MiB);
+  CHECK(advice_for("-Xmx1G", 330_MiB) == 768_MiB);
+  CHECK(advice_for("-XX:MaxRAMFraction=8", 180_MiB) == 2048_MiB);
+}
+
 TEST_CASE("three quarters of the request that .NET is advised hold what it held") {
   CHECK(advised(roomy(), {.runtime = {Runtime::Kind::dotnet, 0.75}, .runtime_size = 100_MiB}) * 3 / 4 >
         150_MiB);

@@ -20,7 +20,7 @@ TEST_CASE_METHOD(Outlasted, "an idle leftover is killed, counted and named") {
   CHECK(report.job.leftover_processes == 1);
   CHECK(report.job.killed_processes == 1);
   CHECK(mentions(report.warnings.at(0), "idle 0.2 s after the main process ended: worker"));
-  CHECK(report.memory.need_is == NeedIs::exact);
+  CHECK(report.memory.need_is == NeedIs::at_least);
 }
 
 TEST_CASE_METHOD(Outlasted, "a leftover that works may finish, and what it takes is need") {
