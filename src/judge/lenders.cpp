@@ -10,8 +10,9 @@
 namespace cgleash {
 
 Bytes reserve_of(const Plan& plan, Bytes lender) {
-  constexpr Bytes least = mebibytes(256);  // One core can take a smaller one before a recall takes hold.
-  return plan.reserve ? plan.reserve->of(lender) : std::max(lender / 10, std::min(least, lender / 3));
+  // On a busy node a recall takes tens of milliseconds, and one core can touch this much in that time.
+  constexpr Bytes least = mebibytes(256);
+  return plan.reserve ? plan.reserve->of(lender) : std::max(lender / 10, std::min(least, lender / 2));
 }
 
 // What is given back does not count: the end of one borrower would hide that the others still grow.

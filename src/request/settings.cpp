@@ -17,7 +17,7 @@ constexpr auto keys = std::to_array<Key>({
     {"soft", 0, "SIZE|N%", "Soft limit; a percentage is of the hard limit"},
     {"on-soft", 0, "lift|stop", "At the soft limit: record it and go on, or end the job"},
     {"borrow", 0, "SIZE|N%", "How far past the hard limit it may go while memory is spare"},
-    {"reserve", 0, "SIZE|N%", "Memory that borrowers must leave free (default 10%, or 128M)"},
+    {"reserve", 0, "SIZE|N%", "Memory that borrowers must leave free (default 10%, or 256M)"},
     {"warn-signal", 0, "SIG", "Signal to send at the soft limit, a time limit or a recall"},
     {"protect", 0, "SIZE|N%", "Memory that the kernel should not reclaim for other jobs"},
     {"swap", 0, "SIZE", "Swap allowed (default 0)"},

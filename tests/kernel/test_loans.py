@@ -97,8 +97,8 @@ class Borrowing(LoanCase):
         self.assert_undisturbed(other)
 
     def test_page_cache_counts_as_spare(self):
-        self.outer.limit(300)
-        other = self.holding("-m 280M", "write data 270")
+        self.outer.limit(512)
+        other = self.holding("-m 490M", "write data 480")
         self.assert_verdict(self.cgleash("-m 20M --borrow 200M", "workload hog 180 sleep 1"), "exited", 0)
         self.assert_undisturbed(other)
 
@@ -123,7 +123,7 @@ class Borrowing(LoanCase):
 class Recalls(LoanCase):
     def setUp(self):
         super().setUp()
-        self.outer.limit(480)  # The reserve begins at 360 MiB, and half of it is gone at 420.
+        self.outer.limit(616)  # The reserve begins at 360 MiB, and half of it is gone at 488.
 
     def squeeze(self, size, steps=None):
         """An honest job, which takes its memory slowly."""
@@ -132,7 +132,7 @@ class Recalls(LoanCase):
     def test_as_few_go_as_will_do(self):
         small, large, medium = (self.holding("-m 32M --borrow 200M", f"hog {size}") for size in (50, 130, 70))
         honest = self.squeeze(160)
-        self.assert_recalled(large, "32 MiB", "480 MiB", self.outer.name)
+        self.assert_recalled(large, "32 MiB", "616 MiB", self.outer.name)
         for run in (small, medium, honest):
             self.assert_undisturbed(run)
 
@@ -144,7 +144,7 @@ class Recalls(LoanCase):
             self.assert_undisturbed(run)
 
     def test_a_need_that_takes_the_place_of_cache_is_seen_at_once(self):
-        reader = self.holding("-m 470M", "write data 460 read data")
+        reader = self.holding("-m 600M", "write data 590 read data")
         borrower = self.holding("-m 32M --borrow 200M", "hog 100")
         self.assert_undisturbed(self.squeeze(330))
         self.assert_recalled(borrower)
@@ -169,7 +169,7 @@ class Recalls(LoanCase):
 
     def test_a_warned_job_that_keeps_the_loan_is_ended(self):
         # The first stops within the reserve, and so leaves the borrower all of its time.
-        for size, had_time in ((167, True), (250, False)):
+        for size, had_time in ((167, True), (320, False)):
             run = self.holding("-m 32M --borrow 200M --warn-signal USR1", "count USR1 hog 200")
             honest = self.squeeze(size)
             self.assert_recalled(run)
@@ -203,9 +203,9 @@ class Recalls(LoanCase):
             self.assert_undisturbed(honest)
 
     def test_a_borrower_that_the_kernel_takes_first_was_recalled(self):
-        run = self.holding("-m 32M --borrow 300M --reserve 0", "hog 300")
+        run = self.holding("-m 32M --borrow 400M --reserve 0", "hog 380")
         wait_until(lambda: score(run.job) == 1000, "the highest score")
-        honest = self.squeeze(200, "hog 200")
+        honest = self.squeeze(340, "hog 340")
         self.assert_recalled(run, self.outer.name)
         self.assertTrue(run.events("oom-kill"), run)
         self.assert_undisturbed(honest)

@@ -127,7 +127,7 @@ TEST_CASE("a warned borrower has 10 s, and the others wait for it") {
 }
 
 TEST_CASE("a borrower gets no warning while the reserve goes faster than a recall takes hold") {
-  const Plan plan;
+  const Plan plan{.reserve = Amount{.size = 128_MiB}};
   const auto has_time_at = [&](Bytes each_10_ms) {
     Lenders lenders(plan);
     std::vector<Lender> found;
@@ -181,8 +181,8 @@ TEST_CASE("a recalled pilot loses its payload and nothing else, however slowly t
 
 TEST_CASE("the default reserve has a floor, and one that is given has none") {
   CHECK(reserve_of({}, 100_GiB) == 10_GiB);
-  CHECK(reserve_of({}, 1_GiB) == 128_MiB);
-  CHECK(reserve_of({}, 256_MiB) == 64_MiB);
+  CHECK(reserve_of({}, 1_GiB) == 256_MiB);
+  CHECK(reserve_of({}, 256_MiB) == 128_MiB);
   CHECK(reserve_of({.reserve = Amount{.percent = 10}}, 1000_MiB) == 100_MiB);
 }
 
