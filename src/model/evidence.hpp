@@ -140,11 +140,10 @@ struct Evidence {
     const auto same = [&](const Remark& known) { return known.text.str() == remark.text.str(); };
     if (!warnings.full() && std::ranges::none_of(warnings, same)) warnings.add(remark);
   }
-  // The first reason stands.
+  // The advice gives the first reason.
   void note_unseen_work(const std::string& why) {
     need_is_partial = true;
-    if (!clues.unseen_work.empty()) return;
-    clues.unseen_work = why;
+    if (clues.unseen_work.empty()) clues.unseen_work = why;
     warn({"The job may need more: " + why + ".", false});
   }
   void record(Seconds at, const char* event, std::string_view detail) {

@@ -13,7 +13,7 @@ REPORT = 'MY.CgleashReport = "report"'
 
 
 class Loans(PoolCase):
-    """The slots share 480 MiB."""
+    """The slots share 640 MiB."""
 
     policy = True
     hold = HOLD_AT_SLOT
@@ -24,7 +24,7 @@ class Loans(PoolCase):
         super().setUpClass()
         set_site(LOAN)
         if not Cgroup("/condor.service/lending").path.exists():
-            Cgroup("/condor.service").make("lending").limit(480)
+            Cgroup("/condor.service").make("lending").limit(640)
 
     def test_a_borrower_is_held_when_an_honest_job_needs_the_memory(self):
         borrower = Job("hog 230 pid FOLDER/pid wait-file GATE", REPORT)
@@ -32,7 +32,7 @@ class Loans(PoolCase):
         honest = Job("hog 300 sleep 1", memory=512)
         ad = self.assert_held(borrower, self.hold)
         if self.hold != NATIVE_HOLD:
-            self.assertRegex(ad.HoldReason, r"recall: .* borrowed 10\d MiB .* 128 MiB .* 480 MiB .* Try 3\d\d MiB")
+            self.assertRegex(ad.HoldReason, r"recall: .* borrowed 10\d MiB .* 128 MiB .* 640 MiB .* Try 3\d\d MiB")
         self.assertIn("recall", [event["event"] for event in json.loads(borrower.read("report"))["events"]])
         self.assert_completed(honest)
 

@@ -146,7 +146,7 @@ TEST_CASE_METHOD(Job, "a run that may not have shown all of the work lowers no r
     at(99, [this] { send(SIGUSR1); });
     reason = "it was sent SIGUSR1";
   }
-  const Report report = after([] {});
+  const Report report = after([this] { end_worker(); });
   CHECK(report.memory.need_is == NeedIs::at_least);
   CHECK(report.advice.value_or(Advice{}).request == 256_MiB);
   CHECK(mentions(report.advice.value_or(Advice{}).text, reason));
