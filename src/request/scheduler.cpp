@@ -105,7 +105,7 @@ std::int64_t count_nodes() {
   const std::string for_lsf = variable("LSB_MCPU_HOSTS").value_or("");
   const auto file = variable("PBS_NODEFILE");
   const std::string for_pbs = (file ? read_file(AT_FDCWD, *file) : std::nullopt).value_or("");
-  const auto lines = split(for_pbs);
+  const auto lines = split(for_pbs, " \t\r\n");
   return std::max<std::int64_t>({count_in("SLURM_JOB_NUM_NODES"), std::ssize(split(for_lsf)) / 2,
                                  std::ssize(std::set(lines.begin(), lines.end())),
                                  variable("SGE_ROOT") ? count_in("NHOSTS") : 0});
