@@ -190,7 +190,9 @@ class Terminal(Concurrent):
 
     def test_ctrl_c_ends_the_wait_for_leftovers(self):
         self.wait_for_leftover("--linger 1h", "sleep 600")
-        self.type("\x03", "Killed what was idle", "prompt>")
+        job = self.read_pid("job")
+        self.type("\x03", "Killed what was", f"workload (pid {job})", "prompt>")
+        self.assertIsNone(process(job))
 
     def test_ctrl_z_stops_that_wait_and_after_fg_a_busy_leftover_finishes(self):
         self.wait_for_leftover("", "wait-file main burn 3 say finished")
