@@ -44,7 +44,7 @@ class Races(LoanCase):
         borrowers = []
         for _ in range(3):
             options = f"-m {part(0.05)}M --borrow {room}M {dice.choice(['', '--warn-signal WINCH'])} {LOAN}"
-            # Between them they come close to the reserve. Some borrow only once the race is on.
+            # Between them they take what may be lent, and more. Some borrow only once the race is on.
             first = dice.choice([1] + 3 * [round((room - held) * dice.uniform(0.2, 0.25))])
             borrowers.append(start(options, first, dice.choice([1, part(0.1, 0.5)])))
         return honest, borrowers
