@@ -105,6 +105,13 @@ inline Bytes lazily_freed(Bytes anonymous, Bytes on_file_lists, Bytes cached) {
   return std::clamp(on_file_lists - std::max(cached, Bytes{}), Bytes{}, anonymous);
 }
 
+// What the kernel cannot drop. The lists add locked file pages, but lag behind the plain counts. A lazily
+// freed page is on no list while it is being dropped, so beside such pages the anonymous count would
+// overstate.
+inline Bytes held_by_job(Bytes anonymous, Bytes shared, Bytes on_other_lists, Bytes freed) {
+  return std::max(freed > Bytes{} ? shared : anonymous + shared, on_other_lists);
+}
+
 inline std::optional<Bytes> if_limited(std::optional<Bytes> size) {
   return size < unlimited ? size : std::nullopt;
 }

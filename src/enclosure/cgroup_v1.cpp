@@ -166,7 +166,7 @@ Sample parse_sample_v1(std::string_view stat) {
   const Bytes freed =
       lazily_freed(size("total_rss"), on_file_lists, size("total_cache") - size("total_shmem"));
   constexpr std::string_view refaults = "total_workingset_refault_file";
-  return {.need = std::max(size("total_rss") - freed + size("total_shmem"), listed),
+  return {.need = held_by_job(size("total_rss"), size("total_shmem"), listed, freed),
           .shared = size("total_shmem"),
           .cache = on_file_lists,
           .mapped = size("total_mapped_file"),

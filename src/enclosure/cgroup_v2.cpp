@@ -191,9 +191,9 @@ Sample parse_sample_v2(std::string_view stat, Bytes plain_fault) {
   const Bytes on_file_lists = size("active_file") + size("inactive_file");
   const Bytes freed = lazily_freed(size("anon"), on_file_lists, size("file") - size("shmem"));
   // One read gives parts that agree with each other; memory.current less the cache is two reads, and jumps
-  // when a file is deleted between them. The lists add locked file pages, but lag behind the plain counts.
-  const Bytes user = std::max(size("anon") - freed + size("shmem"),
-                              size("active_anon") + size("inactive_anon") + size("unevictable"));
+  // when a file is deleted between them.
+  const Bytes listed = size("active_anon") + size("inactive_anon") + size("unevictable");
+  const Bytes user = held_by_job(size("anon"), size("shmem"), listed, freed);
   const Bytes kernel =
       keyed_text(stat, "kernel")
           ? std::max(size("kernel") - size("slab_reclaimable"), Bytes{})

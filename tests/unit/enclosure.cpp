@@ -52,10 +52,17 @@ TEST_CASE("need has tmpfs and kernel memory in it, and no cache") {
 
 TEST_CASE("pages that were freed lazily are no need") {
   CHECK(parse_sample_v2("anon 1000\nfile 200\ninactive_anon 400\ninactive_file 800\n").need == Bytes{400});
-  CHECK(parse_sample_v1("total_rss 1000\ntotal_cache 200\ntotal_inactive_file 800\n").need == Bytes{400});
+  CHECK(parse_sample_v1("total_rss 1000\ntotal_cache 200\ntotal_inactive_anon 400\ntotal_inactive_file 800\n")
+            .need == Bytes{400});
   CHECK(parse_sample_v2("anon 1000\nfile 200\ninactive_file 800\n").freed == Bytes{600});
   CHECK(parse_sample_v1("total_rss 1000\ntotal_cache 200\ntotal_inactive_file 800\n").freed == Bytes{600});
   CHECK(parse_share("Pss_Anon: 1000 kB\nLazyFree: 600 kB\n", {}).anonymous == kibibytes(400));
+}
+
+TEST_CASE("a lazily freed page that the kernel has taken off its list to drop is no need") {
+  CHECK(parse_sample_v2("anon 1000\ninactive_anon 400\ninactive_file 500\n").need == Bytes{400});
+  CHECK(parse_sample_v1("total_rss 1000\ntotal_inactive_anon 400\ntotal_inactive_file 500\n").need ==
+        Bytes{400});
 }
 
 TEST_CASE("counts that disagree take nothing from shared memory") {
