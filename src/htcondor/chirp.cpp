@@ -98,12 +98,12 @@ std::string chirp_string(std::string_view text) {
   return '"' + shortened(line, longest_expression - 2) + '"';
 }
 
-void Chirp::connect() {
+void Chirp::connect(Seconds patience) {
   const auto fields = split(config_, " \t\r\n");
   if (socket_ || fields.size() != 3) return;
   socket_ = connect_to(std::string(fields[0]), to_integer(fields[1]).value_or(0), reach_);
-  // The server is on this machine, so the kernel answers for it, unless its queue is full.
-  const bool connected = socket_ && wait_for(socket_.get(), POLLOUT, now() + Seconds(0.2));
+  lines_sent_ = 0;
+  const bool connected = socket_ && wait_for(socket_.get(), POLLOUT, now() + patience);
   if (!connected || !send(fmt::format("cookie {}\n", word(fields[2])))) socket_ = Fd();
 }
 
@@ -134,7 +134,9 @@ std::optional<std::string> Chirp::replies(Seconds deadline) {
 Receipt Chirp::deliver(const Attributes& attributes, const std::optional<std::string>& news,
                        Seconds patience) {
   const Seconds deadline = now() + patience;
-  connect();
+  // A full queue, or the bridge of a new container, loses packets. The kernel sends them again within this.
+  constexpr Seconds resending{10};
+  connect(news ? std::min(patience, resending) : brief_wait);
   const bool at_once = immediate_ && news;
   std::string lines;
   if (at_once) {

@@ -34,6 +34,9 @@ std::string chirp_string(std::string_view text);
 
 class Chirp {
  public:
+  // For a connection. A healthy job is kept waiting no longer.
+  static constexpr Seconds brief_wait{0.2};
+
   // The starter listens on loopback, or for a Docker job on Docker's bridge.
   enum class Reach { loopback, any_address };
 
@@ -42,7 +45,7 @@ class Chirp {
       : config_(std::move(config)), immediate_(immediate), reach_(reach) {}
 
   // Before a fork, so that what either process sends stays in order.
-  void connect();
+  void connect(Seconds patience = brief_wait);
 
   // Sends without waiting, and only if the starter passes attributes on at once.
   void announce(const Attributes& attributes);

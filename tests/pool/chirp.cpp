@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include <functional>
+#include <future>
 #include <thread>
 
 #include "examples.hpp"
@@ -43,6 +44,13 @@ class Server {
 
   [[nodiscard]] std::string config() const { return fmt::format("127.0.0.1 {} secret\n", port); }
   void listen() const { REQUIRE(::listen(listener_.get(), 4) == 0); }
+
+  // While its queue is full, the kernel drops the packets of new clients.
+  void fill_queue() const {
+    REQUIRE(::listen(listener_.get(), 0) == 0);
+    Chirp(config(), true).connect(Seconds(10));
+  }
+  void empty_queue() const { REQUIRE(Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC))); }
 
   [[nodiscard]] bool was_called() const {
     pollfd waiting{listener_.get(), POLLIN, 0};
@@ -154,6 +162,19 @@ TEST_CASE("a dead or silent server is given up") {
   chirp.announce(two_attributes());
   CHECK(chirp.deliver(two_attributes(), std::nullopt, Seconds(0.05)) == Receipt::none);
   CHECK(server.was_called());
+}
+
+TEST_CASE("news reaches a server that refused the first connection, and lost a packet of the second") {
+  Server server;
+  Chirp chirp(server.config(), true);
+  chirp.connect();
+  server.fill_queue();
+  auto receipt =
+      std::async(std::launch::async, [&] { return chirp.deliver(two_attributes(), "news", ample); });
+  REQUIRE(receipt.wait_for(Chirp::brief_wait * 3) == std::future_status::timeout);
+  server.empty_queue();
+  server.serve(agree);
+  CHECK(receipt.get() == Receipt::by_schedd);
 }
 
 TEST_CASE("nothing is sent unless the config is a loopback number, a port and a cookie") {

@@ -198,7 +198,7 @@ class Job:
         return path.read_text(errors="replace") if path.exists() else ""
 
     def __str__(self):
-        shown = "".join(f"\n{name}: {self.read(name)[-1500:]}" for name in ("out", "err"))
+        shown = "".join(f"\n{name}: {self.read(name)[-1500:]}" for name in ("out", "err", "../log"))
         return f"job {self.id}: {Queue.ads.get(self.id)}\nevents: {' '.join(self.events())}{shown}"
 
     def events(self):
