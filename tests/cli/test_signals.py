@@ -191,7 +191,9 @@ class Terminal(Concurrent):
     def test_ctrl_c_ends_the_wait_for_leftovers(self):
         self.wait_for_leftover("--linger 1h", "sleep 600")
         job = self.read_pid("job")
-        self.type("\x03", "Killed what was", f"workload (pid {job})", "prompt>")
+        wait_until(lambda: process(job).state == "S", "the leftover to sleep")
+        time.sleep(1)  # It has only just started, and is idle once it has not worked for 0.2 s.
+        self.type("\x03", "Killed what was idle", f"workload (pid {job})", "prompt>")
         self.assertIsNone(process(job))
 
     def test_ctrl_z_stops_that_wait_and_after_fg_a_busy_leftover_finishes(self):

@@ -127,12 +127,12 @@ TEST_CASE("a warned borrower has 10 s, and the others wait for it") {
 }
 
 TEST_CASE("a borrower gets no warning while the reserve goes faster than a recall takes hold") {
-  const Plan plan{.reserve = Amount{.size = 128_MiB}};
+  const Plan plan;
   const auto has_time_at = [&](Bytes each_10_ms) {
     Lenders lenders(plan);
     std::vector<Lender> found;
     for (int left = 20; left >= 0; --left) {
-      const Machine machine{1_GiB, 120_MiB + each_10_ms * left};
+      const Machine machine{1_GiB, 140_MiB + each_10_ms * left};
       found = lenders.find({.machine = machine}, {}, 5s - 10ms * left);
     }
     return found.at(0).has_time_to_warn();
