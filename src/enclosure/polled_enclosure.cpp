@@ -81,7 +81,10 @@ class PolledEnclosure final : public Enclosure {
 
   std::map<int, ProcessStatus> statuses() override {
     std::map<int, ProcessStatus> all;
-    for (const auto& [pid, row] : table_.rows()) (all[pid] = row.status).of_others = row.not_its_own;
+    for (const auto& [pid, row] : table_.rows()) {
+      ProcessStatus& status = all[pid] = row.status;
+      status.of_others = row.not_its_own;
+    }
     return all;
   }
 
