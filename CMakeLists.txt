@@ -42,7 +42,7 @@ endif()
 
 # What every program of ours is compiled and linked with.
 add_library(cgleash_options INTERFACE)
-target_include_directories(cgleash_options INTERFACE src)
+target_include_directories(cgleash_options INTERFACE include src)
 target_compile_definitions(cgleash_options INTERFACE CGLEASH_VERSION="${PROJECT_VERSION}"
                            CGLEASH_CONFIG_DIR="${CGLEASH_CONFIG_DIR}")
 if(CGLEASH_SANITIZE)

@@ -1,8 +1,7 @@
 #include "htcondor/ad_files.hpp"
 
-#include "base/failure.hpp"
-#include "base/text.hpp"
-#include "sys/files.hpp"
+#include "cgleash/files.hpp"
+#include "cgleash/text.hpp"
 
 namespace cgleash::htcondor {
 namespace {

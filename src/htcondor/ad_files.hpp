@@ -1,7 +1,7 @@
 // The two ads that the starter writes for a job.
 #pragma once
 
-#include "classad/ad.hpp"
+#include "cgleash/ad.hpp"
 
 namespace cgleash::htcondor {
 

@@ -5,14 +5,14 @@
 // controller.
 #include <unistd.h>
 
-#include "enclosure/ancestry.hpp"
-#include "enclosure/survey.hpp"
 #include "htcondor/site.hpp"
-#include "report/render.hpp"
-#include "request/plan.hpp"
-#include "supervise/signals.hpp"
-#include "sys/proc.hpp"
-#include "sys/users.hpp"
+#include "launcher/enclosure/ancestry.hpp"
+#include "launcher/enclosure/survey.hpp"
+#include "launcher/output/render.hpp"
+#include "launcher/request/plan.hpp"
+#include "launcher/supervise/signals.hpp"
+#include "launcher/sys/proc.hpp"
+#include "launcher/sys/users.hpp"
 
 namespace cgleash::htcondor {
 namespace {

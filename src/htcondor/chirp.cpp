@@ -9,8 +9,8 @@
 #include <array>
 #include <cmath>
 
-#include "base/text.hpp"
-#include "sys/machine.hpp"
+#include "cgleash/text.hpp"
+#include "launcher/sys/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/units.hpp"
-#include "sys/files.hpp"
+#include "cgleash/files.hpp"
+#include "cgleash/units.hpp"
 
 namespace cgleash::htcondor {
 

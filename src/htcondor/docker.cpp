@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "base/text.hpp"
+#include "cgleash/text.hpp"
 
 namespace cgleash::htcondor {
 namespace {

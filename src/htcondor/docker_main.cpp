@@ -8,12 +8,12 @@
 #include <climits>
 #include <csignal>
 
+#include "cgleash/files.hpp"
+#include "cgleash/report.hpp"
 #include "htcondor/docker.hpp"
 #include "htcondor/site.hpp"
-#include "model/verdict.hpp"
-#include "sys/files.hpp"
-#include "sys/proc.hpp"
-#include "sys/tool.hpp"
+#include "launcher/sys/proc.hpp"
+#include "launcher/sys/tool.hpp"
 
 namespace cgleash::htcondor {
 namespace {

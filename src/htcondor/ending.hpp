@@ -2,10 +2,10 @@
 // whether a job is held. A pure function.
 #pragma once
 
+#include "cgleash/report.hpp"
 #include "htcondor/chirp.hpp"
 #include "htcondor/docker.hpp"
 #include "htcondor/job.hpp"
-#include "model/report.hpp"
 
 namespace cgleash::htcondor {
 

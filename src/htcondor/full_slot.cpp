@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "enclosure/ancestry.hpp"
-#include "sys/files.hpp"
-#include "sys/machine.hpp"
+#include "cgleash/files.hpp"
+#include "launcher/enclosure/ancestry.hpp"
+#include "launcher/sys/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {

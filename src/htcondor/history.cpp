@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/report.hpp"
+#include "cgleash/report.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "cgleash/report.hpp"
 #include "htcondor/job.hpp"
-#include "model/verdict.hpp"
 
 namespace cgleash::htcondor {
 

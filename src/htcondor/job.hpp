@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "classad/ad.hpp"
+#include "cgleash/ad.hpp"
 #include "htcondor/site.hpp"
 #include "htcondor/starter.hpp"
-#include "request/plan.hpp"
+#include "launcher/request/plan.hpp"
 
 namespace cgleash::htcondor {
 

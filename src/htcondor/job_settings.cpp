@@ -1,7 +1,6 @@
 #include "htcondor/job_settings.hpp"
 
-#include "request/settings.hpp"
-#include "request/values.hpp"
+#include "cgleash/settings.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "classad/ad.hpp"
-#include "model/plan.hpp"
+#include "cgleash/ad.hpp"
+#include "cgleash/plan.hpp"
 
 namespace cgleash::htcondor {
 

@@ -2,7 +2,7 @@
 
 #include "htcondor/records.hpp"
 #include "htcondor/retry.hpp"
-#include "judge/judge.hpp"
+#include "launcher/judge/judge.hpp"
 
 namespace cgleash::htcondor {
 namespace {

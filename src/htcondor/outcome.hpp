@@ -2,10 +2,10 @@
 // the rules.
 #pragma once
 
+#include "cgleash/report.hpp"
 #include "htcondor/chirp.hpp"
 #include "htcondor/history.hpp"
 #include "htcondor/job.hpp"
-#include "model/report.hpp"
 
 namespace cgleash::htcondor {
 

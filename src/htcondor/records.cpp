@@ -8,9 +8,9 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "sys/files.hpp"
-#include "sys/machine.hpp"
+#include "cgleash/files.hpp"
+#include "cgleash/text.hpp"
+#include "launcher/sys/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "classad/ad.hpp"
-#include "model/plan.hpp"
-#include "model/report.hpp"
+#include "cgleash/ad.hpp"
+#include "cgleash/plan.hpp"
+#include "cgleash/report.hpp"
 
 namespace cgleash::htcondor {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "cgleash/report.hpp"
 #include "htcondor/job.hpp"
-#include "model/report.hpp"
 
 namespace cgleash::htcondor {
 

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "sys/files.hpp"
+#include "cgleash/files.hpp"
+#include "cgleash/text.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "classad/ad.hpp"
+#include "cgleash/ad.hpp"
 #include "htcondor/docker.hpp"
 
 namespace cgleash::htcondor {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/units.hpp"
-#include "classad/ad.hpp"
-#include "request/config.hpp"
+#include "cgleash/ad.hpp"
+#include "cgleash/units.hpp"
+#include "launcher/request/config.hpp"
 
 namespace cgleash::htcondor {
 

@@ -8,10 +8,10 @@
 #include <array>
 #include <csignal>
 
-#include "base/text.hpp"
-#include "enclosure/ancestry.hpp"
-#include "sys/files.hpp"
-#include "sys/proc.hpp"
+#include "cgleash/files.hpp"
+#include "cgleash/text.hpp"
+#include "launcher/enclosure/ancestry.hpp"
+#include "launcher/sys/proc.hpp"
 
 namespace cgleash::htcondor {
 namespace {

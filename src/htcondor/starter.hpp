@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "classad/ad.hpp"
-#include "model/limits.hpp"
-#include "model/verdict.hpp"
+#include "cgleash/ad.hpp"
+#include "cgleash/limits.hpp"
+#include "cgleash/report.hpp"
 
 namespace cgleash::htcondor {
 

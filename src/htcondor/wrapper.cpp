@@ -14,10 +14,10 @@
 #include "htcondor/outcome.hpp"
 #include "htcondor/records.hpp"
 #include "htcondor/sandbox.hpp"
-#include "report/report_file.hpp"
-#include "supervise/launch.hpp"
-#include "sys/tool.hpp"
-#include "sys/users.hpp"
+#include "launcher/output/report_file.hpp"
+#include "launcher/supervise/launch.hpp"
+#include "launcher/sys/tool.hpp"
+#include "launcher/sys/users.hpp"
 
 namespace cgleash::htcondor {
 namespace {

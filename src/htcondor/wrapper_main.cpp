@@ -1,8 +1,8 @@
 #include <exception>
 
+#include "cgleash/files.hpp"
+#include "cgleash/report.hpp"
 #include "htcondor/wrapper.hpp"
-#include "model/verdict.hpp"
-#include "sys/files.hpp"
 
 int main(int argc, char** argv) {
   try {

@@ -1,8 +1,8 @@
 // The job and machine ads that HTCondor's starter writes.
 #include <limits>
 
-#include "base/text.hpp"
-#include "classad/ad.hpp"
+#include "cgleash/ad.hpp"
+#include "cgleash/text.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

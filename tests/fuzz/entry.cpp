@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "sys/files.hpp"
+#include "cgleash/files.hpp"
 #include "target.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

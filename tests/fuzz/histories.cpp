@@ -1,11 +1,11 @@
 // What "cgleash-report summary" and "replay" read, up to each of their outputs.
 #include <algorithm>
 
-#include "inspect/advise/replay_output.hpp"
-#include "inspect/fleet/prometheus.hpp"
-#include "inspect/fleet/summary_output.hpp"
-#include "inspect/history/records.hpp"
-#include "inspect/page/page.hpp"
+#include "report/advise/replay_output.hpp"
+#include "report/fleet/prometheus.hpp"
+#include "report/fleet/summary_output.hpp"
+#include "report/history/records.hpp"
+#include "report/page/page.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

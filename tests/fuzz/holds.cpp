@@ -1,10 +1,10 @@
 // What people paste into "cgleash-report why", up to the explanation that it prints.
-#include "inspect/why/holds.hpp"
+#include "report/why/holds.hpp"
 
 #include <algorithm>
 
-#include "inspect/why/mail.hpp"
-#include "inspect/why/why.hpp"
+#include "report/why/mail.hpp"
+#include "report/why/why.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

@@ -1,10 +1,10 @@
 // The files of cgroups and of /proc. A job chooses its processes' names, and a container may fake the rest.
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "enclosure/cgroup.hpp"
-#include "enclosure/hierarchy.hpp"
-#include "sys/proc.hpp"
+#include "cgleash/text.hpp"
+#include "launcher/enclosure/cgroup.hpp"
+#include "launcher/enclosure/hierarchy.hpp"
+#include "launcher/sys/proc.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

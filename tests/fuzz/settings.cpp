@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "request/config.hpp"
-#include "request/plan.hpp"
-#include "request/values.hpp"
+#include "cgleash/settings.hpp"
+#include "launcher/request/config.hpp"
+#include "launcher/request/plan.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/failure.hpp"
+#include "cgleash/text.hpp"
 
 namespace cgleash::fuzz {
 

@@ -1,5 +1,5 @@
 add_executable(inspect_tests examples.cpp properties.cpp)
-target_link_libraries(inspect_tests PRIVATE cgleash_inspect catch_main)
+target_link_libraries(inspect_tests PRIVATE cgleash_report catch_main)
 target_compile_definitions(inspect_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Catch2's macros take far longer to optimise than to run.
 target_compile_options(inspect_tests PRIVATE -O0)

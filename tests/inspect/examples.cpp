@@ -1,13 +1,13 @@
 // The pure parts of cgleash-report, by example.
-#include "base/failure.hpp"
+#include "cgleash/text.hpp"
 #include "checks.hpp"
-#include "inspect/history/command_name.hpp"
-#include "inspect/plot/axis.hpp"
-#include "inspect/read/report_reader.hpp"
-#include "inspect/show/show.hpp"
-#include "inspect/why/hold_messages.hpp"
-#include "inspect/why/holds.hpp"
-#include "inspect/why/mail.hpp"
+#include "report/history/command_name.hpp"
+#include "report/plot/axis.hpp"
+#include "report/read/report_reader.hpp"
+#include "report/show/show.hpp"
+#include "report/why/hold_messages.hpp"
+#include "report/why/holds.hpp"
+#include "report/why/mail.hpp"
 
 using namespace cgleash;
 using namespace cgleash::inspect;

@@ -2,19 +2,18 @@
 #include <algorithm>
 #include <random>
 
-#include "base/failure.hpp"
-#include "base/text.hpp"
 #include "catch.hpp"
-#include "inspect/fleet/prometheus.hpp"
-#include "inspect/fleet/summary_output.hpp"
-#include "inspect/page/page.hpp"
-#include "inspect/plot/plot.hpp"
-#include "inspect/read/input.hpp"
-#include "inspect/read/report_reader.hpp"
-#include "inspect/show/show.hpp"
-#include "inspect/why/holds.hpp"
-#include "inspect/why/mail.hpp"
-#include "inspect/why/why.hpp"
+#include "cgleash/text.hpp"
+#include "report/fleet/prometheus.hpp"
+#include "report/fleet/summary_output.hpp"
+#include "report/page/page.hpp"
+#include "report/plot/plot.hpp"
+#include "report/read/input.hpp"
+#include "report/read/report_reader.hpp"
+#include "report/show/show.hpp"
+#include "report/why/holds.hpp"
+#include "report/why/mail.hpp"
+#include "report/why/why.hpp"
 
 using namespace cgleash;
 using namespace cgleash::inspect;

@@ -90,7 +90,7 @@ class Manual(unittest.TestCase):
         self.assertEqual(described, set(field_names(SCHEMA)))
 
     def test_every_config_key_attribute_and_variable_is_in_the_man_pages(self):
-        keys = re.findall(r'{"([a-z-]+)",.*Scope::site', (ROOT / "src/request/settings.cpp").read_text())
+        keys = re.findall(r'{"([a-z-]+)",.*Scope::site', (ROOT / "src/common/settings.cpp").read_text())
         self.assertIn("chain", keys)
         self.assertLessEqual(set(keys), set(tags("cgleash-condor.8", "CONFIGURATION").split()))
 

@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cgleash/files.hpp"
 #include "examples.hpp"
 #include "htcondor/ad_files.hpp"
 #include "htcondor/sandbox.hpp"
-#include "sys/files.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 
 #include "catch.hpp"
+#include "cgleash/report.hpp"
 #include "folder.hpp"
 #include "htcondor/job.hpp"
-#include "model/report.hpp"
-#include "request/config.hpp"
+#include "launcher/request/config.hpp"
 
 namespace cgleash::htcondor {
 

@@ -2,10 +2,10 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "cgleash/files.hpp"
 #include "examples.hpp"
 #include "htcondor/outcome.hpp"
 #include "htcondor/records.hpp"
-#include "sys/files.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -1,7 +1,7 @@
 // Advice must be safe to follow.
-#include "judge/advice.hpp"
+#include "cgleash/advice.hpp"
 
-#include "judge/runtimes.hpp"
+#include "launcher/judge/runtimes.hpp"
 #include "simulated_job.hpp"
 
 using namespace cgleash;

@@ -1,5 +1,5 @@
 // Reading the cgroups above a job. These trees are plain files, so they test the reading and nothing else.
-#include "enclosure/ancestry.hpp"
+#include "launcher/enclosure/ancestry.hpp"
 
 #include "checks.hpp"
 #include "folder.hpp"

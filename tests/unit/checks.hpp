@@ -4,11 +4,10 @@
 #include <ostream>
 #include <string>
 
-#include "base/failure.hpp"
-#include "base/text.hpp"
-#include "base/units.hpp"
 #include "catch.hpp"
-#include "judge/judge.hpp"
+#include "cgleash/text.hpp"
+#include "cgleash/units.hpp"
+#include "launcher/judge/judge.hpp"
 
 namespace cgleash {
 

@@ -1,5 +1,5 @@
 // Reading the kernel's files.
-#include "enclosure/enclosure.hpp"
+#include "launcher/enclosure/enclosure.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "checks.hpp"
-#include "enclosure/process_tree.hpp"
-#include "sys/proc.hpp"
+#include "launcher/enclosure/process_tree.hpp"
+#include "launcher/sys/proc.hpp"
 
 using namespace cgleash;
 

@@ -1,8 +1,8 @@
 // From counters to a verdict, and from a verdict to advice.
+#include "cgleash/advice.hpp"
 #include "checks.hpp"
-#include "judge/advice.hpp"
-#include "judge/attribution.hpp"
-#include "judge/hard_limit.hpp"
+#include "launcher/judge/attribution.hpp"
+#include "launcher/judge/hard_limit.hpp"
 
 using namespace cgleash;
 

@@ -1,12 +1,12 @@
 // What is made of samples: need, soft limits, stalls, the pace and the timeline.
 #include "checks.hpp"
-#include "judge/hard_limit.hpp"
-#include "judge/need.hpp"
-#include "judge/pace.hpp"
-#include "judge/soft_limit.hpp"
-#include "judge/stalls.hpp"
-#include "judge/write_brake.hpp"
-#include "report/timeline_file.hpp"
+#include "launcher/judge/hard_limit.hpp"
+#include "launcher/judge/need.hpp"
+#include "launcher/judge/pace.hpp"
+#include "launcher/judge/soft_limit.hpp"
+#include "launcher/judge/stalls.hpp"
+#include "launcher/judge/write_brake.hpp"
+#include "launcher/output/timeline_file.hpp"
 
 using namespace cgleash;
 

@@ -1,10 +1,10 @@
 // The limits on time and on processes, and the totals beside memory.
 #include <csignal>
 
-#include "enclosure/tree_work.hpp"
-#include "judge/judge.hpp"
-#include "report/timeline_file.hpp"
-#include "request/values.hpp"
+#include "cgleash/settings.hpp"
+#include "launcher/enclosure/tree_work.hpp"
+#include "launcher/judge/judge.hpp"
+#include "launcher/output/timeline_file.hpp"
 #include "simulated_job.hpp"
 
 using namespace cgleash;

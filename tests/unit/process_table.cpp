@@ -1,5 +1,5 @@
 // Adding up a process tree's memory, from a table that stands in for /proc.
-#include "enclosure/process_table.hpp"
+#include "launcher/enclosure/process_table.hpp"
 
 #include "checks.hpp"
 

@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "cgleash/settings.hpp"
 #include "checks.hpp"
-#include "enclosure/cgroup.hpp"
-#include "report/render.hpp"
-#include "request/config.hpp"
-#include "request/values.hpp"
-#include "sys/proc.hpp"
+#include "launcher/enclosure/cgroup.hpp"
+#include "launcher/output/render.hpp"
+#include "launcher/request/config.hpp"
+#include "launcher/sys/proc.hpp"
 
 using namespace cgleash;
 

@@ -1,11 +1,11 @@
 // From what users type to a plan.
 #include <csignal>
 
+#include "cgleash/settings.hpp"
 #include "checks.hpp"
-#include "request/config.hpp"
-#include "request/options.hpp"
-#include "request/plan.hpp"
-#include "request/values.hpp"
+#include "launcher/request/config.hpp"
+#include "launcher/request/options.hpp"
+#include "launcher/request/plan.hpp"
 
 using namespace cgleash;
 

@@ -2,8 +2,8 @@
 #include <csignal>
 
 #include "checks.hpp"
-#include "judge/judge.hpp"
-#include "report/render.hpp"
+#include "launcher/judge/judge.hpp"
+#include "launcher/output/render.hpp"
 #include "simulated_job.hpp"
 
 using namespace cgleash;

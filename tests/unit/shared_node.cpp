@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "judge/judge.hpp"
+#include "launcher/judge/judge.hpp"
 
 namespace cgleash {
 namespace {

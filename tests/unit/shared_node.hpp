@@ -5,8 +5,8 @@
 #include <memory>
 #include <random>
 
-#include "judge/watch.hpp"
-#include "model/report.hpp"
+#include "cgleash/report.hpp"
+#include "launcher/judge/watch.hpp"
 
 namespace cgleash {
 

@@ -1,0 +1,26 @@
+// The layout of a --history folder: a folder for each label, and in it a report for each run.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cgleash/units.hpp"
+
+namespace cgleash {
+
+constexpr std::string_view label_folder_prefix = "label=";
+constexpr std::string_view unlabelled_folder = "unlabelled";
+
+// Safe on any file system, and in a shell. Two labels never share one.
+std::string label_folder(const std::optional<std::string>& label);
+
+// A path that no other run takes, on any machine. In one folder, the names sort by the time of this call.
+std::string new_history_path(const std::string& history, const std::optional<std::string>& label);
+
+// The lengths of these files, and of all those in these folders. Links are followed, as workflow engines
+// stage their inputs by links, and a file counts once. Throws a Failure if some of it cannot be measured.
+Bytes input_size(const std::vector<std::string_view>& paths);
+
+}  // namespace cgleash

@@ -1,0 +1,208 @@
+// The exit/hold report, and what --check finds. report/fields.hpp describes each field.
+#pragma once
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <string_view>
+
+#include "cgleash/limits.hpp"
+
+namespace cgleash {
+
+enum class Verdict {
+  exited,
+  signaled,
+  memory_limit,
+  outer_limit,
+  host_memory,
+  outside_memory,
+  inner_limit,
+  soft_limit,
+  stalled,
+  not_started,
+  running,
+  lost,
+  time_limit,
+  process_limit,
+};
+
+constexpr std::array<std::string_view, 14> verdict_names{
+    "exited",         "signaled",    "memory-limit", "outer-limit",  "host-memory",
+    "outside-memory", "inner-limit", "soft-limit",   "stalled",      "not-started",
+    "running",        "lost",        "time-limit",   "process-limit"};
+
+constexpr std::string_view name(Verdict verdict) { return verdict_names[static_cast<std::size_t>(verdict)]; }
+
+// It ran, and no limit ended it.
+constexpr bool ended_itself(Verdict verdict) {
+  return verdict == Verdict::exited || verdict == Verdict::signaled;
+}
+
+// The job's request was too small: it earns a hold, and advice to ask for more.
+constexpr bool asked_too_little(Verdict verdict) {
+  return verdict == Verdict::memory_limit || verdict == Verdict::soft_limit || verdict == Verdict::stalled;
+}
+
+// Memory ended the job through no fault of its request.
+constexpr bool killed_from_outside(Verdict verdict) {
+  return verdict == Verdict::outer_limit || verdict == Verdict::host_memory ||
+         verdict == Verdict::outside_memory;
+}
+
+// It met a limit of cgleash's on something other than memory.
+constexpr bool met_other_limit(Verdict verdict) {
+  return verdict == Verdict::time_limit || verdict == Verdict::process_limit;
+}
+
+constexpr int status_time_limit = 124;  // As timeout(1) has it.
+constexpr int status_failure = 125;
+constexpr int status_cannot_execute = 126;
+constexpr int status_not_found = 127;
+
+constexpr int status_of_failed_exec(int error) {
+  return error == ENOENT ? status_not_found : status_cannot_execute;
+}
+
+constexpr bool asks_to_end(int signal) {
+  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+}
+
+constexpr bool stops_for_job_control(int signal) {
+  return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+// How the launcher's own process ends.
+struct Ending {
+  bool by_signal = false;
+  int number = 0;      // The signal, or the exit code.
+  int exec_error = 0;  // The errno, if the job could not be executed.
+};
+
+constexpr int report_format = 1;
+
+// HTCondor's hold code for a job that outgrew its request, and two of its subcodes.
+constexpr int out_of_resources = 34;
+constexpr int memory_subcode = 102;
+constexpr int disk_subcode = 104;
+
+struct Hold {
+  int code = out_of_resources;
+  int subcode = memory_subcode;
+  std::string reason;
+};
+
+struct Advice {
+  Bytes request;
+  std::string text;
+};
+
+struct JobFacts {
+  std::vector<std::string> command;
+  std::optional<std::string> id;
+  std::optional<std::string> user;
+  std::optional<std::string> host;
+  std::optional<std::string> started;
+  std::optional<Seconds> wall;
+  std::optional<Seconds> user_cpu;
+  std::optional<Seconds> system_cpu;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::optional<int> leftover_processes;
+  std::optional<int> killed_processes;
+  std::optional<std::string> label;
+  std::optional<Bytes> input;
+  std::optional<std::string> account;
+  std::optional<int> requested_cpus;
+  std::optional<Bytes> read;
+  std::optional<Bytes> written;
+  std::optional<int> most_processes;
+  std::optional<bool> most_processes_exact;
+  std::optional<int> lost_processes;
+};
+
+struct Limits {
+  Enforcement enforcement = Enforcement::none;
+  std::optional<std::string> cgroup;
+  std::optional<std::string> source;
+  std::optional<Bytes> requested;
+  std::optional<Bytes> hard;
+  std::optional<Bytes> soft;
+  std::optional<Bytes> swap;
+  std::optional<Bytes> protect;
+  std::optional<OuterLimit> outer;
+  bool changed_by_job = false;
+  std::optional<Bytes> borrow;
+  std::optional<Seconds> wall;
+  std::optional<Seconds> cpu;
+  std::optional<int> processes;
+};
+
+struct ProcessSize {
+  int pid = 0;
+  std::string name;
+  Bytes bytes;
+};
+
+// From the weakest claim about the true need to the strongest, for the same number of bytes.
+enum class NeedIs { exact, sampled, at_least, more_than };
+
+constexpr std::array<std::string_view, 4> need_is_names{"exact", "sampled", "at-least", "more-than"};
+constexpr std::string_view name(NeedIs is) { return need_is_names[static_cast<std::size_t>(is)]; }
+
+// Such a figure never lowers a request.
+constexpr bool is_lower_bound(NeedIs is) { return is >= NeedIs::at_least; }
+
+struct MemoryFacts {
+  std::optional<Bytes> need;
+  std::optional<Bytes> peak;
+  std::optional<Bytes> shared;
+  std::optional<bool> oom_killed;
+  std::optional<Seconds> stalled;
+  std::vector<ProcessSize> largest_processes;
+  std::optional<NeedIs> need_is;
+  std::optional<Bytes> mapped;
+  std::optional<Bytes> borrowed;
+};
+
+struct Event {
+  Seconds at{};
+  std::string name;
+  std::string detail;
+};
+
+struct Report {
+  int format = report_format;
+  Verdict verdict = Verdict::running;
+  std::string summary;
+  std::optional<Hold> hold;
+  std::optional<Advice> advice;
+  JobFacts job;
+  Limits limits;
+  MemoryFacts memory;
+  std::vector<Event> events;
+  std::vector<std::string> warnings;
+  std::optional<std::string> timeline;
+};
+
+// Whether the job's owner should hear of this run without asking.
+inline bool is_news(const Report& report) {
+  return !ended_itself(report.verdict) || report.memory.oom_killed == true;
+}
+
+struct Survey {
+  std::string summary;
+  Enforcement enforcement = Enforcement::none;
+  bool kernel_enforces = false;
+  std::optional<std::string> parent;  // The cgroup that jobs' cgroups are made in.
+  bool swap_off = false;              // A job cannot get round its limit by swapping.
+  std::string swap;
+  std::vector<OuterLimit> enclosing;  // The nearest first.
+  bool limits_hidden = true;
+  bool can_borrow = false;  // It is asked for, and there is room above the hard limit.
+  std::string borrowing;
+  std::vector<std::string> warnings;
+  std::optional<std::string> fix;
+};
+
+}  // namespace cgleash

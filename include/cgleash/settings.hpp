@@ -1,0 +1,100 @@
+// Options and config keys, still as text, each with the place that it came from.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cgleash/text.hpp"
+#include "cgleash/units.hpp"
+
+namespace cgleash {
+
+enum class Scope {
+  anywhere,
+  list,  // The same, and each occurrence adds to the ones before.
+  command_line,
+  site,       // A config key that only the HTCondor wrapper acts on.
+  site_list,  // The same, and each occurrence adds to the ones before.
+};
+
+struct Key {
+  std::string_view name;
+  char letter;             // 0 for none.
+  std::string_view value;  // Empty for a switch.
+  std::string_view help;
+  Scope scope = Scope::anywhere;
+
+  [[nodiscard]] bool is_option() const { return scope != Scope::site && scope != Scope::site_list; }
+};
+
+std::span<const Key> known_keys();
+const Key* find_key(std::string_view name);
+const Key* nearest_key(std::string_view name);  // It forgives a typing mistake.
+
+// " Did you mean ...?", or nothing.
+std::string suggest_key(std::string_view name, std::string_view prefix);
+
+struct Setting {
+  std::string value;
+  std::string origin;  // "--memory", or "memory in FILE, line 3".
+  bool typed = false;  // On the command line, so meant for this very job.
+
+  // Replaces the value or, if the key takes a list, adds to it.
+  void take(const Key& key, std::string_view text);
+};
+
+// Between the values of a Scope::list, because no path has it.
+constexpr std::string_view list_separator{"\0", 1};
+
+using Settings = std::map<std::string, Setting, std::less<>>;
+
+// A failure of `parse` is reported with the setting's origin.
+template <typename Parse>
+auto parse_setting(const Settings& settings, std::string_view key, Parse parse)
+    -> std::optional<decltype(parse(std::string_view{}))> {
+  const auto found = settings.find(key);
+  if (found == settings.end()) return std::nullopt;
+  try {
+    return parse(found->second.value);
+  } catch (const Failure& failure) {
+    throw Failure("{}: {}", found->second.origin, failure.what());
+  }
+}
+
+std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> names);
+
+// The names stand in the order of the enumerators, and the first is the default.
+template <typename Enum>
+Enum choice_setting(const Settings& settings, std::string_view key,
+                    std::initializer_list<std::string_view> names) {
+  const auto parse = [names](std::string_view text) { return parse_choice(text, names); };
+  return static_cast<Enum>(parse_setting(settings, key, parse).value_or(0));
+}
+
+bool switch_setting(const Settings& settings, std::string_view key);
+std::optional<std::string> path_setting(const Settings& settings, std::string_view key);
+
+// "max" is `unlimited`.
+Bytes parse_size(std::string_view text);
+
+// A plain number is bytes, as stat and "wc -c" give it.
+Bytes parse_input_size(std::string_view text);
+
+Amount parse_amount(std::string_view text);
+Seconds parse_duration(std::string_view text);
+Seconds parse_duration_or_zero(std::string_view text);
+
+// For these two, "max" is no limit.
+std::optional<Seconds> parse_time_limit(std::string_view text);
+std::optional<int> parse_process_limit(std::string_view text);
+
+int parse_signal(std::string_view text);
+bool parse_switch(std::string_view text);
+
+// Without the blanks around it. An empty one, as from an unset variable, is none.
+std::optional<std::string> parse_label(std::string_view text);
+
+}  // namespace cgleash

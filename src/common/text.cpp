@@ -1,0 +1,178 @@
+#include "cgleash/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <csignal>
+
+namespace cgleash {
+namespace {
+
+char small_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+// How many bytes the first character has, or 0 if the text does not start with valid UTF-8.
+std::size_t character_size(std::string_view text) {
+  if (text.empty()) return 0;
+  const auto first = static_cast<unsigned char>(text.front());
+  const auto size = static_cast<std::size_t>(std::countl_one(first));
+  if (size == 0) return 1;
+  if (size == 1 || size > 4 || size > text.size()) return 0;
+  unsigned number = first & (0x7FU >> size);
+  for (const char byte : text.substr(1, size - 1)) {
+    if (!continues_character(byte)) return 0;
+    number = number << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
+  }
+  constexpr std::array<unsigned, 5> least_of_size{0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = number >= 0xD800 && number <= 0xDFFF;
+  return number >= least_of_size.at(size) && number <= 0x10FFFF && !is_surrogate ? size : 0;
+}
+
+}  // namespace
+
+// Enterprise Linux 9 has fmt 8.1. That lacks "{:?}", but escapes the items of a list in the same way. It
+// reads past the end of invalid UTF-8, so it is given none.
+std::string in_quotes(std::string_view text) {
+  std::string escaped;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = ++end) {
+    while (const std::size_t size = character_size(text.substr(end))) end += size;
+    const std::string list = fmt::format("{}", std::array{text.substr(start, end - start)});
+    escaped.append(list, 2, list.size() - 4);  // Without [" and "].
+    if (end < text.size()) escaped += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[end]));
+  }
+  return '"' + escaped + '"';
+}
+
+std::string printable(std::string_view text) {
+  const std::string escaped = in_quotes(text);
+  std::string line;
+  for (std::size_t i = 1; i + 1 < escaped.size(); ++i) {
+    if (escaped[i] == '\\' && (escaped[i + 1] == '"' || escaped[i + 1] == '\\')) ++i;
+    line += escaped[i];
+  }
+  return line;
+}
+
+std::string shell_word(std::string_view text) {
+  if (!text.empty() && text.find_first_of(" \t\n'\"\\$`&|;<>()*?[]{}#~!") == std::string_view::npos) {
+    return std::string(text);
+  }
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string with_backslashes(std::string_view text, std::string_view special) {
+  std::string result;
+  for (const char c : text) result.append(special.find(c) == std::string_view::npos ? "" : "\\").push_back(c);
+  return result;
+}
+
+std::string signal_name(int signal) {
+  constexpr auto names = std::to_array<std::pair<const char*, int>>(
+      {{"HUP", SIGHUP},   {"INT", SIGINT},     {"QUIT", SIGQUIT}, {"ILL", SIGILL},   {"TRAP", SIGTRAP},
+       {"ABRT", SIGABRT}, {"BUS", SIGBUS},     {"FPE", SIGFPE},   {"KILL", SIGKILL}, {"USR1", SIGUSR1},
+       {"SEGV", SIGSEGV}, {"USR2", SIGUSR2},   {"PIPE", SIGPIPE}, {"ALRM", SIGALRM}, {"TERM", SIGTERM},
+       {"CHLD", SIGCHLD}, {"CONT", SIGCONT},   {"STOP", SIGSTOP}, {"TSTP", SIGTSTP}, {"TTIN", SIGTTIN},
+       {"TTOU", SIGTTOU}, {"URG", SIGURG},     {"XCPU", SIGXCPU}, {"XFSZ", SIGXFSZ}, {"VTALRM", SIGVTALRM},
+       {"PROF", SIGPROF}, {"WINCH", SIGWINCH}, {"IO", SIGIO},     {"PWR", SIGPWR},   {"SYS", SIGSYS}});
+  for (const auto& [name, number] : names) {
+    if (number == signal) return fmt::format("SIG{}", name);
+  }
+  if (signal == SIGRTMIN) return "SIGRTMIN";
+  return signal > SIGRTMIN ? fmt::format("SIGRTMIN+{}", signal - SIGRTMIN) : fmt::format("signal {}", signal);
+}
+
+void require_text(std::string_view bytes) {
+  if (bytes.find('\0') == std::string_view::npos) return;
+  throw Failure("it holds NUL bytes, so it is UTF-16, compressed or not text. Save it as plain UTF-8.");
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
+std::string_view plain_text(std::string_view bytes) {
+  require_text(bytes);
+  return without_byte_order_mark(bytes);
+}
+
+std::string_view take_line(std::string_view& text) {
+  const auto end = std::find_if(text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; });
+  const std::string_view line(text.begin(), end);
+  text.remove_prefix(line.size());
+  if (text.starts_with('\r')) text.remove_prefix(1);
+  if (text.starts_with('\n')) text.remove_prefix(1);
+  return line;
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = small_letter(c);
+  return lower;
+}
+
+bool same_letters(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, small_letter, small_letter);
+}
+
+std::string_view trim(std::string_view text) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  while (!text.empty()) {
+    // find_first_of() makes a call for each character, and a node's mountinfo can run to megabytes.
+    const auto end = separators.size() == 1 ? text.find(separators.front()) : text.find_first_of(separators);
+    if (end > 0) pieces.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end, text.size() - 1) + 1);
+  }
+  return pieces;
+}
+
+bool has_word(std::string_view text, std::string_view word, std::string_view separators) {
+  return std::ranges::count(split(text, separators), word) > 0;
+}
+
+std::optional<std::int64_t> to_integer(std::string_view text, int base) {
+  text = trim(text);
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::optional<double> to_number(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::optional<std::string_view> keyed_text(std::string_view lines, std::string_view key) {
+  for (auto at = lines.find(key); at != std::string_view::npos; at = lines.find(key, at + 1)) {
+    const auto rest = lines.substr(at + key.size());
+    if ((at == 0 || lines[at - 1] == '\n') && (rest.starts_with(' ') || rest.starts_with(':'))) {
+      return trim(rest.substr(1, rest.find('\n') - 1));
+    }
+  }
+  return std::nullopt;
+}
+
+std::int64_t counter(std::string_view lines, std::string_view key) {
+  const auto text = keyed_text(lines, key).value_or("");
+  return std::clamp<std::int64_t>(to_integer(text.substr(0, text.find(' '))).value_or(0), 0, unlimited.count);
+}
+
+Bytes counted_size(std::string_view lines, std::string_view key, Bytes unit) {
+  return unit * std::min(counter(lines, key), unlimited.count / unit.count);
+}
+
+}  // namespace cgleash

@@ -1,0 +1,211 @@
+#include "launcher/judge/words.hpp"
+
+#include <fmt/format.h>
+
+#include "cgleash/text.hpp"
+
+namespace cgleash {
+namespace {
+
+// For a job that memory did not end.
+std::string harm_by_memory(const Report& report, const Evidence& evidence) {
+  const MemoryFacts& memory = report.memory;
+  const int lost = report.job.lost_processes.value_or(0);
+  std::string text = memory.oom_killed == true ? " It lost a process for lack of memory." : "";
+  if (lost > 1) text = fmt::format(" It lost {} processes for lack of memory.", lost);
+  if (evidence.lost_at_own_limit && report.limits.hard) {
+    text += fmt::format(" To lose none, it needs more than its limit of {}.", human(*report.limits.hard));
+  }
+  if (const auto stalled = memory.stalled; stalled && *stalled > Seconds{}) {
+    text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
+  }
+  return text;
+}
+
+std::string of_size(std::optional<Bytes> size) { return size ? " of " + human(*size) : ""; }
+
+std::string outer_limit(const OuterLimit& outer) {
+  // Only a container's root has a limit.
+  if (outer.cgroup == "/") return fmt::format("the limit{} on this container", of_size(outer.bytes));
+  return fmt::format("the limit{} on {}", of_size(outer.bytes),
+                     outer.cgroup ? printable(*outer.cgroup) : "a cgroup outside this container");
+}
+
+std::string what_filled_it(const MemoryFacts& memory) {
+  std::string text;
+  if (memory.shared && memory.need && *memory.shared * 2 >= *memory.need && *memory.shared >= mebibytes(1)) {
+    text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*memory.shared));
+  }
+  if (memory.largest_processes.empty()) return text;
+  const ProcessSize& largest = memory.largest_processes.front();
+  return fmt::format("{} Largest process: {} ({}).", text, printable(largest.name), human(largest.bytes));
+}
+
+std::string not_the_request(const Report& report) {
+  const auto asked = report.limits.requested;
+  const std::string of_asked = asked ? fmt::format(" of the {} that it asked for", human(*asked)) : "";
+  const auto need = report.memory.need;
+  return (need ? fmt::format(" It used {}{}.", human(*need), of_asked) : "") +
+         " A larger request would not help.";
+}
+
+// For a job that was ended at its own limit, or at the end of its loan.
+std::string why_no_more(const Evidence& evidence) {
+  const LoanFacts& loan = evidence.loan;
+  if (!evidence.limits.borrow) return "";
+  if (loan.borrowed > Bytes{}) {
+    return fmt::format(" It had also borrowed {}{}.", human(loan.borrowed),
+                       loan.is_capped ? ", all that it may" : "");
+  }
+  if (evidence.limits.borrow == Bytes{}) return " There was no room above that to borrow.";
+  return loan.was_asked_for && loan.lent == Bytes{}
+             ? " No memory was spare for it to borrow."
+             : " It reached that limit before cgleash could lend it more.";
+}
+
+std::string cut_short(const Report& report, Cause cause, const Evidence& evidence, const Plan& plan) {
+  const std::string& derivation = plan.derivation;
+  const auto& outer = report.limits.outer;
+  const std::string limit = describe({cause, outer}, {report.limits.hard, report.limits.soft});
+  const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
+  std::string filled = what_filled_it(report.memory);
+  if (const auto cache = evidence.clues.stuck_cache) {
+    filled.insert(
+        0, fmt::format(" Unwritten file cache held {}, and could not be freed in time.", human(*cache)));
+  }
+  const double stalled = report.memory.stalled.value_or(Seconds{}).count();
+  switch (cause) {
+    case Cause::own_limit:
+    case Cause::scheduler_limit:
+    case Cause::polled_limit:
+      return fmt::format("Killed at {}.{}{}", own_limit, why_no_more(evidence), filled);
+    case Cause::recall:
+      return fmt::format("Ended by a recall: it had borrowed {} above {}, and {}.{}",
+                         human(evidence.loan.borrowed), own_limit,
+                         describe_shortage({evidence.loan.shortage, outer}), filled);
+    case Cause::unkillable:
+      return fmt::format("Ended at {}, where the kernel could kill none of its processes.{}", own_limit,
+                         filled);
+    case Cause::inner_limit: return fmt::format("Killed at {}, not at the limit that cgleash set.", limit);
+    case Cause::outer_limit:
+      return fmt::format("Killed at {}, which is not the job's own.{}", limit, not_the_request(report));
+    case Cause::machine: return "Killed because the machine ran out of memory." + not_the_request(report);
+    case Cause::hidden_limit_or_machine:
+      return fmt::format(
+          "Killed for lack of memory outside the job: at {}a limit that cannot be seen from here, or because "
+          "the machine ran out.{}",
+          outer ? outer_limit(*outer) + ", at " : "", not_the_request(report));
+    case Cause::soft_limit: return fmt::format("Stopped at {}.{}", limit, filled);
+    case Cause::stall:
+      return fmt::format("Ended after thrashing for {:.0f} s just below {}.{}", stalled, own_limit, filled);
+    case Cause::outer_stall:
+      return fmt::format("Ended after stalling for {:.0f} s under {}, which is not the job's own.{}", stalled,
+                         limit, not_the_request(report));
+    case Cause::wall_time:
+    case Cause::cpu_time:
+    case Cause::process_limit:
+      return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report, evidence));
+    case Cause::launcher_killed: break;
+  }
+  if (report.memory.oom_killed.value_or(false)) {
+    return "cgleash itself was killed, so the job was ended too. The kernel had killed a process for lack of "
+           "memory.";
+  }
+  return "cgleash itself was killed, for no cause that the memory counters show, so the job was ended too.";
+}
+
+}  // namespace
+
+std::string describe(const Finding& finding, const JobLimits& limits) {
+  const OuterLimit outer = finding.outer.value_or(OuterLimit{});
+  switch (finding.cause) {
+    case Cause::scheduler_limit: return "its memory limit" + of_size(outer.bytes);
+    case Cause::inner_limit: return "a limit that the job set up itself";
+    case Cause::outer_limit:
+    case Cause::outer_stall: return outer_limit(outer);
+    case Cause::machine: return "the end of the machine's memory";
+    case Cause::hidden_limit_or_machine: return "a hidden outer limit or the end of the machine's memory";
+    case Cause::launcher_killed: return "a limit that cannot be told";
+    case Cause::soft_limit: return "its soft limit" + of_size(limits.soft);
+    default: return "its memory limit" + of_size(limits.hard);
+  }
+}
+
+std::string describe(Cause limit, const Plan& plan) {
+  if (limit == Cause::process_limit) {
+    const int most = plan.processes.value_or(0);
+    return fmt::format("its limit of {} {} (--processes)", most,
+                       most == 1 ? "process or thread" : "processes and threads");
+  }
+  return limit == Cause::cpu_time
+             ? fmt::format("its CPU time limit of {} (--cpu-time)",
+                           duration(plan.cpu_time.value_or(Seconds{})))
+             : fmt::format("its time limit of {} (--time)", duration(plan.time.value_or(Seconds{})));
+}
+
+std::string describe_times(const JobFacts& job) {
+  if (!job.wall) return "";
+  if (!job.user_cpu || !job.system_cpu) return fmt::format("It ran {}.", duration(*job.wall));
+  return fmt::format("It ran {}, and used {} of CPU time.", duration(*job.wall),
+                     duration(*job.user_cpu + *job.system_cpu));
+}
+
+std::string describe_kill(const Finding& finding, const Evidence& evidence) {
+  const bool with_loan = finding.cause == Cause::own_limit && evidence.loan.lent > Bytes{};
+  return fmt::format("The kernel killed a process at {}{}.", describe(finding, evidence.limits),
+                     with_loan ? " plus a loan of " + human(evidence.loan.lent) : "");
+}
+
+std::string describe_shortage(const Finding& finding) {
+  if (finding.cause == Cause::machine) return "the machine ran short of spare memory";
+  if (finding.cause == Cause::hidden_limit_or_machine) return "memory ran out outside the job";
+  return "spare memory ran short under " + outer_limit(finding.outer.value_or(OuterLimit{}));
+}
+
+std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled) {
+  if (finding.outer) {
+    return fmt::format("The job is {} under {}, which is not its own. A larger request would not help.",
+                       throttled ? "throttled by memory.high" : "thrashing", describe(finding, limits));
+  }
+  return fmt::format(
+      "The job is thrashing just below {}: it keeps reading the same pages back in. Ask for more memory.",
+      describe(finding, limits));
+}
+
+std::string describe_unseen(Unseen kind, Bytes most) {
+  constexpr std::array reasons{"some of its processes hide their memory",
+                               "shared memory or tmpfs files that no process touches cannot be counted",
+                               "the kernel's own memory for it, as for sockets and pipes, cannot be counted",
+                               "files that are locked in memory cannot be counted",
+                               "huge pages from hugetlbfs are not counted",
+                               "it may have had a peak between two samples"};
+  return fmt::format("The job may have needed {}: {}.", most < unlimited ? "about " + human(most) : "more",
+                     reasons.at(static_cast<std::size_t>(kind)));
+}
+
+std::string summarize(const Report& report, const Evidence& evidence, const Plan& plan) {
+  if (evidence.cause) return cut_short(report, *evidence.cause, evidence, plan);
+  if (report.verdict == Verdict::running && evidence.near_group_kill) {
+    return fmt::format(
+        "The job had reached {}, close to {}. A kill there ends cgleash too, so if the job is gone, that "
+        "limit probably ended it.",
+        human(report.memory.need.value_or(Bytes{})), outer_limit(report.limits.outer.value_or(OuterLimit{})));
+  }
+  if (report.verdict == Verdict::running) {
+    return "The job has not ended, or cgleash was killed before it could say so.";
+  }
+  if (report.verdict == Verdict::lost) {
+    return "Killed by SIGKILL. The memory counters could not be read, so the cause is unknown.";
+  }
+  const JobFacts& job = report.job;
+  std::string text = job.signal ? fmt::format("Ended by {}, not by a memory limit.", signal_name(*job.signal))
+                                : fmt::format("Exited with status {}.", job.exit_code.value_or(0));
+  if (evidence.loan.borrowed > Bytes{}) {
+    text += fmt::format(" It borrowed {} above its limit{}.", human(evidence.loan.borrowed),
+                        of_size(report.limits.hard));
+  }
+  if (std::ranges::count(report.events, "recall", &Event::name) > 0) text += " The loan was recalled.";
+  return text + harm_by_memory(report, evidence);
+}
+
+}  // namespace cgleash

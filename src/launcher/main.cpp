@@ -1,0 +1,70 @@
+#include "launcher/enclosure/survey.hpp"
+#include "launcher/output/render.hpp"
+#include "launcher/request/config.hpp"
+#include "launcher/request/options.hpp"
+#include "launcher/request/plan.hpp"
+#include "launcher/supervise/launch.hpp"
+#include "launcher/sys/place.hpp"
+#include "launcher/sys/users.hpp"
+
+namespace cgleash {
+namespace {
+
+// The config, the input and the user's name can each take long to read, and the run may be cancelled
+// meanwhile.
+void remove_old_report(const Settings& settings) {
+  const auto report = settings.find("report");
+  if (report != settings.end() && !settings.contains("check")) remove_old_file(report->second.value);
+}
+
+int run(int argc, char** argv) {
+  refuse_setuid();
+  auto [settings, command] = parse_command_line(argc, argv);
+  if (settings.contains("help") || settings.contains("version")) {
+    print(settings.contains("help") ? help_text() : "cgleash " CGLEASH_VERSION "\n");
+    return 0;
+  }
+  const bool checking = settings.contains("check");
+  const bool format_typed = settings.contains("report-format");
+  if (checking && !command.empty()) {
+    throw Failure("--check runs no job. Leave out {}.", in_quotes(command.front()));
+  }
+
+  remove_old_report(settings);
+  const bool report_typed = settings.contains("report");
+  Listener nobody;
+  Plan plan;
+  try {
+    const auto file = path_setting(settings, "config");
+    Config config = file ? read_config(*file) : read_site_config();
+    settings.merge(config.settings);
+    if (!report_typed) remove_old_report(settings);
+    if (!config.faults.empty()) throw Failure("{}", config.faults.front().text);
+    if (!checking && command.empty()) {
+      throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");
+    }
+    plan =
+        make_plan(settings, scheduler_from_environment(settings.contains("memory"), own_ancestors), command);
+  } catch (const Failure& failure) {
+    if (checking) throw;
+    launch(reporting_plan(settings, command), nobody, failure.what());
+  }
+  if (!checking) launch(plan, nobody);
+  const InheritedSignals signals = block_signals();
+  const Survey survey = take_survey(plan);
+  restore_signals(signals);
+  print(render(survey, format_typed ? plan.report_format : Format::text));
+  return survey.kernel_enforces ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace cgleash
+
+int main(int argc, char** argv) {
+  try {
+    return cgleash::run(argc, argv);
+  } catch (const std::exception& error) {
+    cgleash::say(error.what());
+    return cgleash::status_failure;
+  }
+}

@@ -1,0 +1,37 @@
+find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+
+add_library(cgleash_report STATIC
+            commands.cpp options.cpp
+            read/ad_splitter.cpp read/ad_values.cpp read/figures.cpp read/input.cpp read/json_walk.cpp
+            read/lines.cpp read/need.cpp read/report_files.cpp read/report_reader.cpp read/table.cpp
+            read/timeline.cpp
+            text/console.cpp text/job_text.cpp text/layout.cpp
+            history/command_name.cpp history/condor_run.cpp history/job_run.cpp history/json_records.cpp
+            history/records.cpp history/rows.cpp history/sacct.cpp history/sources.cpp history/traces.cpp
+            show/show.cpp
+            plot/axis.cpp plot/panels.cpp plot/plot.cpp
+            fleet/actions.cpp fleet/hosts.cpp fleet/prometheus.cpp fleet/summary.cpp fleet/summary_output.cpp
+            fleet/wording.cpp
+            advise/advise.cpp advise/choice.cpp advise/experience.cpp advise/formats.cpp advise/ladder.cpp
+            advise/lesson.cpp advise/line.cpp advise/outlook.cpp advise/read_experience.cpp advise/reason.cpp
+            advise/replay.cpp advise/replay_output.cpp
+            page/charts.cpp page/page.cpp
+            why/diagnosis.cpp why/explanation.cpp why/grid_engine.cpp why/hold_messages.cpp why/holds.cpp
+            why/job_ads.cpp why/kernel_log.cpp why/lsf.cpp why/mail.cpp why/passage.cpp why/pbs.cpp why/policy.cpp
+            why/policy_diagnosis.cpp why/slurm.cpp why/why.cpp)
+target_include_directories(cgleash_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
+target_link_libraries(cgleash_report PUBLIC cgleash_common PRIVATE nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+
+add_executable(cgleash-report main.cpp)
+target_link_libraries(cgleash-report PRIVATE cgleash_report)
+install(TARGETS cgleash-report)
+
+# The schema is printed from the table of fields.
+set(schema ${PROJECT_BINARY_DIR}/share/cgleash/report.schema.json)
+add_executable(print-schema read/schema.cpp)
+target_link_libraries(print-schema PRIVATE cgleash_common nlohmann_json::nlohmann_json)
+set_target_properties(print-schema PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT ${schema} COMMAND print-schema > ${schema} DEPENDS print-schema)
+add_custom_target(schema ALL DEPENDS ${schema})
+install(FILES ${schema} DESTINATION ${CMAKE_INSTALL_DATADIR}/cgleash)

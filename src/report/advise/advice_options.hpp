@@ -1,0 +1,39 @@
+// What a user asks of advise.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cgleash/units.hpp"
+
+namespace cgleash::inspect {
+
+enum class Policy {
+  careful,  // The first request fits every run that is remembered.
+  thrifty,  // It fits most, and the next attempts fit the rest.
+};
+
+constexpr std::array<std::string_view, 2> policy_names{"careful", "thrifty"};
+constexpr std::string_view name(Policy policy) { return policy_names[static_cast<std::size_t>(policy)]; }
+
+enum class AdviceFormat { size, mib, submit, snakemake, nextflow, classad_map };
+
+constexpr std::array<std::string_view, 6> advice_format_names{"size",      "mib",      "submit",
+                                                              "snakemake", "nextflow", "classad-map"};
+
+struct AdviceOptions {
+  std::optional<std::string> label;
+  std::vector<std::string> inputs;
+  std::optional<Bytes> input_size;
+  std::size_t attempt = 1;
+  std::optional<Bytes> usual_request;  // From --default.
+  Bytes most = unlimited;              // Whole MiB.
+  Policy policy = Policy::careful;
+  AdviceFormat format = AdviceFormat::size;
+  bool says_why = false;
+};
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,134 @@
+#include "report/advise/advise.hpp"
+
+#include <algorithm>
+
+#include "cgleash/files.hpp"
+#include "cgleash/history.hpp"
+#include "cgleash/text.hpp"
+#include "report/advise/formats.hpp"
+#include "report/advise/read_experience.hpp"
+#include "report/advise/reason.hpp"
+#include "report/text/console.hpp"
+#include "report/text/layout.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+std::string label_text(std::string_view label) { return in_quotes(clip(label, page_width)); }
+
+// The first job of all makes the history's folder, and needs its request before that.
+std::vector<std::string> existing(std::vector<std::string> paths, const AdviceOptions& options) {
+  std::erase_if(paths, [&](const std::string& path) {
+    if (path == "-" || exists(AT_FDCWD, path)) return false;
+    if (errno != ENOENT || !options.usual_request) {
+      throw Failure("cannot read the history {}: {}.{}", in_quotes(path), reason(),
+                    errno == ENOENT ? " Give --default SIZE, to be used until there is one." : "");
+    }
+    complain(fmt::format("there is no history {} yet.", in_quotes(path)));
+    return true;
+  });
+  return paths;
+}
+
+// Up to a few of them.
+std::string list_labels(const Experience& experience) {
+  constexpr std::size_t most_named = 5;
+  std::string text;
+  std::size_t count = 0;
+  for (const auto& [label, record] : experience.records()) {
+    if (++count > most_named) {
+      return fmt::format("{} and {} more", text, experience.records().size() - most_named);
+    }
+    text += (text.empty() ? "" : ", ") + label_text(label);
+  }
+  return text;
+}
+
+[[noreturn]] void fail_for_lack_of_runs(const Experience& experience, const AdviceOptions& options) {
+  throw Failure(
+      "the history has no run{} to learn from: none that succeeded, or that its own limit ended.{} Give "
+      "--default SIZE, to be used until there is one.",
+      options.label ? " of " + label_text(*options.label) : "",
+      experience.records().empty() ? "" : fmt::format(" It has {}.", list_labels(experience)));
+}
+
+void warn_of_other_letter_case(const Experience& experience, const std::string& wanted) {
+  if (experience.records().contains(wanted)) return;
+  for (const auto& [label, record] : experience.records()) {
+    if (!same_letters(label, wanted)) continue;
+    complain(fmt::format("the history has {}, not {}. Letter case counts in a label.", label_text(label),
+                         label_text(wanted)));
+  }
+}
+
+std::vector<std::string> labels_to_cover(const Experience& experience, const AdviceOptions& options) {
+  if (options.label) return {as_reported(*options.label)};
+  std::vector<std::string> labels;
+  for (const auto& [label, record] : experience.records()) labels.push_back(label);
+  if (labels.empty() && !options.usual_request) fail_for_lack_of_runs(experience, options);
+  if (options.format != AdviceFormat::size && options.format != AdviceFormat::mib) return labels;
+  if (labels.size() > 1) {
+    throw Failure("the history has several kinds of job: {}. Choose one with --label.",
+                  list_labels(experience));
+  }
+  labels.resize(1);
+  return labels;
+}
+
+Sizing size_label(const Choice& choice, const Question& question, const AdviceOptions& options) {
+  constexpr std::size_t fewest_attempts = 4;
+  const std::size_t last = std::max(options.attempt + fewest_attempts - 1, choice.ladder.size());
+  Sizing sizing{question.label};
+  for (std::size_t attempt = options.attempt; attempt <= last; ++attempt) {
+    sizing.requests.push_back(std::min(choice.request(attempt), options.most));
+    if (sizing.requests.back() == options.most) break;
+  }
+
+  const std::string whom = question.label.empty() ? "" : " for " + label_text(question.label);
+  const Bytes advised = choice.request(options.attempt);
+  if (options.says_why) {
+    complain(fmt::format("ask for {}{}, because {}.", human(advised), whom,
+                         reason_for(choice, question, options.attempt)));
+  }
+  if (advised > options.most) {
+    complain(fmt::format("--most cuts the advice{} from {} to {}, which may be too little.", whom,
+                         human(advised), human(options.most)));
+  }
+  return sizing;
+}
+
+}  // namespace
+
+std::string advise_requests(const std::vector<std::string>& paths, const AdviceOptions& options) {
+  Question question{.input = options.input_size, .usual_request = options.usual_request};
+  if (!options.inputs.empty()) question.input = input_size({options.inputs.begin(), options.inputs.end()});
+  const Experience experience = read_experience(existing(paths, options), options.label);
+  if (options.label) warn_of_other_letter_case(experience, *options.label);
+
+  Sizings sizings;
+  if (!options.label && options.usual_request) {
+    sizings.otherwise = std::min(*options.usual_request, options.most);
+  }
+  for (const std::string& label : labels_to_cover(experience, options)) {
+    if (const auto why = obstacle(label, options)) {
+      if (options.label) {
+        throw Failure("cannot write the label {} in this format: {}.", label_text(label), *why);
+      }
+      complain(fmt::format("left out the label {}: {}.", label_text(label), *why));
+      continue;
+    }
+    question.label = label;
+    const auto choice = choose_requests(experience, question, options.policy);
+    if (!choice) fail_for_lack_of_runs(experience, options);
+    sizings.labels.push_back(size_label(*choice, question, options));
+  }
+  if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
+  if (options.format == AdviceFormat::snakemake && options.policy == Policy::thrifty) {
+    complain(
+        "a profile gives every attempt the same request. So if thrifty gives a job too little, "
+        "each of its retries fails too. Use careful, or call advise from the Snakefile.");
+  }
+  return render_advice(sizings, options);
+}
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,47 @@
+// Plays a history again, with each job's requests chosen from the jobs that had ended when it started.
+#pragma once
+
+#include <deque>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "report/advise/choice.hpp"
+
+namespace cgleash::inspect {
+
+struct ReplayedJob {
+  const std::string* label = nullptr;
+  std::optional<Bytes> input;
+  std::optional<Bytes> requested;
+  std::optional<Moment> started;
+  std::optional<Seconds> wall;
+  int nodes = 1;
+
+  // What became of it. None of this may be read before its requests are chosen.
+  std::optional<Lesson> lesson;
+  std::optional<Need> need;
+
+  // Up to the first that fits, or that is above what was too little. Empty if there was nothing to go by.
+  std::vector<Bytes> attempts;
+};
+
+class Replay {
+ public:
+  Replay() = default;
+  Replay(const Replay&) = delete;  // The jobs point to the labels.
+
+  void add(const JobRun& run);
+
+  // `usual_request` stands in for a request that a job did not record.
+  void play(Policy policy, std::optional<Bytes> usual_request);
+
+  // In the order that they were added.
+  [[nodiscard]] const std::deque<ReplayedJob>& jobs() const { return jobs_; }
+
+ private:
+  std::set<std::string> labels_;
+  std::deque<ReplayedJob> jobs_;
+};
+
+}  // namespace cgleash::inspect

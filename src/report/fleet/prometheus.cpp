@@ -1,0 +1,152 @@
+#include "report/fleet/prometheus.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "cgleash/text.hpp"
+#include "report/text/layout.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+constexpr std::size_t most_wasteful = 40;
+constexpr std::size_t most_killed = 10;  // Beside those.
+constexpr std::size_t most_hosts = 50;
+
+std::string label_pair(std::string_view label, std::string_view value) {
+  return fmt::format("{}=\"{}\"", label, with_backslashes(clip(value, 200), R"(\")"));
+}
+
+std::optional<double> byte_seconds(std::optional<double> gib_hours) {
+  return gib_hours ? std::optional(*gib_hours * 0x1p30 * 3600) : std::nullopt;
+}
+
+// Every figure is a gauge, because the jobs that it covers change from one run to the next.
+class Metrics {
+ public:
+  void begin(std::string_view name, std::string_view help) {
+    name_ = fmt::format("cgleash_{}", name);
+    heading_ = fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name_, help);
+  }
+
+  // What was not measured has no series.
+  void add(std::string_view labels, std::optional<double> value) {
+    if (!value) return;
+    text_ += std::exchange(heading_, {});
+    text_ += labels.empty() ? fmt::format("{} {}\n", name_, *value)
+                            : fmt::format("{}{{{}}} {}\n", name_, labels, *value);
+  }
+
+  std::string text() && { return std::move(text_); }
+
+ private:
+  std::string name_;
+  std::string heading_;
+  std::string text_;
+};
+
+struct LabelledGroup {
+  std::string labels;
+  const Group* group;
+};
+
+// Two long names may be cut to the same, and one series twice would spoil the whole file.
+std::vector<LabelledGroup> chosen_groups(const Summary& summary) {
+  std::vector<const Group*> groups;
+  for (const Group& group : summary.groups) {
+    if (groups.size() < most_wasteful || group.kills() != 0) groups.push_back(&group);
+  }
+  cut_to_worst(groups, most_wasteful, most_killed);
+  std::set<std::string> seen;
+  std::vector<LabelledGroup> chosen;
+  for (const Group* group : groups) {
+    std::string labels = label_pair(name(summary.by), group->name);
+    if (seen.insert(labels).second) chosen.push_back({std::move(labels), group});
+  }
+  return chosen;
+}
+
+using Labelled = std::vector<std::pair<std::string, const Totals*>>;
+
+void add_totals(Metrics& metrics, const std::string& prefix, const Labelled& all) {
+  const auto joined = [](const std::string& labels, const std::string& more) {
+    return labels + (labels.empty() ? "" : ",") + more;
+  };
+  const auto each = [&](const char* name, std::string_view help, auto figure) {
+    metrics.begin(prefix + name, help);
+    for (const auto& [labels, totals] : all) metrics.add(labels, figure(*totals));
+  };
+  metrics.begin(prefix + "jobs", "Jobs by why they ended.");
+  for (const auto& [labels, totals] : all) {
+    for (std::size_t i = 0; i < verdict_names.size(); ++i) {
+      if (totals->verdicts.at(i) == 0 && !labels.empty()) continue;
+      metrics.add(joined(labels, label_pair("verdict", verdict_names.at(i))), totals->verdicts.at(i));
+    }
+  }
+  each("kills", "Runs that memory ended.", [](const Totals& one) { return one.kills(); });
+  each("reserved_byte_seconds", "Request times run time, of the jobs whose need is known.",
+       [](const Totals& one) { return byte_seconds(one.reserved_gib_hours); });
+  each("unused_byte_seconds", "Request minus need, times run time.",
+       [](const Totals& one) { return byte_seconds(one.unused_gib_hours); });
+  each("lost_byte_seconds", "Request times run time, of the runs that memory ended.",
+       [](const Totals& one) { return byte_seconds(one.lost_gib_hours()); });
+  each("cpu_efficiency_ratio", "Processor time over run time and requested processors.",
+       [](const Totals& one) { return one.cpu_efficiency(); });
+}
+
+void add_needs(Metrics& metrics, const std::vector<LabelledGroup>& chosen) {
+  metrics.begin("group_need_bytes",
+                "The need by rank, and whether the figure is exact, sampled or a lower bound.");
+  for (const auto& [labels, group] : chosen) {
+    for (const auto& [rank, need] :
+         {std::pair("median", group->median), {"p95", group->p95}, {"highest", group->highest}}) {
+      if (!need) continue;
+      metrics.add(fmt::format("{},rank=\"{}\",is=\"{}\"", labels, rank, name(need->is)),
+                  static_cast<double>(need->bytes.count));
+    }
+  }
+  metrics.begin("group_advised_request_bytes", "The request that would have held every job.");
+  for (const auto& [labels, group] : chosen) {
+    if (group->request) metrics.add(labels, static_cast<double>(group->request->count));
+  }
+}
+
+void add_hosts(Metrics& metrics, const std::string& prefix, std::string_view help,
+               const std::vector<HostRecord>& hosts, std::size_t HostRecord::*kills) {
+  std::map<std::string, const HostRecord*> chosen;
+  for (std::size_t i = 0; i < std::min(hosts.size(), most_hosts); ++i) {
+    chosen.emplace(label_pair("host", hosts[i].name), &hosts[i]);
+  }
+  metrics.begin(prefix + "s", help);
+  metrics.add("", static_cast<double>(hosts.size()));
+  metrics.begin(prefix + "_kills", "The kills that the host is listed for.");
+  for (const auto& [labels, host] : chosen) metrics.add(labels, static_cast<double>(host->*kills));
+  metrics.begin(prefix + "_jobs", "All the jobs of the listed host.");
+  for (const auto& [labels, host] : chosen) metrics.add(labels, static_cast<double>(host->jobs));
+}
+
+}  // namespace
+
+std::string summary_prometheus(const Summary& summary) {
+  Metrics metrics;
+  add_totals(metrics, "", {{"", &summary.all}});
+
+  const std::vector<LabelledGroup> chosen = chosen_groups(summary);
+  Labelled groups;
+  for (const auto& [labels, group] : chosen) groups.emplace_back(labels, group);
+  add_totals(metrics, "group_", groups);
+  add_needs(metrics, chosen);
+  metrics.begin("groups_left_out", "Groups that have no series of their own.");
+  metrics.add("", static_cast<double>(summary.groups.size() - chosen.size()));
+
+  add_hosts(metrics, "killing_host", "Hosts that keep killing jobs from outside.", summary.killing_hosts,
+            &HostRecord::outside_kills);
+  add_hosts(metrics, "suspect_host", "Hosts where a scheduler records unusually many kills.",
+            summary.suspect_hosts, &HostRecord::unchecked_kills);
+  return std::move(metrics).text();
+}
+
+}  // namespace cgleash::inspect

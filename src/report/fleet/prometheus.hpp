@@ -1,0 +1,13 @@
+// A summary for node_exporter's textfile collector.
+#pragma once
+
+#include <string>
+
+#include "report/fleet/summary.hpp"
+
+namespace cgleash::inspect {
+
+// It has fewer than 2,000 series, however many groups and hosts there are.
+std::string summary_prometheus(const Summary& summary);
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,201 @@
+#include "report/fleet/summary_output.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cgleash/text.hpp"
+#include "report/fleet/wording.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// The verdicts that CSV has had columns for from the start. The later ones come last, with --wide.
+constexpr std::size_t first_verdicts = 12;
+
+template <typename Cells>
+std::string verdict_cells(const Cells& cells, bool later) {
+  const auto border = cells.begin() + first_verdicts;
+  return fmt::format("{}",
+                     later ? fmt::join(border, cells.end(), ",") : fmt::join(cells.begin(), border, ","));
+}
+
+std::string verdicts_cell(const Group& group) {
+  std::vector<std::string> counts;
+  for (std::size_t i = 0; i < verdict_names.size(); ++i) {
+    if (group.verdicts[i] != 0) counts.push_back(fmt::format("{} {}", group.verdicts[i], verdict_names[i]));
+  }
+  return fmt::format("{}", fmt::join(counts, ", "));
+}
+
+std::string hosts_table(std::string_view title, const std::vector<HostRecord>& hosts,
+                        std::size_t HostRecord::*kills, std::string_view meaning) {
+  if (hosts.empty()) return "";
+  std::vector<Row> rows;
+  rows.reserve(hosts.size());
+  for (const HostRecord& host : hosts) {
+    rows.push_back(
+        {clip(host.name, 64), fmt::format("{} of {}", with_commas(host.*kills), count_of(host.jobs, "job"))});
+  }
+  return fmt::format("\n{}\n{}{}", title, table(rows, "<<", "  "), paragraph(meaning, "  "));
+}
+
+// With enough decimals for a job of one second.
+std::string csv_number(std::optional<double> figure) {
+  return figure ? fmt::format("{:.{}f}", *figure, *figure > 0 && *figure < 0.001 ? 12 : 6) : "";
+}
+
+// What --wide adds, under the names that CSV and JSON give it.
+std::array<std::pair<const char*, std::optional<double>>, 7> wide_figures(const Group& group) {
+  return {
+      {{"median_wall_seconds", group.median_wall ? std::optional(group.median_wall->count()) : std::nullopt},
+       {"wall_hours", group.wall_hours},
+       {"cpu_efficiency", group.cpu_efficiency()},
+       {"kills", group.kills()},
+       {"unexplained_kills", group.unexplained_kills},
+       {"lost_gib_hours", group.lost_gib_hours()},
+       {"reserved_gib_hours", group.reserved_gib_hours}}};
+}
+
+bool is_count(std::string_view column) { return column.ends_with("kills"); }
+
+// A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first.
+std::string csv_text(std::string_view text) {
+  const std::string shown = printable(text);
+  std::string cell = trim(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  for (const char c : shown) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
+Json json_need(const std::optional<Need>& need) {
+  return need ? Json{{"bytes", need->bytes.count}, {"is", std::string(name(need->is))}} : Json();
+}
+
+Json json_group(const Group& group, bool wide) {
+  Json verdicts = Json::object();
+  for (std::size_t i = 0; i < verdict_names.size(); ++i) {
+    if (group.verdicts[i] != 0) verdicts[std::string(verdict_names[i])] = group.verdicts[i];
+  }
+  Json json{{"name", group.name.empty() ? Json() : Json(group.name)},
+            {"jobs", group.jobs},
+            {"verdicts", verdicts},
+            {"median_need", json_need(group.median)},
+            {"p95_need", json_need(group.p95)},
+            {"highest_need", json_need(group.highest)},
+            {"unused_gib_hours", group.unused_gib_hours ? Json(*group.unused_gib_hours) : Json()},
+            {"request_bytes", group.request ? Json(group.request->count) : Json()},
+            {"killing_hosts", group.killing_hosts}};
+  if (!wide) return json;
+  for (const auto& [column, figure] : wide_figures(group)) {
+    json[column] = !figure            ? Json()
+                   : is_count(column) ? Json(static_cast<std::size_t>(*figure))
+                                      : Json(*figure);
+  }
+  return json;
+}
+
+Json json_host(const HostRecord& host) {
+  return {{"name", host.name}, {"jobs", host.jobs}, {"outside_kills", host.outside_kills}};
+}
+
+Json json_suspect(const HostRecord& host) {
+  return {{"name", host.name}, {"jobs", host.jobs}, {"kills", host.unchecked_kills}};
+}
+
+// An item at a time, because a tree of all the groups would take far more memory than the groups do.
+template <typename Items, typename Convert>
+std::string json_array(const Items& items, Convert convert) {
+  std::string text = "[";
+  for (const auto& item : items) {
+    text.append(text.size() == 1 ? "\n  " : ",\n  ")
+        .append(convert(item).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+  }
+  return text.append(items.empty() ? "]" : "\n]");
+}
+
+}  // namespace
+
+std::string summary_table(const Summary& summary, bool wide, Palette palette) {
+  constexpr std::array<const char*, group_by_names.size()> titles{"COMMAND", "USER",   "HOST",
+                                                                  "LABEL",   "FOLDER", "GROUP"};
+  double most_unused = 0;
+  double most_lost = 0;
+  for (const Group& group : summary.groups) {
+    most_unused = std::max(most_unused, group.unused_gib_hours.value_or(0));
+    most_lost = std::max(most_lost, group.lost_gib_hours().value_or(0));
+  }
+  const auto unused = UsageUnit::for_figure(most_unused);
+  const auto lost = UsageUnit::for_figure(most_lost);
+
+  std::vector<Row> rows;
+  const auto add = [&](Row row, const Row& more, std::string last) {
+    if (wide) row.insert(row.end(), more.begin(), more.end());
+    row.push_back(std::move(last));
+    rows.push_back(std::move(row));
+  };
+  add({titles.at(static_cast<std::size_t>(summary.by)), "JOBS", "MEDIAN", "P95", "HIGHEST",
+       fmt::format("UNUSED {}", unused.name), "ASK FOR"},
+      {"RUN TIME", "CPU", "KILLS", fmt::format("LOST {}", lost.name)}, "VERDICTS");
+  for (const Group& group : summary.groups) {
+    // The end of a folder's path tells it from its neighbours.
+    add({group_text(group.name, summary.by == GroupBy::folder ? 200 : 48), std::to_string(group.jobs),
+         need_text(group.median), need_text(group.p95), need_text(group.highest),
+         unused.number(group.unused_gib_hours), size_text(group.request)},
+        {time_text(group.median_wall), percent_text(group.cpu_efficiency()), std::to_string(group.kills()),
+         lost.number(group.lost_gib_hours())},
+        verdicts_cell(group));
+  }
+  std::string text = table(rows, wide ? "<>>>>>>>>>><" : "<>>>>>><");
+  const std::size_t heading = text.find('\n');
+  text.replace(0, heading, palette.paint(Colour::bold, std::string_view(text).substr(0, heading)));
+
+  for (const std::string& note : caveats(summary)) text.append("\n").append(paragraph(note));
+  text += hosts_table(palette.paint(Colour::red, "Hosts that keep killing jobs from outside"),
+                      summary.killing_hosts, &HostRecord::outside_kills, killing_hosts_mean);
+  text += hosts_table(palette.paint(Colour::red, "Hosts with unusually many kills"), summary.suspect_hosts,
+                      &HostRecord::unchecked_kills, suspect_hosts_mean);
+  return text;
+}
+
+std::string summary_csv(const Summary& summary, bool wide) {
+  std::string text = fmt::format(
+      "{},jobs,median_need_bytes,median_need_is,p95_need_bytes,p95_need_is,"
+      "highest_need_bytes,highest_need_is,unused_gib_hours,request_bytes,{},killing_hosts",
+      name(summary.by), verdict_cells(verdict_names, false));
+  if (wide) {
+    for (const auto& [column, figure] : wide_figures({})) text.append(",").append(column);
+    text.append(",").append(verdict_cells(verdict_names, true));
+  }
+  const auto need = [](const std::optional<Need>& known) {
+    return known ? fmt::format("{},{}", known->bytes.count, name(known->is)) : ",";
+  };
+  for (const Group& group : summary.groups) {
+    const std::string hosts = fmt::format("{}", fmt::join(group.killing_hosts, " "));
+    text += fmt::format("\n{},{},{},{},{},{},{},{},{}", group.name.empty() ? "" : csv_text(group.name),
+                        group.jobs, need(group.median), need(group.p95), need(group.highest),
+                        csv_number(group.unused_gib_hours),
+                        group.request ? std::to_string(group.request->count) : "",
+                        verdict_cells(group.verdicts, false), hosts.empty() ? "" : csv_text(hosts));
+    if (!wide) continue;
+    for (const auto& [column, figure] : wide_figures(group)) {
+      text.append(",").append(is_count(column) ? fmt::format("{:.0f}", figure.value_or(0))
+                                               : csv_number(figure));
+    }
+    text.append(",").append(verdict_cells(group.verdicts, true));
+  }
+  return text += '\n';
+}
+
+std::string summary_json(const Summary& summary, bool wide) {
+  return fmt::format(
+      "{{\"by\": \"{}\", \"jobs\": {}, \"groups\": {}, \"killing_hosts\": {}, \"suspect_hosts\": {}}}\n",
+      name(summary.by), summary.all.jobs,
+      json_array(summary.groups, [&](const Group& group) { return json_group(group, wide); }),
+      json_array(summary.killing_hosts, json_host), json_array(summary.suspect_hosts, json_suspect));
+}
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,98 @@
+#include "report/fleet/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/text/layout.hpp"
+
+namespace cgleash::inspect {
+
+UsageUnit UsageUnit::for_figure(double gib_hours) {
+  if (gib_hours == 0 || gib_hours >= 1) return {"GiB-h", 1};
+  return gib_hours * 1024 >= 1 ? UsageUnit{"MiB-h", 1024} : UsageUnit{"MiB-s", 1024.0 * 3600};
+}
+
+std::string UsageUnit::number(std::optional<double> gib_hours) const {
+  if (!gib_hours) return "-";
+  const double figure = *gib_hours * in_gib_hour;
+  const int decimals = figure > 0 && figure < 1 ? 1 - static_cast<int>(std::floor(std::log10(figure))) : 1;
+  return fmt::format("{:.{}f}", figure, std::min(decimals, 12));
+}
+
+std::string usage_text(std::optional<double> gib_hours) {
+  if (!gib_hours) return "-";
+  if (*gib_hours == 0) return "0";
+  if (*gib_hours >= 1e6) return fmt::format("{:.1f} million GiB-h", *gib_hours / 1e6);
+  const UsageUnit unit = UsageUnit::for_figure(*gib_hours);
+  const double figure = *gib_hours * unit.in_gib_hour;
+  return fmt::format(
+      "{} {}",
+      figure >= 100 ? with_commas(static_cast<std::size_t>(std::llround(figure))) : unit.number(gib_hours),
+      unit.name);
+}
+
+std::string need_text(const std::optional<Need>& need) {
+  constexpr std::array<const char*, 4> signs{"", "", ">= ", "> "};
+  return need ? signs.at(static_cast<std::size_t>(need->is)) + human(need->bytes) : "-";
+}
+
+std::string size_text(std::optional<Bytes> size) { return size ? human(*size) : "-"; }
+std::string time_text(std::optional<Seconds> time) { return time ? duration(*time) : "-"; }
+
+std::string percent_text(std::optional<double> share) {
+  if (!share) return "-";
+  if (*share >= 0.995 && *share < 1) return ">99%";
+  return *share > 0 && *share < 0.005 ? "<1%" : fmt::format("{:.0f}%", *share * 100);
+}
+
+std::string group_text(std::string_view name, std::size_t most) {
+  return name.empty() ? "(unknown)" : clip(name, most);
+}
+
+std::string undated_note(const Summary& summary) {
+  return fmt::format("--since left out {} with no date.", count_of(summary.undated, "job"));
+}
+
+std::vector<std::string> caveats(const Summary& summary) {
+  std::vector<std::string> notes;
+  const auto jobs = [](std::size_t count) { return count_of(count, "job"); };
+  const auto is_bound = [](const Group& group) { return group.highest && is_lower_bound(group.highest->is); };
+  if (std::ranges::any_of(summary.groups, is_bound)) {
+    notes.emplace_back(
+        "> and >= mark lower bounds: some jobs failed, met a limit or held memory that could not be seen. "
+        "What they need is unknown, so the request shown for them is only the next one to try.");
+  }
+  if (summary.by_scheduler != 0) {
+    notes.push_back(fmt::format(
+        "The figures of {} are sampled by a scheduler: they may miss a short peak, or include file cache. "
+        "A scheduler blames the request for any kill for memory, even when the machine ran out.",
+        jobs(summary.by_scheduler)));
+  }
+  if (summary.unmeasured != 0) {
+    notes.push_back(
+        fmt::format("No figure of the need for {}.{}", jobs(summary.unmeasured),
+                    summary.by_scheduler == 0
+                        ? ""
+                        : " A scheduler has none for very short jobs, and gives none under \"sacct -X\"."));
+  }
+  const auto lacks_request = [](const Group& group) {
+    return group.highest && !group.unused_gib_hours && !is_lower_bound(group.highest->is);
+  };
+  if (summary.by_scheduler != 0 && std::ranges::any_of(summary.groups, lacks_request)) {
+    notes.emplace_back(
+        "Unused memory is known only where the history has the request and the run time: "
+        "ReqMem and Elapsed for sacct, memory and realtime in Nextflow's trace.fields.");
+  }
+  if (summary.all.unexplained_kills != 0) {
+    notes.push_back(
+        fmt::format("{} died by SIGKILL. That is often for memory, but the history does not say, so "
+                    "it is not counted as a kill for memory.",
+                    jobs(summary.all.unexplained_kills)));
+  }
+  if (summary.undated != 0) notes.push_back(undated_note(summary));
+  return notes;
+}
+
+}  // namespace cgleash::inspect

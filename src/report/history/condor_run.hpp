@@ -1,0 +1,12 @@
+// What an HTCondor job ad tells of the job's last run.
+#pragma once
+
+#include "cgleash/ad.hpp"
+#include "report/history/job_run.hpp"
+
+namespace cgleash::inspect {
+
+// Throws a Failure, which gives the cause, for an ad that does not tell what became of the job.
+JobRun run_of(const Ad& ad);
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,79 @@
+// What is known of one run of a job, whether a report or a scheduler's history tells it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "report/read/figures.hpp"
+#include "report/read/need.hpp"
+
+namespace cgleash::inspect {
+
+constexpr double gib_hours_of(Bytes size, Seconds time) {
+  return ratio(size, mebibytes(1024)) * time.count() / 3600;
+}
+
+// Text that is unknown is empty. Sizes are for each node.
+struct JobRun {
+  std::string id;        // The scheduler's.
+  std::string identity;  // The same in each history that lists this run. Empty if nothing tells.
+  std::string command;
+  std::string label;
+  std::string user;
+  std::string host;
+  std::string folder;
+  std::string group;
+
+  Verdict verdict = Verdict::exited;
+  bool failed = false;            // For no reason of memory, and perhaps before it had shown its need.
+  bool by_scheduler = false;      // The figures are samples, and nobody checked which limit caused a kill.
+  bool may_count_cache = false;   // Its samples may include the page cache, which fills any limit.
+  bool unexplained_kill = false;  // By SIGKILL, and nothing records who sent it.
+
+  std::optional<Need> need;
+  Bytes mapped;  // 0 if it is unknown.
+  std::optional<Bytes> requested;
+  std::optional<Bytes> advised;  // None if the figure is too weak to advise on.
+  std::optional<Bytes> input;
+  int nodes = 1;
+
+  std::optional<Moment> started;
+  std::optional<Seconds> wall;
+  std::optional<Seconds> cpu;
+  std::optional<double> cpus;
+
+  // Runs before this one that memory ended, and that have no record of their own.
+  std::size_t earlier_kills = 0;
+  std::optional<double> earlier_gib_hours;
+
+  // A scheduler takes a sample every `interval`. Its 0 means that it took none.
+  void set_sample(std::optional<Bytes> highest, bool is_whole, Seconds interval);
+
+  // A scheduler ended it for memory at this limit, if that is known.
+  void set_killed(std::optional<Bytes> limit, std::optional<Bytes> highest);
+
+  // A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
+  [[nodiscard]] bool tells_of_need() const {
+    return need && (ended_itself(verdict) || asked_too_little(verdict));
+  }
+
+  // Nothing if the start is unknown, or only counted from that of a workflow.
+  [[nodiscard]] std::optional<Moment> end() const;
+
+  // Its request or, with none, its need.
+  [[nodiscard]] std::optional<Bytes> held() const { return requested || !need ? requested : need->bytes; }
+
+  // So much on each node, for as long as it ran.
+  [[nodiscard]] std::optional<double> gib_hours(std::optional<Bytes> size) const;
+};
+
+JobRun run_of(const Report& report);
+
+// Where a reader puts what it finds.
+struct RunSink {
+  std::function<void(JobRun&)> take;
+  std::function<void(std::string_view)> leave_out;  // Gets the line and the cause, for a damaged record.
+};
+
+}  // namespace cgleash::inspect

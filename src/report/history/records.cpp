@@ -1,0 +1,103 @@
+#include "report/history/records.hpp"
+
+#include "cgleash/text.hpp"
+#include "report/history/condor_run.hpp"
+#include "report/history/json_records.hpp"
+#include "report/history/sacct.hpp"
+#include "report/history/traces.hpp"
+#include "report/read/ad_splitter.hpp"
+#include "report/read/timeline.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+// Room for a title, and for the attributes that come before the first one that is of use.
+constexpr std::size_t most_lines_before = 500;
+
+// The name in "Name = expression".
+std::string_view attribute_in(std::string_view line) {
+  const auto equals = line.find('=');
+  return equals == std::string_view::npos ? "" : trim(line.substr(0, equals));
+}
+
+// From "condor_history -l", or the history file, where a banner ends each ad.
+void read_long_ads(Lines& lines, const RunSink& sink) {
+  std::size_t last_attribute = lines.number();
+  AdSplitter ads([&](const Ad& ad) {
+    try {
+      JobRun run = run_of(ad);
+      sink.take(run);
+    } catch (const Failure& failure) {
+      sink.leave_out(fmt::format("an ad before line {} {}.", lines.number() + 1, failure.what()));
+    }
+  });
+  // In a file with a blank line after every line, only more of them part two ads.
+  std::size_t least_gap = SIZE_MAX;
+  for (bool first = true; const auto whole_line = lines.next(); first = false) {
+    const std::string_view line = trim(*whole_line);
+    if (line.empty()) continue;
+    const std::size_t gap = lines.number() - std::exchange(last_attribute, lines.number());
+    if (gap > least_gap) ads.end_block();
+    if (!first) least_gap = std::min(least_gap, gap);
+    if (line.starts_with("***")) {
+      ads.end_ad();
+    } else if (const auto name = attribute_in(line); !name.empty()) {
+      ads.add(name, trim(line.substr(line.find('=') + 1)));
+    }
+  }
+  ads.end_ad();
+}
+
+void refuse_lookalikes(std::string_view line) {
+  const std::string lower = lowercase(trim(line.substr(0, 1000)));
+  if (has_word(lower, "jobid") && (has_word(lower, "state") || has_word(lower, "maxrss"))) {
+    throw Failure("it is from sacct without -P, which cuts values short. Use \"{}\".", sacct_command);
+  }
+  if (lower.starts_with("id ") && has_word(lower, "owner") && has_word(lower, "run_time")) {
+    throw Failure("it is HTCondor's short listing, which has no memory figures. Use \"condor_history -l\".");
+  }
+  if (lower.starts_with("verdict =") || lower.starts_with("verdict:")) {
+    throw Failure("it is a report in another form. Have cgleash write it with --report-format json.");
+  }
+}
+
+}  // namespace
+
+Content read_records(Lines& lines, const RunSink& sink) {
+  const auto is_known = [](const Table& table) {
+    return is_sacct(table) || is_nextflow_trace(table) || is_plain_trace(table) || is_timeline(table);
+  };
+  bool is_blank = true;
+  for (std::size_t count = 0; count < most_lines_before; ++count) {
+    const auto line = lines.next();
+    if (!line) break;
+    is_blank = is_blank && trim(*line).empty();
+    if (opens_json(*line)) {
+      lines.put_back();
+      read_json_records(lines, sink);
+    } else if (auto table = Table::under(*line, is_known)) {
+      if (is_sacct(*table)) {
+        read_sacct(lines, *table, sink);
+      } else if (is_nextflow_trace(*table)) {
+        read_nextflow_trace(lines, *table, sink);
+      } else if (is_plain_trace(*table)) {
+        read_plain_trace(lines, *table, sink);
+      } else {
+        return Content::timeline;
+      }
+    } else if (is_wanted_attribute(attribute_in(*line))) {
+      lines.put_back();
+      read_long_ads(lines, sink);
+    } else {
+      refuse_lookalikes(*line);
+      // A timeline whose writer was cut off.
+      if (same_letters(trim(*line), "seconds")) return Content::timeline;
+      continue;
+    }
+    return Content::jobs;
+  }
+  if (is_blank) throw Failure("it is empty.");
+  return Content::unknown;
+}
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,148 @@
+#include "report/history/traces.hpp"
+
+#include <csignal>
+#include <map>
+
+#include "cgleash/text.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+// Nextflow's manual trusts its figures for tasks that run longer than a few seconds.
+constexpr Seconds nextflow_sampling{5};
+constexpr Seconds millisecond{0.001};  // What a trace counts in under "trace.raw".
+
+struct NextflowColumns {
+  explicit NextflowColumns(const Table& table) : of(table) {}
+
+  const Table& of;
+  Column id = of.column({"task_id"});
+  Column hash = of.column({"hash"});
+  Column name = of.column({"name"});
+  Column process = of.column({"process", "name"});
+  Column status = of.column({"status"});
+  Column exit = of.column({"exit"});
+  Column host = of.column({"hostname"});
+  Column start = of.column({"start"});
+  Column submit = of.column({"submit"});
+  Column whole_time = of.column({"duration"});
+  Column run_time = of.column({"realtime"});
+  Column cpu_percent = of.column({"%cpu"});
+  Column cpus = of.column({"cpus"});
+  Column requested = of.column({"memory"});
+  Column highest = of.column({"peak_rss"});
+  Column bytes_read = of.column({"rchar"});
+};
+
+std::optional<Bytes> unless_zero(std::optional<Bytes> size) { return size == Bytes{} ? std::nullopt : size; }
+
+void set_task_verdict(JobRun& run, const Fields& fields, const NextflowColumns& column) {
+  const std::string status = lowercase(fields.text(column.status));
+  const auto exit = fields.number(column.exit);
+  if (status == "new" || status == "submitted") {
+    run.verdict = Verdict::not_started;
+  } else if (status == "running") {
+    run.verdict = Verdict::running;
+  } else if (status == "completed" || status == "cached" || (status.empty() && exit == 0)) {
+    run.verdict = Verdict::exited;
+  } else if (status == "failed" || status == "aborted" || !column.status) {
+    run.failed = true;
+    // The task's shell gives 128 plus the signal.
+    const bool by_signal = status == "aborted" || (exit > 128 && exit <= 128 + SIGRTMAX);
+    run.verdict = by_signal ? Verdict::signaled : exit ? Verdict::exited : Verdict::lost;
+    run.unexplained_kill = status != "aborted" && exit == 128 + SIGKILL;
+  } else {
+    fields.refuse(column.status, "a status of a Nextflow task");
+  }
+}
+
+JobRun read_task(const Fields& fields, const NextflowColumns& column) {
+  // "RNA:ALIGN (sample 1)"
+  std::string_view name = fields.text(column.process);
+  for (const std::string_view tag : {" (", "\u00A0("}) name = name.substr(0, name.find(tag));
+  JobRun run{.id = std::string(fields.text(column.id)),
+             .command = std::string(name),
+             .host = std::string(fields.text(column.host)),
+             .by_scheduler = true,
+             .requested = unless_zero(fields.size(column.requested)),
+             .input = unless_zero(fields.size(column.bytes_read)),
+             .started = fields.moment(column.start, millisecond),
+             .wall = fields.duration(column.run_time, millisecond),
+             .cpus = fields.number(column.cpus)};
+  run.label = run.command;
+  set_task_verdict(run, fields, column);
+
+  // The duration includes the wait in the queue.
+  const auto submitted = fields.moment(column.submit, millisecond);
+  const auto whole_time = fields.duration(column.whole_time, millisecond);
+  if (!run.started && submitted) {
+    run.started = *submitted + (whole_time && run.wall ? *whole_time - *run.wall : Seconds{});
+  }
+  if (const auto percent = fields.number(column.cpu_percent); percent && run.wall) {
+    run.cpu = *run.wall * *percent / 100;
+  }
+  // A resumed run lists its cached tasks again, with their first times.
+  if (column.hash && run.started) {
+    run.identity = fmt::format("{} {} {:.0f}", fields.text(column.hash), fields.text(column.name),
+                               submitted.value_or(*run.started).count());
+  }
+  run.set_sample(fields.size(column.highest), true, nextflow_sampling);
+  return run;
+}
+
+}  // namespace
+
+bool is_nextflow_trace(const Table& table) {
+  return table.column({"name", "process"}) && table.column({"peak_rss", "task_id", "realtime"});
+}
+
+void read_nextflow_trace(Lines& lines, Table& table, const RunSink& sink) {
+  const NextflowColumns column(table);
+  if (!column.highest || (!column.status && !column.exit)) {
+    throw Failure("it lacks the column {}. Add that to trace.fields in nextflow.config.",
+                  column.highest ? "status" : "peak_rss");
+  }
+  const Fields fields(table);
+  // A trace does not say who killed a task. A later attempt that outgrew the request shows that memory did.
+  std::multimap<std::string, JobRun, std::less<>> killed;
+  for_each_row(lines, table, sink, [&] {
+    JobRun run = read_task(fields, column);
+    const std::string_view name = fields.text(column.name);
+    if (run.unexplained_kill && run.requested && !name.empty()) {
+      killed.emplace(name, std::move(run));
+      return;
+    }
+    for (auto [earlier, end] = killed.equal_range(name); earlier != end; earlier = killed.erase(earlier)) {
+      JobRun& attempt = earlier->second;
+      if (run.need && run.need->bytes > attempt.requested) attempt.set_killed(attempt.requested, {});
+      sink.take(attempt);
+    }
+    sink.take(run);
+  });
+  for (auto& [name, run] : killed) sink.take(run);
+}
+
+bool is_plain_trace(const Table& table) { return table.column({"label"}) && table.column({"need_bytes"}); }
+
+void read_plain_trace(Lines& lines, Table& table, const RunSink& sink) {
+  const Fields fields(table);
+  const Column label = table.column({"label"});
+  const Column input = table.column({"input_bytes"});
+  const Column need = table.column({"need_bytes"});
+  const Column requested = table.column({"requested_bytes"});
+  const Column start = table.column({"start_seconds"});
+  const Column wall = table.column({"wall_seconds"});
+  for_each_row(lines, table, sink, [&] {
+    JobRun run{.command = std::string(fields.text(label)),
+               .label = std::string(fields.text(label)),
+               .by_scheduler = true,
+               .requested = unless_zero(fields.size(requested)),
+               .input = unless_zero(fields.size(input)),
+               .started = fields.duration(start, Seconds(1)),
+               .wall = fields.duration(wall, Seconds(1))};
+    run.set_sample(fields.size(need), true, Seconds{});
+    sink.take(run);
+  });
+}
+
+}  // namespace cgleash::inspect

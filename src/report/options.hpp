@@ -1,0 +1,34 @@
+// The command line of cgleash-report.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/advise/advice_options.hpp"
+#include "report/fleet/summary.hpp"
+
+namespace cgleash::inspect {
+
+struct Options {
+  enum class Command { show, plot, summary, why, advise, replay, help, version };
+  enum class Format { table, csv, json, html, prometheus };
+
+  Command command = Command::help;
+  std::vector<std::string> paths;  // Exactly one, except for summary, advise and replay.
+  std::optional<std::string> timeline;
+  std::string output = "-";
+  GroupBy by = GroupBy::command;
+  std::optional<Moment> since;
+  bool wide = false;
+  Format format = Format::table;
+  AdviceOptions advice;  // Replay has only its policy and its usual request.
+  bool lists_attempts = false;
+};
+
+// Throws a Failure for a command line that makes no sense.
+Options parse_options(int argc, char* const* argv);
+
+std::string usage();
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,13 @@
+// A summary as one HTML file that loads nothing.
+#pragma once
+
+#include <string>
+
+#include "report/fleet/summary.hpp"
+
+namespace cgleash::inspect {
+
+// Its size is bounded, however many jobs, groups and hosts there are.
+std::string summary_page(const Summary& summary);
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,65 @@
+#include "report/plot/panels.hpp"
+
+#include <algorithm>
+
+namespace cgleash::inspect {
+namespace {
+
+using Values = std::vector<Panel::Value>;
+using Figure = std::optional<double> TimelineRow::*;
+
+Values values_of(const Timeline& timeline, Figure figure) {
+  Values values;
+  for (const TimelineRow& row : timeline) {
+    if (const auto& value = row.*figure) values.push_back({row.at, *value});
+  }
+  return values;
+}
+
+// How fast a total grew, as level steps. Over a shorter time, the kernel's rounding would show as spikes.
+Values rates_of(const Timeline& timeline, Figure total) {
+  constexpr double most_rates = 300;
+  const Values totals = values_of(timeline, total);
+  if (totals.empty()) return {};
+  const Seconds end = totals.back().at;
+  const Seconds shortest = std::max(Seconds(0.2), end / most_rates);
+  Values rates;
+  Panel::Value from;  // Every total starts at 0.
+  for (const Panel::Value& to : totals) {
+    const bool is_step =
+        &to == &totals.back() ? to.at > from.at : std::min(to.at - from.at, end - to.at) >= shortest;
+    if (!is_step) continue;
+    const double rate =
+        std::max(to.value - from.value, 0.0) / std::max(to.at - from.at, Seconds(0.001)).count();
+    rates.insert(rates.end(), {{from.at, rate}, {to.at, rate}});
+    from = to;
+  }
+  return rates;
+}
+
+}  // namespace
+
+std::vector<Panel> panels_of(const Report& report, const Timeline& timeline) {
+  std::vector<Panel> panels;
+  const auto add = [&](std::string_view title, Axis (*axis_for)(double), std::vector<Panel::Line> lines,
+                       std::optional<int> limit = {}) {
+    constexpr double farthest_limit = 4;  // One that is further above would flatten the line.
+    std::erase_if(lines, [](const Panel::Line& line) { return line.values.empty(); });
+    double highest = 0;
+    for (const Panel::Line& line : lines) {
+      highest = std::max(highest, std::ranges::max(line.values, {}, &Panel::Value::value).value);
+    }
+    if (limit > highest * farthest_limit && report.verdict != Verdict::process_limit) limit.reset();
+    highest = std::max<double>(highest, limit.value_or(0));
+    if (!lines.empty()) panels.push_back({title, axis_for(highest), std::move(lines), limit});
+  };
+  add("CPU, in cores", cores_axis, {{"cpu", rates_of(timeline, &TimelineRow::cpu_seconds)}});
+  add("Storage", speed_axis,
+      {{"read", rates_of(timeline, &TimelineRow::read_bytes)},
+       {"written", rates_of(timeline, &TimelineRow::written_bytes)}});
+  add("Processes and threads", count_axis, {{"processes", values_of(timeline, &TimelineRow::processes)}},
+      report.limits.processes);
+  return panels;
+}
+
+}  // namespace cgleash::inspect

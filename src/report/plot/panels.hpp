@@ -1,0 +1,29 @@
+// The small charts below the memory, from a timeline's optional columns.
+#pragma once
+
+#include "cgleash/report.hpp"
+#include "report/plot/axis.hpp"
+#include "report/read/timeline.hpp"
+
+namespace cgleash::inspect {
+
+struct Panel {
+  struct Value {
+    Seconds at{};
+    double value = 0;
+  };
+  struct Line {
+    std::string_view name;
+    std::vector<Value> values;  // In order of time.
+  };
+
+  std::string_view title;
+  Axis axis;
+  std::vector<Line> lines;   // One or two, and none is empty.
+  std::optional<int> limit;  // If it is within the axis.
+};
+
+// None for a column that is absent, or holds no figure.
+std::vector<Panel> panels_of(const Report& report, const Timeline& timeline);
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,392 @@
+#include "report/plot/plot.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "cgleash/text.hpp"
+#include "report/plot/axis.hpp"
+#include "report/plot/panels.hpp"
+#include "report/read/need.hpp"
+#include "report/text/job_text.hpp"
+#include "report/text/layout.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+constexpr double sheet_width = 900;
+constexpr double margin = 20;
+constexpr double left = 84;
+constexpr double right = 724;
+constexpr double chart_height = 280;
+constexpr double panel_height = 90;
+constexpr double line_height = 18;
+constexpr std::size_t columns = 116;  // Of ordinary text, in the widest of the usual sans-serif fonts.
+constexpr std::size_t numbered_events = 9;
+
+// Told apart by people with any colour vision; the lines differ in their dashes too.
+constexpr std::string_view ink = "#222";
+constexpr std::string_view faint_ink = "#666";
+constexpr std::string_view blue = "#0072b2";
+constexpr std::string_view light_blue = "#a9d1ec";
+constexpr std::string_view grey = "#999";
+constexpr std::string_view light_grey = "#e4e4e4";
+constexpr std::string_view red = "#c8400a";
+constexpr std::string_view light_red = "#f6c3a5";
+constexpr std::string_view amber = "#a56f00";
+constexpr std::string_view green = "#00795a";
+constexpr std::string_view purple = "#9b4a86";
+
+struct Point {
+  double x = 0;
+  double y = 0;
+};
+
+// Keeps the first, lowest, highest and last point of each column of pixels, so that no spike is lost.
+std::vector<Point> thinned(const std::vector<Point>& points) {
+  std::vector<Point> kept;
+  for (auto first = points.begin(); first != points.end();) {
+    const auto end =
+        std::find_if(first, points.end(), [&](Point p) { return std::floor(p.x) != std::floor(first->x); });
+    const auto [low, high] = std::minmax_element(first, end, [](Point a, Point b) { return a.y < b.y; });
+    for (const auto& point : std::set{first, low, high, end - 1}) kept.push_back(*point);
+    first = end;
+  }
+  return kept;
+}
+
+std::string path_through(const std::vector<Point>& points) {
+  std::string path;
+  for (const Point p : thinned(points)) {
+    path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', p.x, p.y);
+  }
+  // A lone point becomes a dot.
+  return points.size() == 1 ? path + "h0.1" : path;
+}
+
+// The same line, but level wherever it would go below this height on the sheet.
+std::vector<Point> no_lower_than(const std::vector<Point>& points, double y) {
+  std::vector<Point> kept;
+  Point last = points.front();
+  for (const Point p : points) {
+    if ((last.y < y) != (p.y < y)) {
+      kept.push_back({last.x + (p.x - last.x) * (y - last.y) / (p.y - last.y), y});
+    }
+    kept.push_back({p.x, std::min(p.y, y)});
+    last = p;
+  }
+  return kept;
+}
+
+// A horizontal line across the chart.
+struct Level {
+  std::string_view name;
+  Bytes bytes;
+  std::string_view colour;
+  std::string_view dashes;
+  bool follows_timeline = false;
+};
+
+// The hard limit, and this much above it.
+std::optional<Bytes> above_limit(const Report& report, std::optional<Bytes> size) {
+  if (!report.limits.hard || !size || *size == Bytes{}) return std::nullopt;
+  return *report.limits.hard + *size;
+}
+
+bool limit_changed(const Timeline& timeline) {
+  const auto last = std::find_if(timeline.rbegin(), timeline.rend(), limit_in);
+  return std::any_of(timeline.begin(), timeline.end(), [&](const TimelineRow& row) {
+    return last != timeline.rend() && row.limit != last->limit;
+  });
+}
+
+// What lies far above the need would flatten it, so it is left out of view, unless it ended the job
+// or changed.
+Bytes highest_drawn(const Report& report, const Timeline& timeline) {
+  constexpr std::int64_t farthest_level = 4;
+  constexpr std::int64_t farthest_cache = 10;
+  const Limits& limits = report.limits;
+  const bool outer_killed = report.verdict == Verdict::outer_limit && limits.outer;
+  const auto need = highest_of(timeline, need_in);
+  const Bytes scale =
+      need > Bytes{} && !asked_too_little(report.verdict) ? need.value_or(Bytes{}) : unlimited;
+  Bytes highest = std::max({need, above_limit(report, report.memory.borrowed),
+                            outer_killed ? limits.outer->bytes : std::nullopt})
+                      .value_or(Bytes{});
+  const Bytes total = highest_of(timeline, total_in).value_or(Bytes{});
+  highest = std::max(highest, total <= scale * farthest_cache ? total : scale * 2);
+  const Bytes in_reach =
+      limit_changed(timeline) ? unlimited : std::max(scale * farthest_level, highest + highest / 2);
+  for (const auto level : {highest_of(timeline, limit_in), limits.requested, limits.soft, limits.hard}) {
+    if (level && *level <= in_reach) highest = std::max(highest, *level);
+  }
+  return highest;
+}
+
+Seconds last_moment(const Report& report, const Timeline& timeline) {
+  Seconds last =
+      std::max(report.job.wall.value_or(Seconds{}), timeline.empty() ? Seconds{} : timeline.back().at);
+  for (const Event& event : report.events) last = std::max(last, event.at);
+  return last;
+}
+
+// Drawn from the top down.
+class Sheet {
+ public:
+  Sheet(const Report& report, const Timeline& timeline)
+      : report_(report),
+        timeline_(timeline),
+        time_(time_axis(last_moment(report, timeline))),
+        memory_(memory_axis(highest_drawn(report, timeline))) {}
+
+  std::string draw() && {
+    heading();
+    top_ = y_ + 30;
+    bottom_ = top_ + chart_height;
+    area("cache", total_in, grey, light_grey);
+    area("need", need_in, blue, light_blue);
+    loan();
+    axes(memory_);
+    say_if_unmeasured();
+    levels();
+    event_marks();
+    y_ = bottom_ + 46;
+    legend();
+    for (const Panel& one : panels_of(report_, timeline_)) panel(one);
+    notes();
+    return fmt::format(
+        R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" role="img" )"
+        R"(font-family="Helvetica, Arial, sans-serif" font-size="13">)"
+        "\n<title>Memory of {2}</title>\n"
+        R"(<rect width="{0}" height="{1}" fill="#fff"/>)"
+        "\n{3}</svg>\n",
+        sheet_width, y_ + margin, markup_text(clip(command_line(report_.job), 80)), body_);
+  }
+
+ private:
+  [[nodiscard]] double x_of(double seconds) const { return left + seconds / time_.end * (right - left); }
+  [[nodiscard]] double y_of(double value, const Axis& axis) const {
+    return bottom_ - value / axis.end * (bottom_ - top_);
+  }
+  [[nodiscard]] double y_of(Bytes size) const { return y_of(static_cast<double>(size.count), memory_); }
+
+  template <typename... Args>
+  void element(fmt::format_string<Args...> markup, Args&&... args) {
+    body_.append(fmt::format(markup, std::forward<Args>(args)...)).append("\n");
+  }
+
+  void label(Point at, std::string_view text, std::string_view colour, std::string_view attributes = "") {
+    element(R"(<text x="{:.1f}" y="{:.1f}" fill="{}"{}>{}</text>)", at.x, at.y, colour, attributes,
+            markup_text(text));
+  }
+
+  void stroke(std::string_view role, std::string_view path, std::string_view colour, double width,
+              std::string_view dashes = "none") {
+    element(R"(<path class="{}" d="{}" fill="none" stroke="{}" stroke-width="{}" stroke-dasharray="{}" )"
+            R"(stroke-linejoin="round" stroke-linecap="round"/>)",
+            role, path, colour, width, dashes);
+  }
+
+  void prose(std::string_view text, std::string_view colour) {
+    for (const std::string& line : wrap(clip(text, 4 * columns), columns)) {
+      label({margin, y_ += line_height}, clip(line, columns), colour);
+    }
+  }
+
+  void heading() {
+    label({margin, y_ = 30}, clip(command_line(report_.job), 80), ink,
+          R"( font-size="16" font-weight="bold")");
+    y_ += 4;
+    prose(fmt::format("{}: {}", name(report_.verdict), report_.summary), ink);
+    prose(circumstances(report_.job), faint_ink);
+  }
+
+  void axes(const Axis& upright) {
+    for (const Axis::Tick& tick : upright.ticks) {
+      const double y = y_of(tick.value, upright);
+      element(R"(<path d="M{} {:.1f}H{}" stroke="#000" stroke-opacity="0.09"/>)", left, y, right);
+      label({left - 8, y + 4}, tick.label, faint_ink, R"( text-anchor="end")");
+    }
+    std::string frame = fmt::format("M{} {}V{}H{}", left, top_, bottom_, right);
+    for (const Axis::Tick& tick : time_.ticks) {
+      frame += fmt::format("M{:.1f} {}v5", x_of(tick.value), bottom_);
+      label({x_of(tick.value), bottom_ + 20}, tick.label, faint_ink, R"( text-anchor="middle")");
+    }
+    stroke("axes", frame, faint_ink, 1);
+  }
+
+  void say_if_unmeasured() {
+    if (!highest_of(timeline_, need_in)) {
+      label({(left + right) / 2, bottom_ - chart_height / 2}, "The timeline holds no measurement.", faint_ink,
+            R"( text-anchor="middle")");
+    }
+  }
+
+  // The stretches in which a series has values. A gap narrower than a pixel is closed.
+  [[nodiscard]] std::vector<std::vector<Point>> stretches(Series series, bool in_steps) const {
+    std::vector<std::vector<Point>> all;
+    bool broken = true;
+    for (const TimelineRow& row : timeline_) {
+      const double x = x_of(row.at.count());
+      if (in_steps && !broken) all.back().push_back({x, all.back().back().y});
+      const auto value = series(row);
+      if (value && broken && (all.empty() || x - all.back().back().x >= 1)) all.emplace_back();
+      if (value) all.back().push_back({x, std::max(y_of(*value), top_)});
+      broken = !value;
+    }
+    return all;
+  }
+
+  void area(std::string_view role, Series series, std::string_view edge, std::string_view fill) {
+    for (const auto& points : stretches(series, false)) {
+      const std::string path = path_through(points);
+      element(R"(<path d="{}V{}H{:.1f}Z" fill="{}"/>)", path, bottom_, points.front().x, fill);
+      stroke(role, path, edge, points.size() == 1 ? 5 : 1.5);
+    }
+  }
+
+  // The part of the need that lies above the job's own limit.
+  void loan() {
+    if (!above_limit(report_, report_.memory.borrowed)) return;
+    const double limit = y_of(report_.limits.hard.value_or(Bytes{}));
+    for (const auto& points : stretches(need_in, false)) {
+      element(R"(<path class="borrowed" d="{}V{:.1f}H{:.1f}Z" fill="{}"/>)",
+              path_through(no_lower_than(points, limit)), limit, points.front().x, light_red);
+    }
+  }
+
+  // The highest first.
+  [[nodiscard]] std::vector<Level> all_levels() const {
+    const Limits& limits = report_.limits;
+    std::vector<Level> all;
+    const auto add = [&](std::optional<Bytes> bytes, Level level) {
+      if (!bytes) return;
+      level.bytes = *bytes;
+      all.insert(
+          std::find_if(all.begin(), all.end(), [&](const Level& other) { return other.bytes < *bytes; }),
+          level);
+    };
+    const auto last = std::find_if(timeline_.rbegin(), timeline_.rend(), limit_in);
+    add(limits.outer ? limits.outer->bytes : std::nullopt, {"outer limit", {}, purple, "10 4 1 4"});
+    add(last == timeline_.rend() ? limits.hard : last->limit,
+        {"limit", {}, red, "none", limit_changed(timeline_)});
+    add(above_limit(report_, limits.borrow), {"loan up to", {}, red, "3 4"});
+    add(limits.requested, {"request", {}, green, "7 6"});
+    add(limits.soft, {"soft limit", {}, amber, "1 5"});
+    return all;
+  }
+
+  void levels() {
+    constexpr double spacing = 15;
+    const std::vector<Level> all = all_levels();
+    double label_y = top_ - spacing;
+    for (const Level& level : all) {
+      if (y_of(level.bytes) < top_) {
+        label({right + 8, label_y += spacing}, fmt::format("↑ {} {}", level.name, human(level.bytes)),
+              level.colour);
+        continue;
+      }
+      std::string path;
+      if (level.follows_timeline) {
+        for (const auto& points : stretches(limit_in, true)) path += path_through(points);
+      } else {
+        path = fmt::format("M{} {:.1f}H{}", left, y_of(level.bytes), right);
+      }
+      stroke(level.name, path, level.colour, 1.6, level.dashes);
+      label_y = std::max(label_y + spacing, y_of(level.bytes) + 4);
+      label({right + 8, label_y}, fmt::format("{} {}", level.name, human(level.bytes)), level.colour);
+    }
+  }
+
+  void event_marks() {
+    std::set<long> marked;
+    double number_x = 0;
+    for (std::size_t i = 0; i < report_.events.size(); ++i) {
+      const double x = x_of(report_.events[i].at.count());
+      if (marked.insert(std::lround(x)).second) {
+        stroke("event", fmt::format("M{:.1f} {}V{}", x, top_ - 4, bottom_), ink, 1, "2 4");
+      }
+      if (i >= numbered_events) continue;
+      // The numbers of events that come close together stand side by side.
+      const bool crowded = i > 0 && report_.events[i].at >= report_.events[i - 1].at && x < number_x + 17;
+      number_x = crowded ? number_x + 17 : x;
+      element(R"(<circle cx="{:.1f}" cy="{}" r="8" fill="{}"/>)", number_x, top_ - 12, ink);
+      label({number_x, top_ - 8}, std::to_string(i + 1), "#fff", R"( text-anchor="middle" font-size="11")");
+    }
+  }
+
+  void legend() {
+    const auto key = [&](double x, std::string_view text, std::string_view edge, std::string_view fill) {
+      element(R"(<rect x="{}" y="{}" width="16" height="11" stroke="{}" fill="{}"/>)", x, y_ - 10, edge,
+              fill);
+      label({x + 22, y_}, text, ink);
+    };
+    const auto need = need_of(report_);
+    key(left, need ? "need: " + in_words(*need) : "need", blue, light_blue);
+    if (const auto total = highest_of(timeline_, total_in)) {
+      key(left + 240,
+          "file cache on top of it, which the kernel can take back" +
+              (y_of(*total) < top_ ? "; up to " + human(*total) : ""),
+          grey, light_grey);
+    }
+    if (const Bytes borrowed = report_.memory.borrowed.value_or(Bytes{}); borrowed > Bytes{}) {
+      y_ += line_height;
+      key(left, "borrowed: " + human(borrowed), red, light_red);
+    }
+    y_ += 8;
+  }
+
+  void panel(const Panel& panel) {
+    label({left, y_ += line_height + 6}, panel.title, ink, R"( font-weight="bold")");
+    top_ = y_ + 10;
+    bottom_ = top_ + panel_height;
+    axes(panel.axis);
+    for (std::size_t i = 0; i < panel.lines.size(); ++i) {
+      const auto& [name, values] = panel.lines[i];
+      std::vector<Point> points;
+      points.reserve(values.size());
+      for (const auto& [at, value] : values) points.push_back({x_of(at.count()), y_of(value, panel.axis)});
+      const std::string_view colour = i == 0 ? blue : amber;
+      stroke(name, path_through(points), colour, points.size() == 1 ? 5 : 1.5, i == 0 ? "none" : "5 3");
+      if (panel.lines.size() == 1) continue;
+      label({right + 8, top_ + line_height * static_cast<double>(i + 1)},
+            fmt::format("{} {}", i == 0 ? "——" : "- - -", name), colour);
+    }
+    if (panel.limit) {
+      const double y = y_of(*panel.limit, panel.axis);
+      stroke("process limit", fmt::format("M{} {:.1f}H{}", left, y, right), red, 1.6);
+      label({right + 8, y + 4}, fmt::format("limit {}", *panel.limit), red);
+    }
+    y_ = bottom_ + 28;
+  }
+
+  void notes() {
+    const auto& events = report_.events;
+    for (std::size_t i = 0; i < std::min(events.size(), numbered_events); ++i) {
+      prose(fmt::format("{}. {} at {}{}{}", i + 1, events[i].name, duration(events[i].at),
+                        events[i].detail.empty() ? "" : ": ", events[i].detail),
+            ink);
+    }
+    if (events.size() > numbered_events) {
+      prose(fmt::format("And {} without a number.", count_of(events.size() - numbered_events, "event")), ink);
+    }
+    if (report_.advice) prose("Advice: " + report_.advice->text, ink);
+  }
+
+  const Report& report_;
+  const Timeline& timeline_;
+  Axis time_;
+  Axis memory_;
+  std::string body_;
+  double y_ = 0;    // The baseline of the last line of text.
+  double top_ = 0;  // Of the chart that is being drawn.
+  double bottom_ = 0;
+};
+
+}  // namespace
+
+std::string plot(const Report& report, const Timeline& timeline) { return Sheet(report, timeline).draw(); }
+
+}  // namespace cgleash::inspect

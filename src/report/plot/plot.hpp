@@ -1,0 +1,13 @@
+// One job's memory over time, as a self-contained SVG.
+#pragma once
+
+#include <string>
+
+#include "cgleash/report.hpp"
+#include "report/read/timeline.hpp"
+
+namespace cgleash::inspect {
+
+std::string plot(const Report& report, const Timeline& timeline);
+
+}  // namespace cgleash::inspect

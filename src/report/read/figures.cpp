@@ -1,0 +1,164 @@
+#include "report/read/figures.hpp"
+
+#include <array>
+#include <cmath>
+#include <ctime>
+#include <unordered_map>
+
+#include "cgleash/text.hpp"
+#include "report/read/input.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool take_one_of(std::string_view& text, std::string_view characters) {
+  if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+// -1 unless the text starts with so many digits.
+int take_digits(std::string_view& text, std::size_t count) {
+  int value = 0;
+  for (; count > 0; --count, text.remove_prefix(1)) {
+    if (text.empty() || !is_digit(text.front())) return -1;
+    value = value * 10 + (text.front() - '0');
+  }
+  return value;
+}
+
+std::string_view take_figure(std::string_view& text) {
+  const auto end =
+      std::find_if_not(text.begin(), text.end(), [](char c) { return is_digit(c) || c == '.' || c == ','; });
+  const std::string_view figure(text.begin(), end);
+  text.remove_prefix(figure.size());
+  return figure;
+}
+
+std::optional<Seconds> if_sane(double seconds) {
+  if (!(seconds >= 0 && seconds <= longest_time.count())) return std::nullopt;
+  return Seconds(std::round(seconds * 1e6) / 1e6);  // So that 58300 ms and 58.3 s are the same.
+}
+
+// How far the local clock is ahead of UTC when it shows this time.
+Seconds local_lead(Seconds shown) {
+  // mktime() looks at the time zone's file on each call. Clocks are changed on the half hour at the finest.
+  static std::unordered_map<std::time_t, Seconds> known;
+  const std::time_t half_hour = static_cast<std::time_t>(shown.count()) / 1800 * 1800;
+  const auto [place, is_new] = known.try_emplace(half_hour);
+  if (is_new) {
+    std::tm parts{};
+    gmtime_r(&half_hour, &parts);
+    parts.tm_isdst = -1;
+    place->second = Seconds(half_hour - std::mktime(&parts));
+  }
+  return place->second;
+}
+
+// "08:00" or "08:00:05.120".
+std::optional<Seconds> take_time_of_day(std::string_view& text) {
+  const int hours = take_digits(text, text.find(':') == 1 ? 1 : 2);
+  const int minutes = take_one_of(text, ":") ? take_digits(text, 2) : -1;
+  const double seconds = take_one_of(text, ":") ? to_number(take_figure(text)).value_or(-1) : 0;
+  if (hours < 0 || hours > 23 || minutes < 0 || minutes > 59 || seconds < 0 || seconds >= 61) return {};
+  return Seconds(hours * 3600 + minutes * 60 + seconds);
+}
+
+// "Z", "+01:00" or "-0500".
+std::optional<Seconds> zone_lead(std::string_view text) {
+  if (text == "Z" || text == "z") return Seconds{};
+  const int sign = text.starts_with('-') ? -1 : 1;
+  const int hours = take_one_of(text, "+-") ? take_digits(text, 2) : -1;
+  take_one_of(text, ":");
+  const int minutes = take_digits(text, 2);
+  if (hours < 0 || minutes < 0 || !text.empty()) return std::nullopt;
+  return Seconds(sign * (hours * 3600 + minutes * 60));
+}
+
+}  // namespace
+
+std::optional<double> read_number(std::string_view text) {
+  auto number = to_number(text);
+  if (const auto comma = number ? std::string_view::npos : text.find(','); comma != std::string_view::npos) {
+    if (text.size() - comma == 4 && !text.starts_with('0')) return std::nullopt;
+    number = to_number(std::string(text).replace(comma, 1, "."));
+  }
+  return number >= 0 && std::isfinite(number.value_or(0)) ? number : std::nullopt;
+}
+
+std::optional<Bytes> read_size(std::string_view text, Bytes plain_unit) {
+  auto unit = static_cast<double>(plain_unit.count);
+  const auto drop_last = [&](char letter) {
+    const bool found = !text.empty() && (text.back() == letter || text.back() == letter - 'a' + 'A');
+    text.remove_suffix(found ? 1 : 0);
+    return found;
+  };
+  if (drop_last('b')) unit = 1;
+  drop_last('i');
+  double power = 1;
+  for (const char letter : {'k', 'm', 'g', 't', 'p'}) {
+    power *= 1024;
+    if (!drop_last(letter)) continue;
+    unit = power;
+    break;
+  }
+  const double bytes = read_number(trim(text)).value_or(-1) * unit;
+  if (bytes < 0 || bytes >= static_cast<double>(unlimited.count)) return std::nullopt;
+  return Bytes{std::llround(bytes)};
+}
+
+std::optional<Seconds> read_clock_time(std::string_view text) {
+  double days = 0;
+  if (const auto dash = text.find('-'); dash != std::string_view::npos) {
+    days = to_number(text.substr(0, dash)).value_or(-1);
+    text.remove_prefix(dash + 1);
+  }
+  double seconds = 0;
+  int parts = 0;
+  do {
+    const auto part = to_number(take_figure(text));
+    if (!part || ++parts > 3) return std::nullopt;
+    seconds = seconds * 60 + *part;
+  } while (take_one_of(text, ":"));
+  return text.empty() && days >= 0 ? if_sane(days * 86400 + seconds) : std::nullopt;
+}
+
+std::optional<Seconds> read_duration(std::string_view text, Seconds plain_unit) {
+  if (const auto plain = read_number(text)) return if_sane(*plain * plain_unit.count());
+  constexpr auto units = std::to_array<std::pair<std::string_view, double>>(
+      {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}, {"w", 7 * 86400}});
+  double seconds = 0;
+  do {
+    const auto count = read_number(take_figure(text));
+    text = trim(text);
+    const auto* unit = std::ranges::find_if(
+        units, [&](const auto& one) { return same_letters(text.substr(0, one.first.size()), one.first); });
+    if (!count || unit == units.end()) return std::nullopt;
+    seconds += *count * unit->second;
+    text = trim(text.substr(unit->first.size()));
+  } while (!text.empty());
+  return if_sane(seconds);
+}
+
+std::optional<Moment> read_date(std::string_view text) {
+  const int year = take_digits(text, 4);
+  const int month = take_one_of(text, "-/") ? take_digits(text, 2) : -1;
+  const int day = take_one_of(text, "-/") ? take_digits(text, 2) : -1;
+  if (year < 1970 || year > 2200 || month < 0 || day < 0) return std::nullopt;
+  const auto date = std::chrono::year(year) / month / day;
+  const auto time = take_one_of(text, "Tt ") ? take_time_of_day(text) : Seconds{};
+  if (!date.ok() || !time) return std::nullopt;
+  const Seconds shown = std::chrono::sys_days(date).time_since_epoch() + *time;
+  const auto lead = text.empty() ? local_lead(shown) : zone_lead(text);
+  return lead ? std::optional(shown - *lead) : std::nullopt;
+}
+
+std::optional<Moment> read_moment(std::string_view text, Seconds plain_unit) {
+  if (const auto date = read_date(text)) return date;
+  const double seconds = read_number(text).value_or(0) * plain_unit.count();
+  return seconds >= earliest_moment.count() ? if_sane(seconds) : std::nullopt;
+}
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,42 @@
+// A file of any length, a line at a time. Failures give the cause; the caller names the file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cgleash/files.hpp"
+#include "cgleash/units.hpp"
+
+namespace cgleash::inspect {
+
+constexpr Bytes line_size_limit = mebibytes(16);
+
+// A line may end in LF, CRLF or CR. A byte-order mark before it is dropped.
+class Lines {
+ public:
+  static Lines of_file(const std::string& path);  // "-" is standard input.
+  static Lines of_text(std::string_view text);
+
+  // The line is valid until the next call.
+  std::optional<std::string_view> next();
+
+  // Makes next() give its last line again.
+  void put_back();
+
+  // Of the last line, from 1.
+  [[nodiscard]] std::size_t number() const { return number_; }
+
+ private:
+  bool fill();
+  void append(std::string_view bytes);
+
+  Fd file_;
+  std::string buffer_;
+  std::size_t last_ = 0;  // Where the last line starts.
+  std::size_t unread_ = 0;
+  std::size_t number_ = 0;
+  bool after_cr_ = false;
+};
+
+}  // namespace cgleash::inspect

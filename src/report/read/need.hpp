@@ -1,0 +1,25 @@
+// What a report proves about the memory that its job needs.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cgleash/report.hpp"
+
+namespace cgleash::inspect {
+
+struct Need {
+  Bytes bytes;
+  NeedIs is = NeedIs::exact;
+
+  friend bool operator==(const Need&, const Need&) = default;
+};
+
+// A job that was ended at its limit needs more than that limit, whatever was sampled.
+// One that was cut short, or still runs, needs at least what was seen.
+std::optional<Need> need_of(const Report& report);
+
+// "40 MiB", "40 MiB, sampled", "at least 40 MiB", "more than 64 MiB".
+std::string in_words(Need need);
+
+}  // namespace cgleash::inspect

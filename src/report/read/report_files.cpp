@@ -1,0 +1,109 @@
+#include "report/read/report_files.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "cgleash/text.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Timelines, and what cgleash-report itself writes.
+bool is_passed_over(std::string_view path) {
+  const auto dot = path.rfind('.');
+  return dot != std::string_view::npos && has_word(".csv .svg .html .prom", lowercase(path.substr(dot)));
+}
+
+// Knows a file again under another spelling of its path, or behind a link.
+class SeenFiles {
+ public:
+  // What cannot be reached counts as new, so that reading it names the cause.
+  bool is_new(const std::string& path) {
+    struct stat file {};
+    return stat(path.c_str(), &file) != 0 || seen_.emplace(file.st_dev, file.st_ino).second;
+  }
+
+ private:
+  std::set<std::pair<dev_t, ino_t>> seen_;
+};
+
+// Adds the files of one folder, and returns its folders.
+std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
+  std::vector<fs::path> below;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    const std::string& path = entry->path().native();
+    if (path[path.rfind('/') + 1] == '.') continue;
+    std::error_code unreachable;
+    if (entry->is_directory(unreachable)) {
+      below.push_back(entry->path());
+    } else if (!is_passed_over(path) && (entry->is_regular_file(unreachable) || unreachable)) {
+      // A pipe would block. A broken link is kept, so that reading it names it.
+      found.paths.push_back(path);
+    }
+  }
+  if (error) {
+    found.problems.push_back(
+        fmt::format("cannot read the folder {}: {}.", in_quotes(folder.native()), error.message()));
+  }
+  return below;
+}
+
+}  // namespace
+
+bool has_csv_name(std::string_view path) { return lowercase(path).ends_with(".csv"); }
+
+bool is_private(const std::string& path) {
+  struct stat file {};
+  return stat(path.c_str(), &file) == 0 && file.st_uid != geteuid() && access(path.c_str(), R_OK) != 0;
+}
+
+std::string folder_name(const std::string& path) { return (fs::path(path) / "").parent_path().filename(); }
+
+ReportFiles list_reports(const std::string& folder) {
+  ReportFiles found;
+  search(folder, found);
+  std::sort(found.paths.begin(), found.paths.end());
+  return found;
+}
+
+ReportFiles find_reports(const std::vector<std::string>& paths, bool (*sets_aside)(std::string_view)) {
+  ReportFiles found;
+  std::vector<fs::path> folders;
+  std::error_code unreachable;
+  for (const std::string& path : paths) {
+    if (fs::is_directory(path, unreachable)) {
+      folders.emplace_back(path);
+    } else {
+      found.paths.push_back(path);
+    }
+  }
+
+  // A link may lead to a folder again, or back up.
+  SeenFiles seen;
+  for (std::size_t i = 0; i < folders.size(); ++i) {
+    if (!seen.is_new(folders[i])) continue;
+    if (sets_aside != nullptr && sets_aside(folder_name(folders[i]))) {
+      found.set_aside.push_back(folders[i]);
+      continue;
+    }
+    for (fs::path& folder : search(std::exchange(folders[i], {}), found)) {
+      folders.push_back(std::move(folder));
+    }
+  }
+
+  std::sort(found.paths.begin(), found.paths.end());
+  found.paths.erase(std::unique(found.paths.begin(), found.paths.end()), found.paths.end());
+  std::erase_if(found.paths, [&](const std::string& path) { return path != "-" && !seen.is_new(path); });
+  return found;
+}
+
+}  // namespace cgleash::inspect

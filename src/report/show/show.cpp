@@ -1,0 +1,197 @@
+#include "report/show/show.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "report/read/need.hpp"
+#include "report/text/job_text.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+constexpr std::size_t bar_cells = 40;
+
+Colour colour_of(const Report& report) {
+  if (asked_too_little(report.verdict) || killed_from_outside(report.verdict) ||
+      met_other_limit(report.verdict)) {
+    return Colour::red;
+  }
+  return report.verdict == Verdict::exited && report.job.exit_code == 0 ? Colour::green : Colour::yellow;
+}
+
+double share(Bytes part, Bytes whole) { return whole.count == 0 ? 0 : ratio(part, whole); }
+
+std::string bar(Bytes start, Bytes size, Bytes longest) {
+  const auto first = static_cast<std::size_t>(share(start, longest) * bar_cells);
+  const auto end = static_cast<std::size_t>(std::ceil(share(start + size, longest) * bar_cells));
+  std::string cells;
+  for (std::size_t i = 0; i < bar_cells; ++i) cells += size > Bytes{} && i >= first && i < end ? "█" : "·";
+  return cells;
+}
+
+std::string bars(const Report& report) {
+  struct Bar {
+    std::string label;
+    std::optional<Bytes> size;
+    std::string text;
+    Bytes start;
+  };
+  const Limits& limits = report.limits;
+  const auto need = need_of(report);
+  std::vector<Bar> all{{"need", std::nullopt, "not measured"}};
+  if (need) all.front() = {"need", need->bytes, in_words(*need)};
+  const auto add = [&](const char* label, std::optional<Bytes> size, std::string_view note = "") {
+    if (size) all.push_back({label, size, human(*size).append(note)});
+  };
+  // Every program maps a few MiB of its own code.
+  if (report.memory.mapped > mebibytes(16)) add("mapped", report.memory.mapped, " of files");
+  add("peak", report.memory.peak, " with cache");
+  add("request", limits.requested);
+  add("soft limit", limits.soft);
+  add("limit", limits.hard);
+  if (!limits.hard) all.push_back({"limit", std::nullopt, "none"});
+  if (limits.borrow > Bytes{}) {
+    const auto borrowed = report.memory.borrowed;
+    all.push_back(
+        {"borrowed", borrowed,
+         fmt::format("{} of up to {}", borrowed ? human(*borrowed) : "not measured,", human(*limits.borrow)),
+         limits.hard.value_or(Bytes{})});
+  }
+  // An outer limit that played no part is often so large that it would flatten the other bars.
+  if (report.verdict == Verdict::outer_limit && limits.outer) add("outer limit", limits.outer->bytes);
+
+  Bytes longest;
+  for (const Bar& one : all) longest = std::max(longest, one.start + one.size.value_or(Bytes{}));
+  std::vector<Row> rows;
+  rows.reserve(all.size());
+  for (const Bar& one : all) {
+    rows.push_back(one.size ? Row{one.label, bar(one.start, *one.size, longest), one.text}
+                            : Row{one.label, one.text});
+  }
+  return table(rows, "<<<", "  ");
+}
+
+std::string other_figures(const Report& report) {
+  const JobFacts& job = report.job;
+  const Limits& limits = report.limits;
+  std::vector<Row> rows;
+  const auto add = [&](const char* label, const std::string& used, const std::string& limit = "") {
+    if (used.empty() && limit.empty()) return;
+    rows.push_back(
+        {label, (used.empty() ? "not measured" : used) + (limit.empty() ? "" : "; the limit is " + limit)});
+  };
+  const auto time = [](std::optional<Seconds> seconds) { return seconds ? duration(*seconds) : ""; };
+  const auto count = [](std::optional<int> number) { return number ? std::to_string(*number) : ""; };
+  std::string cpu;
+  if (job.user_cpu && job.system_cpu) {
+    cpu = fmt::format("{} ({} user, {} system)", duration(*job.user_cpu + *job.system_cpu),
+                      time(job.user_cpu), time(job.system_cpu));
+  }
+  std::string most = count(job.most_processes);
+  if (job.most_processes) {
+    most = (job.most_processes_exact == true ? "" : "at least ") + most + " at once, with threads";
+  }
+  add("time", time(job.wall), time(limits.wall));
+  add("CPU time", cpu, time(limits.cpu));
+  add("processes", most, count(limits.processes));
+  add("read", job.read ? human(*job.read) + " from storage" : "");
+  add("written", job.written ? human(*job.written) + " to storage" : "");
+  return table(rows, "<<", "  ");
+}
+
+std::string history(const Timeline& timeline) {
+  const auto highest = highest_of(timeline, need_in);
+  if (!highest) return "";
+  return fmt::format("  {}\n  0 to {}, up to {}\n", sparkline(timeline, 60), duration(timeline.back().at),
+                     human(*highest));
+}
+
+std::string processes(const Report& report) {
+  std::vector<Row> rows;
+  for (const ProcessSize& process : report.memory.largest_processes) {
+    rows.push_back({human(process.bytes), clip(process.name, 48), fmt::format("pid {}", process.pid)});
+  }
+  return table(rows, "><<", "  ");
+}
+
+std::string events(const Report& report) {
+  std::string text;
+  for (const Event& event : report.events) {
+    text += paragraph(event.name + (event.detail.empty() ? "" : ": ") + event.detail,
+                      fmt::format("  {:>11}  ", duration(event.at)));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string sparkline(const Timeline& timeline, std::size_t cells) {
+  const auto highest = highest_of(timeline, need_in);
+  if (!highest) return "";
+  const Seconds end = timeline.back().at;
+  const auto position = [&](Seconds at) {
+    return end > Seconds{} ? at / end * static_cast<double>(cells) : 0;
+  };
+  const auto cell_at = [&](double place) { return std::min(static_cast<std::size_t>(place), cells - 1); };
+
+  std::vector<double> heights(cells, -1);
+  const auto raise = [&](std::size_t cell, double height) {
+    heights[cell] = std::max(heights[cell], height);
+  };
+  for (std::size_t i = 0; i < timeline.size(); ++i) {
+    const TimelineRow& row = timeline[i];
+    if (!row.need) continue;
+    const double x = position(row.at);
+    const double y = share(*row.need, *highest);
+    raise(cell_at(x), y);
+    const TimelineRow& last = timeline[i == 0 ? 0 : i - 1];
+    if (!last.need) continue;
+    // The straight line from the last row counts on both sides of each border that it crosses.
+    const double last_x = position(last.at);
+    const double last_y = share(*last.need, *highest);
+    for (std::size_t border = cell_at(last_x) + 1; border <= cell_at(x); ++border) {
+      const double crossing = last_y + (y - last_y) * (static_cast<double>(border) - last_x) / (x - last_x);
+      raise(border - 1, crossing);
+      raise(border, crossing);
+    }
+  }
+
+  constexpr std::array<std::string_view, 8> blocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string line;
+  for (const double height : heights) {
+    line +=
+        height < -0.5 ? " " : blocks.at(static_cast<std::size_t>(std::lround(height * (blocks.size() - 1))));
+  }
+  return line;
+}
+
+std::string show(const Report& report, const Timeline& timeline, Palette palette) {
+  // On one line, so that it can be searched for and pasted.
+  std::string text =
+      palette.paint(colour_of(report), name(report.verdict)) + ": " + clip(report.summary, 2000) + "\n";
+  const auto section = [&](std::string_view title, const std::string& body) {
+    if (!body.empty()) text.append("\n").append(palette.paint(Colour::bold, title)).append("\n").append(body);
+  };
+
+  std::string job;
+  for (const std::string& line : {clip(command_line(report.job), 600), circumstances(report.job)}) {
+    if (!line.empty()) job += paragraph(line, "  ");
+  }
+  std::string warnings;
+  for (const std::string& warning : report.warnings) warnings += paragraph(warning, "  - ");
+
+  section("Job", job);
+  section(fmt::format("Memory (enforcement: {})", name(report.limits.enforcement)), bars(report));
+  section("Need over time", history(timeline));
+  section("Largest processes", processes(report));
+  section("Beside memory", other_figures(report));
+  section("Events", events(report));
+  section("Warnings", warnings);
+  section("Advice", report.advice ? paragraph(report.advice->text, "  ") : "");
+  return text;
+}
+
+}  // namespace cgleash::inspect

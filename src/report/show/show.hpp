@@ -1,0 +1,20 @@
+// One report, for a terminal.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "cgleash/report.hpp"
+#include "report/read/timeline.hpp"
+#include "report/text/layout.hpp"
+
+namespace cgleash::inspect {
+
+// The timeline may be empty.
+std::string show(const Report& report, const Timeline& timeline, Palette palette);
+
+// The highest need in each of `cells` equal stretches of time, scaled to the highest of all,
+// and blank where none was measured. Empty if none was at all.
+std::string sparkline(const Timeline& timeline, std::size_t cells);
+
+}  // namespace cgleash::inspect

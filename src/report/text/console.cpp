@@ -1,0 +1,37 @@
+#include "report/text/console.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "cgleash/files.hpp"
+#include "cgleash/text.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool takes_escapes(int fd) { return isatty(fd) == 1 && environment("TERM") != "dumb"; }
+
+}  // namespace
+
+Palette palette() { return {takes_escapes(STDOUT_FILENO) && environment("NO_COLOR").empty()}; }
+
+void complain(std::string_view text) {
+  write_all(STDERR_FILENO, "cgleash-report: " + printable(text) + "\n");
+}
+
+void Progress::show(std::string_view text) {
+  erase();
+  shown_ = takes_escapes(STDERR_FILENO) && write_all(STDERR_FILENO, "\r" + std::string(text));
+}
+
+void Progress::erase() {
+  if (std::exchange(shown_, false)) write_all(STDERR_FILENO, "\r\033[K");
+}
+
+}  // namespace cgleash::inspect

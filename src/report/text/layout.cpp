@@ -1,0 +1,107 @@
+#include "report/text/layout.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cgleash/text.hpp"
+
+namespace cgleash::inspect {
+
+std::size_t width_of(std::string_view text) {
+  // fmt knows which characters are wide, and shows that only by how much it pads.
+  const std::size_t room = 2 * text.size() + 1;
+  return room - (fmt::formatted_size("{:<{}}", text, room) - text.size());
+}
+
+std::string clip(std::string_view text, std::size_t most) {
+  // No character takes more than 4 bytes, so what lies past this cannot show.
+  std::string shown = printable(text.substr(0, 4 * (most + 2)));
+  if (width_of(shown) <= most) return shown;
+  constexpr std::string_view more = "...";
+  std::size_t kept = 0;
+  for (std::size_t end = 1, width = more.size(); end < shown.size(); ++end) {
+    if (continues_character(shown[end])) continue;
+    width += width_of(std::string_view(shown).substr(kept, end - kept));
+    if (width > most) break;
+    kept = end;
+  }
+  return shown.erase(kept).append(more);
+}
+
+std::string fold_blanks(std::string_view text) {
+  std::string line;
+  for (const char c : trim(text)) {
+    const bool blank = c == ' ' || c == '\t' || c == '\n';
+    if (!blank || !line.ends_with(' ')) line += blank ? ' ' : c;
+  }
+  return line;
+}
+
+std::vector<std::string> wrap(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  std::size_t used = 0;
+  for (const std::string_view word : split(text, " ")) {
+    const std::size_t needed = width_of(word);
+    if (lines.empty() || used + 1 + needed > width) {
+      lines.emplace_back(word);
+      used = needed;
+    } else {
+      lines.back().append(" ").append(word);
+      used += 1 + needed;
+    }
+  }
+  return lines;
+}
+
+std::string paragraph(std::string_view text, std::string_view lead) {
+  const std::string next_line = '\n' + std::string(lead.size(), ' ');
+  return fmt::format("{}{}\n", lead, fmt::join(wrap(printable(text), page_width - lead.size()), next_line));
+}
+
+std::string table(const std::vector<Row>& rows, std::string_view alignment, std::string_view indent) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths.at(i) = std::max(widths.at(i), width_of(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line(indent);
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - width_of(row[i]), ' ');
+      line.append(alignment[i] == '>' ? padding + row[i] : row[i] + padding).append("  ");
+    }
+    text.append(line, 0, line.find_last_not_of(' ') + 1).append("\n");
+  }
+  return text;
+}
+
+std::string with_commas(std::size_t count) {
+  return count < 1000 ? std::to_string(count)
+                      : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
+}
+
+std::string markup_text(std::string_view text) {
+  std::string escaped;
+  for (const char c : printable(text)) {
+    switch (c) {
+      case '&': escaped += "&amp;"; break;
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      default: escaped += c;
+    }
+  }
+  return escaped;
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+std::string Palette::paint(Colour colour, std::string_view text) const {
+  return enabled ? fmt::format("\033[{}m{}\033[0m", static_cast<int>(colour), text) : std::string(text);
+}
+
+}  // namespace cgleash::inspect

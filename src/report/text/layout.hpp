@@ -1,0 +1,50 @@
+// Fitting text onto a page. Text from outside goes through printable() or clip() first.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cgleash/units.hpp"
+
+namespace cgleash::inspect {
+
+constexpr std::size_t page_width = 80;
+
+// The terminal columns that the text takes.
+std::size_t width_of(std::string_view text);
+
+// Printable, and ended with "..." if it was longer than `most` columns.
+std::string clip(std::string_view text, std::size_t most);
+
+// Trimmed, with one space for each run of blanks and line ends.
+std::string fold_blanks(std::string_view text);
+
+// Breaks at spaces only, so a long word makes a long line.
+std::vector<std::string> wrap(std::string_view text, std::size_t width);
+
+// Printable and wrapped to the page, with `lead` before the first line and the others aligned under it.
+std::string paragraph(std::string_view text, std::string_view lead = "");
+
+// Aligned columns. `alignment` has '<' or '>' for each.
+using Row = std::vector<std::string>;
+std::string table(const std::vector<Row>& rows, std::string_view alignment, std::string_view indent = "");
+
+// "1,234,567".
+std::string with_commas(std::size_t count);
+
+// Printable, and safe between the tags of SVG or HTML.
+std::string markup_text(std::string_view text);
+
+// "1 job", "2,000 jobs".
+std::string count_of(std::size_t count, std::string_view noun);
+
+enum class Colour { bold = 1, red = 31, green = 32, yellow = 33 };
+
+struct Palette {
+  bool enabled = false;
+  [[nodiscard]] std::string paint(Colour colour, std::string_view text) const;
+};
+
+}  // namespace cgleash::inspect

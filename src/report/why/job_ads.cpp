@@ -1,0 +1,141 @@
+#include "report/why/job_ads.hpp"
+
+#include <algorithm>
+#include <sstream>
+#include <utility>
+
+#include "cgleash/text.hpp"
+#include "report/read/input.hpp"
+#include "report/read/json_walk.hpp"
+#include "report/text/layout.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr std::string_view blanks = " \t\n";
+
+std::string_view skipping(std::string_view text, std::string_view skipped) {
+  return text.substr(std::min(text.find_first_not_of(skipped), text.size()));
+}
+
+bool starts_with_one_of(std::string_view text, std::string_view characters) {
+  return !text.empty() && characters.find(text.front()) != npos;
+}
+
+// Removes "Name =" and the blanks after it, and returns the name. If the text starts otherwise, it stays.
+std::string_view take_name(std::string_view& text) {
+  const auto end = std::find_if_not(text.begin(), text.end(), [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+  });
+  const std::string_view name(text.begin(), end);
+  if (name.empty()) return {};
+  const auto rest = skipping(text.substr(name.size()), blanks);
+  if (!rest.starts_with('=') || starts_with_one_of(rest.substr(1), "=?!")) return {};
+  text = skipping(rest.substr(1), blanks);
+  return name;
+}
+
+// Removes a value up to the end of its line, and of those that `goes_on` takes for its continuation.
+template <typename Test>
+std::string_view take_lines(std::string_view& text, Test goes_on) {
+  std::size_t end = text.find_first_of(";\n");
+  for (std::size_t start = 0; end != npos && text[end] == '\n'; end = text.find_first_of(";\n", start)) {
+    auto next = skipping(text.substr(end + 1), " \t");
+    if (!goes_on(trim(text.substr(start, end - start)), next) || !take_name(next).empty()) break;
+    start = end + 1;
+  }
+  const auto value = text.substr(0, end);
+  text.remove_prefix(value.size());
+  return value;
+}
+
+std::string take_string(std::string_view& text) {
+  const std::size_t end = closing_quote(text);
+  // A quote with more after it opens the next string: this one lost its end.
+  if (end != npos && starts_with_one_of(skipping(text.substr(end + 1), " \t"), "\n;]")) {
+    return std::string(std::exchange(text, text.substr(end + 1)).substr(0, end + 1));
+  }
+  return string_literal(
+      take_lines(text, [](auto, std::string_view next) { return !next.starts_with('\n'); }).substr(1));
+}
+
+std::string take_expression(std::string_view& text) {
+  std::ptrdiff_t open = 0;
+  const auto value = take_lines(text, [&](std::string_view line, std::string_view next) {
+    constexpr std::string_view operators = "*+/?:&|";
+    open += std::count(line.begin(), line.end(), '(') - std::count(line.begin(), line.end(), ')');
+    if (next.starts_with("***") || next.starts_with('\n')) return false;
+    return open > 0 || (!line.empty() && operators.find(line.back()) != npos) ||
+           starts_with_one_of(next, operators);
+  });
+  return fold_blanks(value.substr(0, value.find_last_not_of(" ]") + 1));
+}
+
+void read_long_form(std::string_view text, AdSplitter& ads) {
+  while (!(text = skipping(text, " \t[")).empty()) {
+    if (text.starts_with('\n')) {
+      ads.end_block();
+    } else if (text.starts_with("*** ")) {
+      // The history file's banner ends an ad. It repeats some attributes, and may have been wrapped.
+      const auto last_field = text.substr(0, 200).find("CompletionDate");
+      if (last_field != npos) {
+        ads.end_ad();
+        text.remove_prefix(last_field);
+      }
+    } else if (const auto name = take_name(text); !name.empty()) {
+      ads.add(name, text.starts_with('"') ? take_string(text) : take_expression(text));
+    }
+    // "condor_q -long:new" parts attributes with semicolons.
+    const auto end = text.find_first_of(";\n");
+    if (end == npos) break;
+    const bool semicolon = text[end] == ';';
+    text = skipping(text.substr(end + 1), " \t");
+    if (semicolon && text.starts_with('\n')) text.remove_prefix(1);
+  }
+}
+
+// Where the first line that opens an ad, or an array of ads, begins.
+std::size_t json_start(std::string_view text) {
+  for (auto rest = skipping(text, blanks); !rest.empty(); rest = skipping(rest, blanks)) {
+    const auto object = rest.starts_with('[') ? skipping(rest.substr(1), blanks) : rest;
+    if (object.starts_with('{') && skipping(object.substr(1), blanks).starts_with('"')) {
+      return text.size() - rest.size();
+    }
+    take_line(rest);
+  }
+  return npos;
+}
+
+void read_json_form(std::string_view text, AdSplitter& ads) {
+  // Wrapping puts line ends into strings, where JSON allows none.
+  std::string unwrapped(text);
+  std::replace(unwrapped.begin(), unwrapped.end(), '\n', ' ');
+  std::istringstream stream(std::move(unwrapped));
+  const JsonVisitor visit = [&](std::string_view path, const JsonValue& value) {
+    if (path.starts_with("[]")) path.remove_prefix(2);
+    if (path.empty()) return ads.end_ad();
+    ads.add_json(path, value);
+  };
+  for (std::size_t at = 0, skip = 0; skip != npos; skip = json_start(text.substr(at))) {
+    stream.seekg(static_cast<std::streamoff>(at + skip));
+    try {
+      walk_json(stream, visit);
+    } catch (const Failure& failure) {
+      throw Failure("{} Paste all of it, or only the hold message.", failure.what());
+    }
+    at = static_cast<std::size_t>(stream.tellg());
+  }
+}
+
+}  // namespace
+
+void find_job_ads(std::string_view text, const JobAdVisitor& visit) {
+  AdSplitter ads(visit);
+  const std::size_t json = json_start(text);
+  read_long_form(text.substr(0, json), ads);
+  if (json != npos) read_json_form(text.substr(json), ads);
+  ads.end_ad();
+}
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,129 @@
+#include "report/why/policy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "cgleash/text.hpp"
+#include "report/read/ad_values.hpp"
+
+namespace cgleash::inspect {
+namespace {
+
+using Subject = PolicyFinding::Subject;
+
+struct UsageAttribute {
+  std::string_view name;
+  Subject subject;
+  Bytes unit;
+};
+
+// A name stands before those that it starts with.
+constexpr auto usage_attributes = std::to_array<UsageAttribute>({
+    {"MemoryUsage", Subject::memory, mebibytes(1)},
+    {"ResidentSetSize_RAW", Subject::memory, kibibytes(1)},
+    {"ResidentSetSize", Subject::memory, kibibytes(1)},
+    {"ImageSize_RAW", Subject::virtual_size, kibibytes(1)},
+    {"ImageSize", Subject::virtual_size, kibibytes(1)},
+    {"DiskUsage_RAW", Subject::disk, kibibytes(1)},
+    {"DiskUsage", Subject::disk, kibibytes(1)},
+});
+
+bool mentions(std::string_view text, std::string_view word) {
+  return lowercase(text).find(lowercase(word)) != std::string::npos;
+}
+
+const UsageAttribute* usage_in(std::string_view text) {
+  const auto* found =
+      std::ranges::find_if(usage_attributes, [&](const auto& one) { return mentions(text, one.name); });
+  return found == usage_attributes.end() ? nullptr : found;
+}
+
+// Without the parentheses that belong to what stands around it.
+std::string_view balanced(std::string_view side) {
+  std::vector<std::size_t> open;
+  for (std::size_t i = 0; i < side.size(); ++i) {
+    if (side[i] == '(') open.push_back(i);
+    if (side[i] == ')' && open.empty()) return side.substr(0, i);
+    if (side[i] == ')') open.pop_back();
+  }
+  return open.empty() ? side : side.substr(open.back() + 1);
+}
+
+struct Comparison {
+  PolicyFinding finding;
+  std::optional<bool> holds;
+};
+
+// Nothing unless it sets a usage against a threshold.
+std::optional<Comparison> read_comparison(std::string_view clause, const Ad& ad) {
+  const auto sign = clause.find_first_of("<>");
+  if (sign == std::string_view::npos) return std::nullopt;
+  const bool or_equal = clause.substr(sign + 1).starts_with('=');
+  std::string_view more = balanced(clause.substr(0, sign));
+  std::string_view less = balanced(clause.substr(sign + (or_equal ? 2 : 1)));
+  if (clause[sign] == '<') std::swap(more, less);
+  const UsageAttribute* usage = usage_in(more);
+  if (usage == nullptr) return std::nullopt;
+
+  Comparison comparison{{usage->subject, std::string(usage->name), size_in(ad, usage->name, usage->unit)}};
+  const auto left = evaluate(ad, more);
+  const auto right = evaluate(ad, less);
+  if (left && right) comparison.holds = or_equal ? *left >= *right : *left > *right;
+  if (right > 0 && right < 1e12 && same_letters(trim(more), usage->name)) {
+    comparison.finding.allowed = std::min(share_of(usage->unit, *right), unlimited);
+  } else if (const auto used = comparison.finding.used; used && right > 0 && left >= right) {
+    comparison.finding.allowed = share_of(*used, *right / *left);
+  }
+  return comparison;
+}
+
+PolicyFinding examine_expression(std::string_view expression, const Ad& ad) {
+  std::vector<Comparison> comparisons;
+  for (const std::string_view clause : split(expression, "|&?:,")) {
+    if (auto comparison = read_comparison(clause, ad)) comparisons.push_back(std::move(*comparison));
+  }
+  const auto held = std::ranges::find(comparisons, std::optional(true), &Comparison::holds);
+  if (held != comparisons.end()) return held->finding;
+  const bool has_alternatives = expression.find("||") != std::string_view::npos;
+  if (has_alternatives) {
+    std::erase_if(comparisons, [](const Comparison& one) { return one.holds.has_value(); });
+  }
+  if (comparisons.empty()) {
+    return {has_alternatives || usage_in(expression) == nullptr ? Subject::unclear
+                                                                : usage_in(expression)->subject};
+  }
+  const PolicyFinding& first = comparisons.front().finding;
+  const bool agree =
+      std::ranges::all_of(comparisons, [&](const auto& one) { return one.finding.subject == first.subject; });
+  return agree ? first : PolicyFinding{Subject::unclear};
+}
+
+PolicyFinding examine_broken(std::string_view expression, const Ad& ad) {
+  const UsageAttribute* usage = usage_in(expression);
+  return {Subject::broken, usage != nullptr && !ad.expression(usage->name) ? std::string(usage->name) : ""};
+}
+
+}  // namespace
+
+PolicyFinding examine_policy(std::string_view reason, const Ad& ad) {
+  reason = reason.substr(0, 4000);
+  constexpr std::string_view opening = "expression '";
+  const std::string lower = lowercase(reason);
+  if (const auto start = lower.find(opening); start != std::string::npos) {
+    const auto rest = reason.substr(start + opening.size());
+    const auto expression = rest.substr(0, rest.rfind('\''));
+    const bool is_broken =
+        mentions(rest, "' evaluated to undefined") || mentions(rest, "' evaluated to error");
+    return is_broken ? examine_broken(expression, ad) : examine_expression(expression, ad);
+  }
+  if (mentions(reason, "disk")) {
+    return examine_expression("DiskUsage > RequestDisk || MemoryUsage > RequestMemory", ad);
+  }
+  if (mentions(reason, "virtual") || mentions(reason, "imagesize")) {
+    return {Subject::virtual_size, "ImageSize", size_in(ad, "ImageSize", kibibytes(1))};
+  }
+  return {Subject::memory, "MemoryUsage", size_in(ad, "MemoryUsage", mebibytes(1))};
+}
+
+}  // namespace cgleash::inspect

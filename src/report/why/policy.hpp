@@ -1,0 +1,32 @@
+// What an HTCondor policy expression objected to.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cgleash/ad.hpp"
+
+namespace cgleash::inspect {
+
+struct PolicyFinding {
+  enum class Subject {
+    memory,
+    virtual_size,
+    disk,
+    unclear,  // It tests several things, and the ad does not show which it was.
+    broken,   // It could not be evaluated.
+  };
+
+  Subject subject = Subject::memory;
+  std::string attribute;  // The one that is too high. For a broken expression, one that the ad lacks.
+  std::optional<Bytes> used;
+  std::optional<Bytes> allowed;
+
+  friend bool operator==(const PolicyFinding&, const PolicyFinding&) = default;
+};
+
+// The reason quotes the expression, or is free text.
+PolicyFinding examine_policy(std::string_view reason, const Ad& ad);
+
+}  // namespace cgleash::inspect

@@ -1,0 +1,45 @@
+#include "report/why/why.hpp"
+
+#include "cgleash/text.hpp"
+#include "report/why/diagnosis.hpp"
+#include "report/why/mail.hpp"
+#include "report/why/other_kills.hpp"
+
+namespace cgleash::inspect {
+
+std::string explain(std::string_view pasted, Palette palette) {
+  Explanations found;
+  std::string lines;
+  Holds holds;
+  try {
+    lines = unquote_mail(pasted);
+    holds = find_holds(lines);
+  } catch (const Failure& failure) {
+    throw Failure("cannot read the text: {}", failure.what());
+  }
+  for (const MemoryHold& hold : holds.memory) found.add(likeness(hold), "hold", hold.job, explain_hold(hold));
+
+  const Paste paste(lines);
+  find_slurm_kills(paste.whole(), lines, found);
+  find_lsf_kills(paste.whole(), found);
+  find_pbs_kills(paste.whole(), found);
+  find_grid_engine_kills(paste.whole(), found);
+  find_kernel_kills(paste.whole(), found);
+
+  const auto& others = holds.other_reasons;
+  if (found.empty() && !others.empty()) {
+    throw Failure("this hold is not about memory: {}", clip(others.front(), 400));
+  }
+  if (found.empty()) {
+    throw Failure(
+        "found no memory hold or kill in the text. Give the output of \"condor_q -l JOB\" or "
+        "\"condor_history -l JOB\", the whole message of HTCondor, Slurm, LSF, PBS or Grid Engine, "
+        "or the kernel's log.");
+  }
+  if (others.empty()) return found.render(palette);
+  return found.render(palette) + "\n" +
+         paragraph(fmt::format("Not about memory: {}, such as: {}", count_of(others.size(), "other hold"),
+                               clip(others.front(), 300)));
+}
+
+}  // namespace cgleash::inspect
