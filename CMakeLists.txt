@@ -24,6 +24,8 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(fmt 8.1 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
+# Its CMake package accepts only one major version, and 2.2 serves as well as 3.
+find_path(CXXOPTS_INCLUDE_DIR cxxopts.hpp REQUIRED)
 if(CGLEASH_SANITIZE)
   set(CGLEASH_STATIC OFF)
 endif()
@@ -31,6 +33,7 @@ if(CGLEASH_STATIC)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 endif()
 pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
+pkg_check_modules(capng REQUIRED IMPORTED_TARGET libcap-ng)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wformat=2
                     -Wimplicit-fallthrough -Wno-missing-field-initializers -ffunction-sections -fdata-sections

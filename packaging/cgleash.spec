@@ -10,6 +10,10 @@ License:        MIT
 Source0:        cgleash-%{version}.tgz
 BuildRequires:  cmake >= 3.20, gcc-c++, make, pkgconfig
 BuildRequires:  fmt-devel >= 8.1, inih-devel, json-devel >= 3.9, libcsv-devel
+BuildRequires:  cxxopts-devel >= 2.2, libcap-ng-devel
+%if %{with static}
+BuildRequires:  libcap-ng-static
+%endif
 
 %description
 cgleash starts a job in a delegated cgroup with hard and soft memory limits and
