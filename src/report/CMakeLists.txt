@@ -11,12 +11,11 @@ add_library(cgleash_report STATIC
             history/records.cpp history/rows.cpp history/sacct.cpp history/sources.cpp history/traces.cpp
             show/show.cpp
             plot/axis.cpp plot/panels.cpp plot/plot.cpp
-            fleet/actions.cpp fleet/hosts.cpp fleet/prometheus.cpp fleet/summary.cpp fleet/summary_output.cpp
-            fleet/wording.cpp
+            summary/actions.cpp summary/charts.cpp summary/hosts.cpp summary/page.cpp summary/prometheus.cpp
+            summary/summary.cpp summary/summary_output.cpp summary/wording.cpp
             advise/advise.cpp advise/choice.cpp advise/experience.cpp advise/formats.cpp advise/ladder.cpp
             advise/lesson.cpp advise/line.cpp advise/outlook.cpp advise/read_experience.cpp advise/reason.cpp
-            advise/replay.cpp advise/replay_output.cpp
-            page/charts.cpp page/page.cpp
+            replay/replay.cpp replay/replay_output.cpp
             why/diagnosis.cpp why/explanation.cpp why/grid_engine.cpp why/hold_messages.cpp why/holds.cpp
             why/job_ads.cpp why/kernel_log.cpp why/lsf.cpp why/mail.cpp why/passage.cpp why/pbs.cpp why/policy.cpp
             why/policy_diagnosis.cpp why/slurm.cpp why/why.cpp)

@@ -7,20 +7,20 @@
 #include "cgleash/files.hpp"
 #include "cgleash/text.hpp"
 #include "report/advise/advise.hpp"
-#include "report/advise/replay_output.hpp"
-#include "report/fleet/prometheus.hpp"
-#include "report/fleet/summary_output.hpp"
-#include "report/fleet/wording.hpp"
 #include "report/history/sources.hpp"
-#include "report/page/page.hpp"
 #include "report/plot/plot.hpp"
 #include "report/read/input.hpp"
 #include "report/read/report_reader.hpp"
+#include "report/replay/replay_output.hpp"
 #include "report/show/show.hpp"
+#include "report/summary/page.hpp"
+#include "report/summary/prometheus.hpp"
+#include "report/summary/summary_output.hpp"
+#include "report/summary/wording.hpp"
 #include "report/text/console.hpp"
 #include "report/why/why.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::optional<std::string> timeline_path(const Options& options, const Report& report) {
@@ -129,4 +129,4 @@ bool run(const Options& options) {
   return true;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -3,9 +3,9 @@
 
 #include "report/options.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // False if some input was named on standard error and passed over. Throws a Failure if nothing can be done.
 bool run(const Options& options);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

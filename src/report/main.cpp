@@ -5,7 +5,7 @@
 #include "report/text/console.hpp"
 
 int main(int argc, char** argv) {
-  using namespace cgleash::inspect;
+  using namespace cgleash::report;
   constexpr int bad_input = 1;
   constexpr int bad_usage = 2;
 

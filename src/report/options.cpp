@@ -9,7 +9,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Command = Options::Command;
@@ -223,4 +223,4 @@ A file named - is standard input. See cgleash-report(1).
 )";
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

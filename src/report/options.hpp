@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "report/advise/advice_options.hpp"
-#include "report/fleet/summary.hpp"
+#include "report/summary/summary.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Options {
   enum class Command { show, plot, summary, why, advise, replay, help, version };
@@ -31,4 +31,4 @@ Options parse_options(int argc, char* const* argv);
 
 std::string usage();
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measure import missed, program, show
 
-FIXTURES = Path(__file__).resolve().parents[1] / "inspect/fixtures/format-1"
+FIXTURES = Path(__file__).resolve().parents[1] / "report/fixtures/format-1"
 SMALL = 10_000
 LARGE = 100_000
 ROUNDS = 5

@@ -1,18 +1,18 @@
 // What "cgleash-report summary" and "replay" read, up to each of their outputs.
 #include <algorithm>
 
-#include "report/advise/replay_output.hpp"
-#include "report/fleet/prometheus.hpp"
-#include "report/fleet/summary_output.hpp"
 #include "report/history/records.hpp"
-#include "report/page/page.hpp"
+#include "report/replay/replay_output.hpp"
+#include "report/summary/page.hpp"
+#include "report/summary/prometheus.hpp"
+#include "report/summary/summary_output.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {
 namespace {
 
 std::string summarised(std::string_view input) {
-  using namespace inspect;
+  using namespace report;
   Tally tally(GroupBy::command);
   Replay replay;
   const auto take = [&](const JobRun& run) {

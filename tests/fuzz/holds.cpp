@@ -10,17 +10,17 @@
 namespace cgleash::fuzz {
 namespace {
 
-using inspect::Holds;
+using report::Holds;
 
-Holds holds_in(std::string_view pasted) { return inspect::find_holds(inspect::unquote_mail(pasted)); }
+Holds holds_in(std::string_view pasted) { return report::find_holds(report::unquote_mail(pasted)); }
 
 bool same(const std::optional<Holds>& a, const std::optional<Holds>& b) {
   return a && b ? a->memory == b->memory && a->other_reasons == b->other_reasons : !a && !b;
 }
 
-void require_sane(std::initializer_list<std::optional<inspect::Megabytes>> figures) {
+void require_sane(std::initializer_list<std::optional<report::Megabytes>> figures) {
   for (const auto figure : figures) {
-    require(!figure || (*figure >= 0 && *figure <= inspect::most_megabytes), "a figure is in range");
+    require(!figure || (*figure >= 0 && *figure <= report::most_megabytes), "a figure is in range");
   }
 }
 
@@ -38,7 +38,7 @@ void try_input(std::string_view input) {
     require(hold.message.limit != 0 && hold.provisioned != 0, "a slot has a size, or none is given");
   }
 
-  const auto text = accepted([&] { return inspect::explain(input, {}); });
+  const auto text = accepted([&] { return report::explain(input, {}); });
   require(text || holds->memory.empty(), "every memory hold is explained");
   const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7F; };
   require(!text || std::none_of(text->begin(), text->end(), is_control), "it is safe on a terminal");

@@ -9,7 +9,7 @@
 
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 enum class Policy {
   careful,  // The first request fits every run that is remembered.
@@ -36,4 +36,4 @@ struct AdviceOptions {
   bool says_why = false;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -11,7 +11,7 @@
 #include "report/text/console.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::string label_text(std::string_view label) { return in_quotes(clip(label, page_width)); }
@@ -131,4 +131,4 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
   return render_advice(sizings, options);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

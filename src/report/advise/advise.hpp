@@ -6,9 +6,9 @@
 
 #include "report/advise/advice_options.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Remarks go to standard error. Throws a Failure if there is no advice to give.
 std::string advise_requests(const std::vector<std::string>& paths, const AdviceOptions& options);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -6,7 +6,7 @@
 #include "cgleash/advice.hpp"
 #include "report/advise/ladder.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 struct Caution {
@@ -129,4 +129,4 @@ std::optional<Choice> choose_requests(const Experience& experience, const Questi
   return choice;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -6,7 +6,7 @@
 #include "report/advise/advice_options.hpp"
 #include "report/advise/outlook.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // All that may be known of a job before it runs.
 struct Question {
@@ -40,4 +40,4 @@ struct Choice {
 // Nothing if the label has no lessons, and there is no usual request. The choice points into the experience.
 std::optional<Choice> choose_requests(const Experience& experience, const Question& question, Policy policy);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

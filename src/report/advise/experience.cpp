@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::optional<double> share_used(const std::vector<Lesson>& lessons) {
@@ -51,4 +51,4 @@ std::vector<double> Experience::shares_used() const {
   return shares;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -7,7 +7,7 @@
 
 #include "report/advise/lesson.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // One job in 200 passes the highest of this many needs, and an older run may be of an older program.
 constexpr std::size_t remembered_runs = 200;
@@ -45,4 +45,4 @@ class Experience {
   std::vector<const Record*> latest_;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 #include "cgleash/ad.hpp"
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::int64_t first_mib(const Sizing& sizing) { return whole_mebibytes(sizing.requests.front()); }
@@ -121,4 +121,4 @@ std::string render_advice(const Sizings& sizings, const AdviceOptions& options) 
   return user_map(sizings);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

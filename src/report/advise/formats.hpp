@@ -7,7 +7,7 @@
 
 #include "report/advise/advice_options.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Sizing {
   std::string label;
@@ -24,4 +24,4 @@ std::optional<std::string_view> obstacle(const std::string& label, const AdviceO
 
 std::string render_advice(const Sizings& sizings, const AdviceOptions& options);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

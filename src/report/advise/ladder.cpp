@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 struct Rung {
@@ -58,4 +58,4 @@ std::vector<Bytes> cheapest_ladder(std::vector<Demand> demands) {
   return ladder;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,7 +5,7 @@
 
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // An attempt that is too small is taken to hold its request for this share of the job's time.
 constexpr double time_to_fail = 0.5;
@@ -18,4 +18,4 @@ struct Demand {
 // The last request fits them all.
 std::vector<Bytes> cheapest_ladder(std::vector<Demand> demands);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

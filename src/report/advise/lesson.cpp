@@ -4,7 +4,7 @@
 
 #include "cgleash/advice.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::optional<Lesson> lesson_of(const JobRun& run) {
   if (!run.need || !run.advised || !run.tells_of_need()) return std::nullopt;
@@ -37,4 +37,4 @@ std::optional<Lesson> lesson_of(const JobRun& run) {
 
 const std::string& label_of(const JobRun& run) { return run.label.empty() ? run.command : run.label; }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

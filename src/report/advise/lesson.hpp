@@ -6,7 +6,7 @@
 
 #include "report/history/job_run.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Lesson {
   enum class Kind {
@@ -34,4 +34,4 @@ std::optional<Lesson> lesson_of(const JobRun& run);
 // A run without a label goes by its command.
 const std::string& label_of(const JobRun& run);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

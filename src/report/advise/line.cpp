@@ -1,6 +1,6 @@
 #include "report/advise/line.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::optional<Line> fit_line(std::span<const Point> points) {
   constexpr double least_errors = 3;  // How many standard errors the slope must be from 0.
@@ -30,4 +30,4 @@ std::optional<Line> fit_line(std::span<const Point> points) {
   return Line{xy / xx, explained};
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

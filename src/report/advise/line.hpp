@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Point {
   double x = 0;
@@ -19,4 +19,4 @@ struct Line {
 // By least squares. Nothing if chance could well have given the points such a slope.
 std::optional<Line> fit_line(std::span<const Point> points);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

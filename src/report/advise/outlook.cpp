@@ -5,7 +5,7 @@
 
 #include "report/advise/line.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // How much of the needs' variance a line must explain.
@@ -164,4 +164,4 @@ Outlook look_ahead(const Record& record, std::optional<Bytes> input, std::size_t
   return outlook;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

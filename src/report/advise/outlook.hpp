@@ -5,7 +5,7 @@
 
 #include "report/advise/experience.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // A lesson, with its sizes moved.
 struct Prospect {
@@ -33,4 +33,4 @@ struct Outlook {
 // The outlook points into the record.
 Outlook look_ahead(const Record& record, std::optional<Bytes> input, std::size_t runs_to_lower);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

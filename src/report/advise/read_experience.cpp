@@ -9,7 +9,7 @@
 #include "report/read/report_files.hpp"
 #include "report/text/console.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 bool is_history_folder(std::string_view name) {
@@ -83,4 +83,4 @@ std::string as_reported(const std::string& label) {
   return json::parse(json(label).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

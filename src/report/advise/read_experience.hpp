@@ -8,7 +8,7 @@
 
 #include "report/advise/experience.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // For advice on this label, or on all. It names what is damaged on standard error, and goes on.
 Experience read_experience(const std::vector<std::string>& paths, const std::optional<std::string>& label);
@@ -16,4 +16,4 @@ Experience read_experience(const std::vector<std::string>& paths, const std::opt
 // The label as a report has it, where bytes that are not UTF-8 are replaced.
 std::string as_reported(const std::string& label);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

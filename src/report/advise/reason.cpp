@@ -6,7 +6,7 @@
 
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::string range_text(Bytes low, Bytes high) {
@@ -76,4 +76,4 @@ std::string reason_for(const Choice& choice, const Question& question, std::size
   return attempt == 1 ? reason : fmt::format("this is attempt {}, and {}", attempt, reason);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,9 +5,9 @@
 
 #include "report/advise/choice.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // The rest of a sentence that starts "Ask for 2 GiB, because".
 std::string reason_for(const Choice& choice, const Question& question, std::size_t attempt);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

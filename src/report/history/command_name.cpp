@@ -9,7 +9,7 @@
 #include "cgleash/settings.hpp"
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Words = std::span<const std::string>;
@@ -208,4 +208,4 @@ std::string command_name(const std::vector<std::string>& command) {
   return name_of(command, most_nested_shells);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

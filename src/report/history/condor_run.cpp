@@ -10,7 +10,7 @@
 #include "report/read/input.hpp"
 #include "report/why/holds.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr Seconds condor_sampling{5};  // How often the starter reads a job's cgroup.
@@ -195,4 +195,4 @@ JobRun run_of(const Ad& ad) {
   return run;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

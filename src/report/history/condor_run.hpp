@@ -4,9 +4,9 @@
 #include "cgleash/ad.hpp"
 #include "report/history/job_run.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Throws a Failure, which gives the cause, for an ad that does not tell what became of the job.
 JobRun run_of(const Ad& ad);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

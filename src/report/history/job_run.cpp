@@ -5,7 +5,7 @@
 #include "cgleash/advice.hpp"
 #include "report/history/command_name.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // The launcher's own advice knows more than the figures, but in older reports it may be unsafe.
@@ -78,4 +78,4 @@ JobRun run_of(const Report& report) {
   return run;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 #include "report/read/figures.hpp"
 #include "report/read/need.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr double gib_hours_of(Bytes size, Seconds time) {
   return ratio(size, mebibytes(1024)) * time.count() / 3600;
@@ -76,4 +76,4 @@ struct RunSink {
   std::function<void(std::string_view)> leave_out;  // Gets the line and the cause, for a damaged record.
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 #include "report/read/ad_splitter.hpp"
 #include "report/read/report_reader.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // Only its end shows which of the two an object is.
@@ -144,4 +144,4 @@ void read_json_records(Lines& lines, const RunSink& sink) {
   is_array ? read_json_arrays(lines, sink) : read_json_objects(lines, sink);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -4,11 +4,11 @@
 #include "report/history/job_run.hpp"
 #include "report/read/lines.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 bool opens_json(std::string_view line);
 
 // The next line must open one. Throws a Failure for a damaged array, or if the only record is damaged.
 void read_json_records(Lines& lines, const RunSink& sink);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

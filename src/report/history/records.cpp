@@ -8,7 +8,7 @@
 #include "report/read/ad_splitter.hpp"
 #include "report/read/timeline.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // Room for a title, and for the attributes that come before the first one that is of use.
@@ -100,4 +100,4 @@ Content read_records(Lines& lines, const RunSink& sink) {
   return Content::unknown;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

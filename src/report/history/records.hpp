@@ -4,11 +4,11 @@
 #include "report/history/job_run.hpp"
 #include "report/read/lines.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 enum class Content { jobs, timeline, unknown };
 
 // Throws a Failure, which gives only the cause, if the rest of the file cannot be read.
 Content read_records(Lines& lines, const RunSink& sink);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -3,7 +3,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::string_view Fields::text(Column column) const {
   const std::string_view field = table_[column];
@@ -66,4 +66,4 @@ void for_each_row(Lines& lines, Table& table, const RunSink& sink, const std::fu
   }
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,7 +5,7 @@
 #include "report/read/lines.hpp"
 #include "report/read/table.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // The last row's values. Each is nothing where the column is missing, or the field empty, "-", "None" or
 // "Unknown". One that cannot be read is a Failure.
@@ -35,4 +35,4 @@ class Fields {
 void for_each_row(Lines& lines, Table& table, const RunSink& sink, const std::function<void()>& use,
                   const std::function<void(std::string_view line)>& on_damage = {});
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

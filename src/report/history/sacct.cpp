@@ -8,7 +8,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr Seconds slurm_sampling{30};  // The default of JobAcctGatherFrequency.
@@ -306,4 +306,4 @@ void read_sacct(Lines& lines, Table& table, const RunSink& sink) {
   reader.finish_job();
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

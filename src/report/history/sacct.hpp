@@ -3,7 +3,7 @@
 
 #include "report/history/rows.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr std::string_view sacct_command =
     "sacct -P -o "
@@ -18,4 +18,4 @@ bool is_sacct(const Table& table);
 // Throws a Failure if a column that it cannot do without is missing.
 void read_sacct(Lines& lines, Table& table, const RunSink& sink);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 #include "report/read/report_files.hpp"
 #include "report/text/console.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::string_view what_to_give =
@@ -153,4 +153,4 @@ void read_files(const std::vector<std::string>& files, const std::function<void(
   sources.finish();
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -7,7 +7,7 @@
 
 #include "report/history/job_run.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Each takes some 100 bytes in a summary.
 constexpr std::size_t most_runs = 50'000'000;
@@ -20,4 +20,4 @@ bool read_runs(const std::vector<std::string>& paths, const std::function<void(c
 void read_files(const std::vector<std::string>& files, const std::function<void(const JobRun&)>& take,
                 const std::function<bool()>& has_enough);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

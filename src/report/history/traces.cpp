@@ -5,7 +5,7 @@
 
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // Nextflow's manual trusts its figures for tasks that run longer than a few seconds.
@@ -145,4 +145,4 @@ void read_plain_trace(Lines& lines, Table& table, const RunSink& sink) {
   });
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -3,7 +3,7 @@
 
 #include "report/history/rows.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 bool is_nextflow_trace(const Table& table);
 
@@ -14,4 +14,4 @@ void read_nextflow_trace(Lines& lines, Table& table, const RunSink& sink);
 bool is_plain_trace(const Table& table);
 void read_plain_trace(Lines& lines, Table& table, const RunSink& sink);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <initializer_list>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr double most_steps = 8;
@@ -71,4 +71,4 @@ Axis speed_axis(double most_bytes_a_second) {
 // It is high enough for every tick to be a whole number.
 Axis count_axis(double highest) { return cores_axis(std::max(highest, most_steps_in_panel / 2)); }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -6,7 +6,7 @@
 
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Axis {
   struct Tick {
@@ -27,4 +27,4 @@ Axis cores_axis(double highest);
 Axis speed_axis(double most_bytes_a_second);
 Axis count_axis(double highest);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

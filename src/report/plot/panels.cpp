@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Values = std::vector<Panel::Value>;
@@ -62,4 +62,4 @@ std::vector<Panel> panels_of(const Report& report, const Timeline& timeline) {
   return panels;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

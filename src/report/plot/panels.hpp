@@ -5,7 +5,7 @@
 #include "report/plot/axis.hpp"
 #include "report/read/timeline.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Panel {
   struct Value {
@@ -26,4 +26,4 @@ struct Panel {
 // None for a column that is absent, or holds no figure.
 std::vector<Panel> panels_of(const Report& report, const Timeline& timeline);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -13,7 +13,7 @@
 #include "report/text/job_text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr double sheet_width = 900;
@@ -389,4 +389,4 @@ class Sheet {
 
 std::string plot(const Report& report, const Timeline& timeline) { return Sheet(report, timeline).draw(); }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -6,8 +6,8 @@
 #include "cgleash/report.hpp"
 #include "report/read/timeline.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::string plot(const Report& report, const Timeline& timeline);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -9,7 +9,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::string_view wanted_attributes =
@@ -94,4 +94,4 @@ std::string text_of(const Ad& ad, std::string_view name) {
   return fold_blanks(text ? *text : ad.expression(name).value_or(""));
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 #include "cgleash/ad.hpp"
 #include "report/read/json_walk.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 using JobAdVisitor = std::function<void(const Ad&)>;
 
@@ -39,4 +39,4 @@ class AdSplitter {
 // A string's content, or else the expression, with its blanks folded. Empty if it is undefined.
 std::string text_of(const Ad& ad, std::string_view name);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

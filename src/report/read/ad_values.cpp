@@ -7,7 +7,7 @@
 #include "cgleash/text.hpp"
 #include "report/read/ad_splitter.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // What is unknown is NaN, which every operation passes on.
@@ -104,4 +104,4 @@ std::optional<Measured> measured_in(const Ad& ad) {
                   .limit = size_in(ad, "ChirpCgleashLimitMB", mebibytes(1))};
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 #include "cgleash/ad.hpp"
 #include "cgleash/report.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Works out numbers, attributes, + - * / and parentheses, as in "((ResidentSetSize + 1023) / 1024)".
 // Nothing for any other expression, or if an attribute is missing.
@@ -32,4 +32,4 @@ struct Measured {
 // Nothing if it wrote no last word on the job's last run.
 std::optional<Measured> measured_in(const Ad& ad);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

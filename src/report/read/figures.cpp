@@ -8,7 +8,7 @@
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -161,4 +161,4 @@ std::optional<Moment> read_moment(std::string_view text, Seconds plain_unit) {
   return seconds >= earliest_moment.count() ? if_sane(seconds) : std::nullopt;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

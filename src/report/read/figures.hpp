@@ -6,7 +6,7 @@
 
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Since 1970, in UTC.
 using Moment = Seconds;
@@ -33,4 +33,4 @@ std::optional<Moment> read_date(std::string_view text);
 // A date, or a number of `plain_unit` since 1970.
 std::optional<Moment> read_moment(std::string_view text, Seconds plain_unit);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,7 +5,7 @@
 #include "cgleash/files.hpp"
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::string read_input(const std::string& path, Bytes limit) {
   const auto most = static_cast<std::size_t>(limit.count);
@@ -15,4 +15,4 @@ std::string read_input(const std::string& path, Bytes limit) {
   throw Failure("it is larger than the limit of {}. Check that it is the right file.", human(limit));
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

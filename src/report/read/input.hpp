@@ -6,7 +6,7 @@
 
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Three centuries: a bound on the times in a file that keeps arithmetic on them safe.
 constexpr Seconds longest_time{1e10};
@@ -14,4 +14,4 @@ constexpr Seconds longest_time{1e10};
 // The whole of a file or pipe; "-" is standard input.
 std::string read_input(const std::string& path, Bytes limit);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

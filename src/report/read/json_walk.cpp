@@ -8,7 +8,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -90,4 +90,4 @@ void walk_json(std::istream& stream, const JsonVisitor& visit) {
   nlohmann::json::sax_parse(stream, &walker, nlohmann::json::input_format_t::json, /*strict=*/false);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -6,7 +6,7 @@
 #include <istream>
 #include <string_view>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr std::size_t json_depth_limit = 32;
 
@@ -27,4 +27,4 @@ void walk_json(std::string_view text, const JsonVisitor& visit);
 // Reads one value, and leaves what follows it in the stream.
 void walk_json(std::istream& stream, const JsonVisitor& visit);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

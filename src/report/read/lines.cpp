@@ -6,7 +6,7 @@
 
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 Lines Lines::of_file(const std::string& path) {
   Lines lines;
@@ -63,4 +63,4 @@ void Lines::put_back() {
   --number_;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

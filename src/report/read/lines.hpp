@@ -8,7 +8,7 @@
 #include "cgleash/files.hpp"
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr Bytes line_size_limit = mebibytes(16);
 
@@ -39,4 +39,4 @@ class Lines {
   bool after_cr_ = false;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

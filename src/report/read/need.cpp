@@ -2,7 +2,7 @@
 
 #include "cgleash/advice.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::optional<Need> need_of(const Report& report) {
   const MemoryFacts& memory = report.memory;
@@ -20,4 +20,4 @@ std::string in_words(Need need) {
   return (need.is == NeedIs::at_least ? "at least " : "more than ") + human(need.bytes);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

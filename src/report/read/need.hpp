@@ -6,7 +6,7 @@
 
 #include "cgleash/report.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Need {
   Bytes bytes;
@@ -22,4 +22,4 @@ std::optional<Need> need_of(const Report& report);
 // "40 MiB", "40 MiB, sampled", "at least 40 MiB", "more than 64 MiB".
 std::string in_words(Need need);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -11,7 +11,7 @@
 
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 namespace fs = std::filesystem;
@@ -106,4 +106,4 @@ ReportFiles find_reports(const std::vector<std::string>& paths, bool (*sets_asid
   return found;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct ReportFiles {
   std::vector<std::string> paths;      // Sorted, and one for each file.
@@ -29,4 +29,4 @@ ReportFiles list_reports(const std::string& folder);
 ReportFiles find_reports(const std::vector<std::string>& paths,
                          bool (*sets_aside)(std::string_view) = nullptr);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

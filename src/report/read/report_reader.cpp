@@ -10,7 +10,7 @@
 #include "report/read/json_walk.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -179,4 +179,4 @@ Report load_report(const std::string& path) {
   }
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -7,7 +7,7 @@
 #include "cgleash/report.hpp"
 #include "report/read/json_walk.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr Bytes report_size_limit = mebibytes(16);
 
@@ -35,4 +35,4 @@ Report parse_report(std::string_view json);
 // As parse_report(); the Failure names the file.
 Report load_report(const std::string& path);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -15,7 +15,7 @@ Json schema_of(bool) { return {{"type", "boolean"}}; }
 Json schema_of(int) { return {{"type", "integer"}, {"minimum", 0}}; }
 Json schema_of(Bytes) { return {{"type", "integer"}, {"minimum", 0}, {"maximum", unlimited.count}}; }
 Json schema_of(Seconds) {
-  return {{"type", "number"}, {"minimum", 0}, {"maximum", inspect::longest_time.count()}};
+  return {{"type", "number"}, {"minimum", 0}, {"maximum", report::longest_time.count()}};
 }
 Json schema_of(Verdict) { return {{"enum", verdict_names}}; }
 Json schema_of(Enforcement) { return {{"enum", enforcement_names}}; }

@@ -6,7 +6,7 @@
 
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t most_fields = 1000;
@@ -89,4 +89,4 @@ bool Table::read(std::string_view line) {
   return !std::equal(fields_.begin(), fields_.end(), header_.begin(), same_letters);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

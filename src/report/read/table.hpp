@@ -11,7 +11,7 @@
 
 struct csv_parser;
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Column {
   std::size_t place = SIZE_MAX;
@@ -54,4 +54,4 @@ class Table {
   std::vector<std::string_view> fields_;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

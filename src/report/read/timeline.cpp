@@ -9,7 +9,7 @@
 #include "report/read/input.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::array<std::string_view, 4> column_names{"seconds", "need_bytes", "cache_bytes", "limit_bytes"};
@@ -147,4 +147,4 @@ std::optional<std::string> find_timeline(const std::string& report_path, const s
   return std::nullopt;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

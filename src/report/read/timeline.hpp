@@ -9,7 +9,7 @@
 #include "cgleash/units.hpp"
 #include "report/read/table.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr Bytes timeline_size_limit = mebibytes(64);
 
@@ -48,4 +48,4 @@ Timeline load_timeline(const std::string& path);
 // Where the timeline that a report calls `recorded` is now.
 std::optional<std::string> find_timeline(const std::string& report_path, const std::string& recorded);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -9,7 +9,7 @@
 #include "report/read/need.hpp"
 #include "report/text/job_text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t bar_cells = 40;
@@ -194,4 +194,4 @@ std::string show(const Report& report, const Timeline& timeline, Palette palette
   return text;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

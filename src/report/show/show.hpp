@@ -8,7 +8,7 @@
 #include "report/read/timeline.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // The timeline may be empty.
 std::string show(const Report& report, const Timeline& timeline, Palette palette);
@@ -17,4 +17,4 @@ std::string show(const Report& report, const Timeline& timeline, Palette palette
 // and blank where none was measured. Empty if none was at all.
 std::string sparkline(const Timeline& timeline, std::size_t cells);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

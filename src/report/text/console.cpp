@@ -7,7 +7,7 @@
 #include "cgleash/files.hpp"
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::string_view environment(const char* name) {
@@ -34,4 +34,4 @@ void Progress::erase() {
   if (std::exchange(shown_, false)) write_all(STDERR_FILENO, "\r\033[K");
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,7 +5,7 @@
 
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // For standard output.
 Palette palette();
@@ -28,4 +28,4 @@ class Progress {
   bool shown_ = false;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -6,7 +6,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::string command_line(const JobFacts& job) {
   std::string line;
@@ -25,4 +25,4 @@ std::string circumstances(const JobFacts& job) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

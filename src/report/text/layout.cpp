@@ -8,7 +8,7 @@
 
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::size_t width_of(std::string_view text) {
   // fmt knows which characters are wide, and shows that only by how much it pads.
@@ -104,4 +104,4 @@ std::string Palette::paint(Colour colour, std::string_view text) const {
   return enabled ? fmt::format("\033[{}m{}\033[0m", static_cast<int>(colour), text) : std::string(text);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

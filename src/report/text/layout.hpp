@@ -8,7 +8,7 @@
 
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr std::size_t page_width = 80;
 
@@ -47,4 +47,4 @@ struct Palette {
   [[nodiscard]] std::string paint(Colour colour, std::string_view text) const;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -9,7 +9,7 @@
 #include "report/read/need.hpp"
 #include "report/why/policy_diagnosis.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Wording = HoldMessage::Wording;
@@ -311,4 +311,4 @@ std::string likeness(const MemoryHold& hold) {
                      name(ours.verdict), ours.advice.value_or(Bytes{}).count, free_text ? hold.reason : "");
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -7,7 +7,7 @@
 #include "report/why/explanation.hpp"
 #include "report/why/holds.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 Explanation explain_hold(const MemoryHold& hold);
 
@@ -21,4 +21,4 @@ Usage usage_of(const MemoryHold& hold);
 // The request to try if the job filled its slot, where the hold gives grounds for one.
 std::optional<Megabytes> advised_request(const MemoryHold& hold);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

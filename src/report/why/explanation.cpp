@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t most_explained = 20;
@@ -60,4 +60,4 @@ std::string Explanations::render(Palette palette) const {
 
 std::string job_in_words(std::string_view id) { return id.empty() ? "The job" : "Job " + clip(id, 40); }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -7,7 +7,7 @@
 
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Diagnosis {
   std::vector<std::string> says;
@@ -60,4 +60,4 @@ class Explanations {
 // "The job", or "Job 7".
 std::string job_in_words(std::string_view id);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,7 +5,7 @@
 #include "report/read/figures.hpp"
 #include "report/why/other_kills.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 struct GridEngineKill {
@@ -127,4 +127,4 @@ void find_grid_engine_kills(const Passage& text, Explanations& found) {
   }
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 
 #include "cgleash/text.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Wording = HoldMessage::Wording;
@@ -95,4 +95,4 @@ std::vector<HoldMessage> find_hold_messages(std::string_view text) {
   return messages;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

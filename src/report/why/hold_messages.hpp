@@ -9,7 +9,7 @@
 
 #include "cgleash/units.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Memory is counted as HTCondor prints it. Its "megabytes" are MiB.
 using Megabytes = std::int64_t;
@@ -41,4 +41,4 @@ struct HoldMessage {
 // HTCondor's wordings and ours, wherever they stand and however they are wrapped.
 std::vector<HoldMessage> find_hold_messages(std::string_view text);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

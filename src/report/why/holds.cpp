@@ -10,7 +10,7 @@
 #include "report/text/layout.hpp"
 #include "report/why/job_ads.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // Rounded up, as HTCondor rounds a request of 300.5.
@@ -222,4 +222,4 @@ Holds find_holds(std::string_view text) {
   return holds;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -12,7 +12,7 @@
 #include "report/why/hold_messages.hpp"
 #include "report/why/policy.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // The strings are empty where the text does not tell.
 struct MemoryHold {
@@ -56,4 +56,4 @@ struct Holds {
 // The text is what unquote_mail() gave. Throws a Failure only for broken JSON.
 Holds find_holds(std::string_view text);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -9,7 +9,7 @@
 #include "report/read/json_walk.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
@@ -138,4 +138,4 @@ void find_job_ads(std::string_view text, const JobAdVisitor& visit) {
   ads.end_ad();
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -3,10 +3,10 @@
 
 #include "report/read/ad_splitter.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Visits the ads in unquoted text, in long or JSON form, whatever stands around them. It undoes the
 // wrapping of lines and tells one ad from the next.
 void find_job_ads(std::string_view text, const JobAdVisitor& visit);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

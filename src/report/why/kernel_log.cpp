@@ -6,7 +6,7 @@
 #include "report/read/figures.hpp"
 #include "report/why/other_kills.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 struct KernelKill {
@@ -168,4 +168,4 @@ void find_kernel_kills(const Passage& text, Explanations& found) {
   }
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

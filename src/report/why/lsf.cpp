@@ -4,7 +4,7 @@
 #include "report/read/figures.hpp"
 #include "report/why/other_kills.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // "Max Memory : 6000 MB" in a job's report, "MAX MEM: 5.8 Gbytes;" from bjobs.
@@ -71,4 +71,4 @@ void find_lsf_kills(const Passage& text, Explanations& found) {
   }
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

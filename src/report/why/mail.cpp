@@ -6,7 +6,7 @@
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // The length of the colour code at the start of the text, as "grep --color" writes them, or 0.
@@ -64,4 +64,4 @@ std::string unquote_mail(std::string_view pasted) {
   return text;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Undoes quoting, colour and typography, but not wrapping. Every line of the result is trimmed and ends in
 // LF.
 std::string unquote_mail(std::string_view pasted);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -4,7 +4,7 @@
 #include "report/why/explanation.hpp"
 #include "report/why/passage.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // A job's output, or that of seff. The rows of "sacct -P" have their line ends only in `lines`.
 void find_slurm_kills(const Passage& text, std::string_view lines, Explanations& found);
@@ -21,4 +21,4 @@ void find_grid_engine_kills(const Passage& text, Explanations& found);
 // From dmesg or the journal, which also has the kills of systemd-oomd.
 void find_kernel_kills(const Passage& text, Explanations& found);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -3,7 +3,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t longest_gap = 500;  // A cgroup's path in Kubernetes has some 250 characters.
@@ -72,4 +72,4 @@ Passage Passage::until(std::string_view pattern) const {
   return match ? match->before : *this;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

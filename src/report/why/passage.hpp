@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct Match;
 
@@ -53,4 +53,4 @@ class Paste {
   std::string lower_;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

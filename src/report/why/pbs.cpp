@@ -5,7 +5,7 @@
 #include "report/read/figures.hpp"
 #include "report/why/other_kills.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 Explanation over_pbs_limit(const Match& match, const std::string& resource, std::optional<Bytes> used) {
@@ -76,4 +76,4 @@ void find_pbs_kills(const Passage& text, Explanations& found) {
   }
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

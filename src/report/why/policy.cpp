@@ -7,7 +7,7 @@
 #include "cgleash/text.hpp"
 #include "report/read/ad_values.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Subject = PolicyFinding::Subject;
@@ -126,4 +126,4 @@ PolicyFinding examine_policy(std::string_view reason, const Ad& ad) {
   return {Subject::memory, "MemoryUsage", size_in(ad, "MemoryUsage", mebibytes(1))};
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

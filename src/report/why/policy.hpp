@@ -7,7 +7,7 @@
 
 #include "cgleash/ad.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct PolicyFinding {
   enum class Subject {
@@ -29,4 +29,4 @@ struct PolicyFinding {
 // The reason quotes the expression, or is free text.
 PolicyFinding examine_policy(std::string_view reason, const Ad& ad);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

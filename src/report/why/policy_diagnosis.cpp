@@ -6,7 +6,7 @@
 #include "cgleash/text.hpp"
 #include "report/why/diagnosis.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Subject = PolicyFinding::Subject;
@@ -111,4 +111,4 @@ void explain_policy(const MemoryHold& hold, Diagnosis& out) {
   out.checks.emplace_back(where_policies_are);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -4,9 +4,9 @@
 #include "report/why/explanation.hpp"
 #include "report/why/holds.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // For a hold whose wording is a policy's.
 void explain_policy(const MemoryHold& hold, Diagnosis& out);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

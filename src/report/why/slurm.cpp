@@ -7,7 +7,7 @@
 #include "report/history/sacct.hpp"
 #include "report/why/other_kills.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::string slurm_advice(std::optional<Bytes> limit) {
@@ -128,4 +128,4 @@ void find_slurm_kills(const Passage& text, std::string_view lines, Explanations&
             killed_in_slurm(text.first_value("job id: {}"), limit == Bytes{} ? std::nullopt : limit));
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

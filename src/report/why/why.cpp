@@ -5,7 +5,7 @@
 #include "report/why/mail.hpp"
 #include "report/why/other_kills.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 std::string explain(std::string_view pasted, Palette palette) {
   Explanations found;
@@ -42,4 +42,4 @@ std::string explain(std::string_view pasted, Palette palette) {
                                clip(others.front(), 300)));
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

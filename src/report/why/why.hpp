@@ -5,11 +5,11 @@
 
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 constexpr Bytes paste_size_limit = mebibytes(64);
 
 // Throws a Failure if the text cannot be read, or tells of nothing that is about memory.
 std::string explain(std::string_view pasted, Palette palette);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "report/fleet/summary.hpp"
+#include "report/summary/summary.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Printable text.
 struct Recommendation {
@@ -17,4 +17,4 @@ struct Recommendation {
 // Up to three, the most pressing first.
 std::vector<Recommendation> most_worth_doing(const Summary& summary);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

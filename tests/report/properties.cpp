@@ -4,19 +4,19 @@
 
 #include "catch.hpp"
 #include "cgleash/text.hpp"
-#include "report/fleet/prometheus.hpp"
-#include "report/fleet/summary_output.hpp"
-#include "report/page/page.hpp"
 #include "report/plot/plot.hpp"
 #include "report/read/input.hpp"
 #include "report/read/report_reader.hpp"
 #include "report/show/show.hpp"
+#include "report/summary/page.hpp"
+#include "report/summary/prometheus.hpp"
+#include "report/summary/summary_output.hpp"
 #include "report/why/holds.hpp"
 #include "report/why/mail.hpp"
 #include "report/why/why.hpp"
 
 using namespace cgleash;
-using namespace cgleash::inspect;
+using namespace cgleash::report;
 
 namespace {
 

@@ -1,17 +1,17 @@
-#include "report/page/page.hpp"
+#include "report/summary/page.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "cgleash/text.hpp"
-#include "report/fleet/actions.hpp"
-#include "report/fleet/wording.hpp"
-#include "report/page/assets.hpp"
-#include "report/page/charts.hpp"
+#include "report/summary/actions.hpp"
+#include "report/summary/assets.hpp"
+#include "report/summary/charts.hpp"
+#include "report/summary/wording.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t most_rows = 50;
@@ -246,4 +246,4 @@ std::string summary_page(const Summary& summary) {
                      notes.empty() ? "" : "<h2>How far the figures go</h2>\n", notes, page_script);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

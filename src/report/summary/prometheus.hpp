@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "report/fleet/summary.hpp"
+#include "report/summary/summary.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // It has fewer than 2,000 series, however many groups and hosts there are.
 std::string summary_prometheus(const Summary& summary);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -1,4 +1,4 @@
-#include "report/page/charts.hpp"
+#include "report/summary/charts.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // A scatter chart's frame. It is narrow enough for a phone, so its text is never scaled down much.
@@ -238,4 +238,4 @@ std::string usage_bar(const Group& group, double longest) {
       group.reserved_gib_hours.value_or(0) / longest * 100, unused);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -9,7 +9,7 @@
 
 #include "report/history/job_run.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct HostRecord {
   std::string name;
@@ -37,4 +37,4 @@ class HostTally {
   HostRecord all_;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

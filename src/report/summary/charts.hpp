@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "report/fleet/summary.hpp"
+#include "report/summary/summary.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Each is empty if there is nothing to draw.
 std::string need_against_request(const Group& group);
@@ -18,4 +18,4 @@ std::string usage_bar(const Group& group, double longest);
 // "2026-03-02", in UTC.
 std::string day_text(Moment moment);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

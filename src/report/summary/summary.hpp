@@ -11,10 +11,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "report/fleet/hosts.hpp"
 #include "report/history/job_run.hpp"
+#include "report/summary/hosts.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 enum class GroupBy { command, user, host, label, folder, group };
 
@@ -118,4 +118,4 @@ void cut_to_worst(std::vector<const Group*>& groups, std::size_t by_waste, std::
 // By nearest rank. Exact only if it would stand however large the needs behind the lower bounds are.
 std::optional<Need> percentile(std::vector<Need> needs, std::size_t percent);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes the kernel kill at a cgroup's own limit, at a parent's, and for the machine, and writes /out/dmesg.txt.
-# usage: tests/guest/guest --memory 512 --out DIR tests/inspect/record-kernel-log.sh
+# usage: tests/guest/guest --memory 512 --out DIR tests/report/record-kernel-log.sh
 set -u
 [ "$(hostname)" = guest ] || { echo "This runs only in a guest." >&2 && exit 2; }
 cd /sys/fs/cgroup || exit

@@ -1,4 +1,4 @@
-#include "report/advise/replay_output.hpp"
+#include "report/replay/replay_output.hpp"
 
 #include <fmt/format.h>
 
@@ -8,9 +8,9 @@
 #include <span>
 
 #include "report/advise/ladder.hpp"
-#include "report/fleet/wording.hpp"
+#include "report/summary/wording.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // Over the jobs whose need, request and time are known. Memory is in GiB-hours.
@@ -147,4 +147,4 @@ std::string replay_attempts(const Replay& replay) {
   return text;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

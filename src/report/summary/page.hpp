@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "report/fleet/summary.hpp"
+#include "report/summary/summary.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Its size is bounded, however many jobs, groups and hosts there are.
 std::string summary_page(const Summary& summary);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -8,7 +8,7 @@
 
 #include "report/advise/choice.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 struct ReplayedJob {
   const std::string* label = nullptr;
@@ -44,4 +44,4 @@ class Replay {
   std::deque<ReplayedJob> jobs_;
 };
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

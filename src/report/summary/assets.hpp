@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // The colours are told apart by people with any colour vision.
 constexpr std::string_view page_style = R"css(
@@ -86,4 +86,4 @@ for (const heading of document.querySelectorAll("thead th")) {
 }
 )js";
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

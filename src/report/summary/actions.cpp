@@ -1,14 +1,14 @@
-#include "report/fleet/actions.hpp"
+#include "report/summary/actions.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>
 
-#include "report/fleet/wording.hpp"
+#include "report/summary/wording.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t most_recommended = 3;
@@ -175,4 +175,4 @@ std::vector<Recommendation> most_worth_doing(const Summary& summary) {
   return chosen;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -1,4 +1,4 @@
-#include "report/advise/replay.hpp"
+#include "report/replay/replay.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 std::vector<Bytes> attempts_for(const Choice& choice, std::optional<Need> need) {
@@ -61,4 +61,4 @@ void Replay::play(Policy policy, std::optional<Bytes> usual_request) {
   }
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

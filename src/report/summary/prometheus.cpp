@@ -1,4 +1,4 @@
-#include "report/fleet/prometheus.hpp"
+#include "report/summary/prometheus.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t most_wasteful = 40;
@@ -149,4 +149,4 @@ std::string summary_prometheus(const Summary& summary) {
   return std::move(metrics).text();
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -3,10 +3,10 @@
 
 #include <string>
 
-#include "report/advise/replay.hpp"
+#include "report/replay/replay.hpp"
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // What the policy would have reserved and retried, beside what was requested, in all and for each label.
 std::string replay_table(const Replay& replay, Policy policy, const Palette& palette);
@@ -14,4 +14,4 @@ std::string replay_table(const Replay& replay, Policy policy, const Palette& pal
 // A line for each job, with its requests in bytes.
 std::string replay_attempts(const Replay& replay);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -1,9 +1,9 @@
-#include "report/fleet/summary.hpp"
+#include "report/summary/summary.hpp"
 
 #include <algorithm>
 #include <tuple>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 // It failed for some other reason, and may have got no further than its first line.
@@ -177,4 +177,4 @@ Summary Tally::finish() && {
   return std::move(summary_);
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "report/fleet/summary.hpp"
+#include "report/summary/summary.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 // Memory times time.
 struct UsageUnit {
@@ -44,4 +44,4 @@ std::string undated_note(const Summary& summary);
 // What a reader must know to trust the figures.
 std::vector<std::string> caveats(const Summary& summary);
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

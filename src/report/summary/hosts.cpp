@@ -1,10 +1,10 @@
-#include "report/fleet/hosts.hpp"
+#include "report/summary/hosts.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <tuple>
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 constexpr std::size_t least_kills = 3;     // One or two may be bad luck.
@@ -83,4 +83,4 @@ std::vector<HostRecord> HostTally::suspect() const {
   return found;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

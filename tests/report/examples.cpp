@@ -10,7 +10,7 @@
 #include "report/why/mail.hpp"
 
 using namespace cgleash;
-using namespace cgleash::inspect;
+using namespace cgleash::report;
 using Wording = HoldMessage::Wording;
 
 namespace {

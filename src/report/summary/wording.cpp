@@ -1,4 +1,4 @@
-#include "report/fleet/wording.hpp"
+#include "report/summary/wording.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "report/text/layout.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 
 UsageUnit UsageUnit::for_figure(double gib_hours) {
   if (gib_hours == 0 || gib_hours >= 1) return {"GiB-h", 1};
@@ -95,4 +95,4 @@ std::vector<std::string> caveats(const Summary& summary) {
   return notes;
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report

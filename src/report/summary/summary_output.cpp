@@ -1,4 +1,4 @@
-#include "report/fleet/summary_output.hpp"
+#include "report/summary/summary_output.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cgleash/text.hpp"
-#include "report/fleet/wording.hpp"
+#include "report/summary/wording.hpp"
 
-namespace cgleash::inspect {
+namespace cgleash::report {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -198,4 +198,4 @@ std::string summary_json(const Summary& summary, bool wide) {
       json_array(summary.killing_hosts, json_host), json_array(summary.suspect_hosts, json_suspect));
 }
 
-}  // namespace cgleash::inspect
+}  // namespace cgleash::report
