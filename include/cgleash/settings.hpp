@@ -1,6 +1,8 @@
 // Options and config keys, still as text, each with the place that it came from.
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <map>
 #include <optional>
 #include <span>
@@ -30,12 +32,14 @@ struct Key {
   [[nodiscard]] bool is_option() const { return scope != Scope::site && scope != Scope::site_list; }
 };
 
-std::span<const Key> known_keys();
-const Key* find_key(std::string_view name);
-const Key* nearest_key(std::string_view name);  // It forgives a typing mistake.
+using Keys = std::span<const Key>;
+
+Keys known_keys();  // Those of cgleash and its config files.
+const Key* find_key(Keys keys, std::string_view name);
+const Key* nearest_key(Keys keys, std::string_view name);  // It forgives a typing mistake.
 
 // " Did you mean ...?", or nothing.
-std::string suggest_key(std::string_view name, std::string_view prefix);
+std::string suggest_key(Keys keys, std::string_view name, std::string_view prefix);
 
 struct Setting {
   std::string value;
@@ -43,7 +47,7 @@ struct Setting {
   bool typed = false;  // On the command line, so meant for this very job.
 
   // Replaces the value or, if the key takes a list, adds to it.
-  void take(const Key& key, std::string_view text);
+  void take(const Key& key, std::string_view text, std::string from);
 };
 
 // Between the values of a Scope::list, because no path has it.
@@ -64,14 +68,18 @@ auto parse_setting(const Settings& settings, std::string_view key, Parse parse)
   }
 }
 
-std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> names);
+// The names stand in the order of the enumerators.
+template <typename Enum = std::size_t, typename Names = std::initializer_list<std::string_view>>
+Enum parse_choice(std::string_view text, const Names& names) {
+  if (const auto found = value_named<Enum>(lowercase(trim(text)), names)) return *found;
+  throw Failure("{} is not one of its values. Choose from: {}.", in_quotes(text), fmt::join(names, ", "));
+}
 
-// The names stand in the order of the enumerators, and the first is the default.
-template <typename Enum>
-Enum choice_setting(const Settings& settings, std::string_view key,
-                    std::initializer_list<std::string_view> names) {
-  const auto parse = [names](std::string_view text) { return parse_choice(text, names); };
-  return static_cast<Enum>(parse_setting(settings, key, parse).value_or(0));
+// The first is the default.
+template <typename Enum, typename Names = std::initializer_list<std::string_view>>
+Enum choice_setting(const Settings& settings, std::string_view key, const Names& names) {
+  const auto parse = [&](std::string_view text) { return parse_choice<Enum>(text, names); };
+  return parse_setting(settings, key, parse).value_or(Enum{});
 }
 
 bool switch_setting(const Settings& settings, std::string_view key);

@@ -53,8 +53,8 @@ std::string_view plain_text(std::string_view bytes);
 // Removes the first line from `text`, and returns it without its LF, CRLF or CR.
 std::string_view take_line(std::string_view& text);
 
+constexpr char small_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 std::string lowercase(std::string_view text);
-bool same_letters(std::string_view a, std::string_view b);  // In any letter case.
 std::string_view trim(std::string_view text);
 
 // The non-empty pieces between any of the separators.

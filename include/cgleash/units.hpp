@@ -43,10 +43,6 @@ constexpr Bytes share_of(Bytes whole, double share) {
   return {static_cast<std::int64_t>(static_cast<double>(whole.count) * share)};
 }
 
-constexpr double ratio(Bytes part, Bytes whole) {
-  return static_cast<double>(part.count) / static_cast<double>(whole.count);
-}
-
 // Rounded up, as schedulers count.
 constexpr std::int64_t whole_mebibytes(Bytes size) {
   return (size.count + mebibytes(1).count - 1) / mebibytes(1).count;

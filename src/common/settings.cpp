@@ -1,15 +1,15 @@
 #include "cgleash/settings.hpp"
 
-#include <fmt/ranges.h>
-
 #include <array>
+#include <csignal>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
 namespace cgleash {
 namespace {
 
-constexpr auto keys = std::to_array<Key>({
+constexpr auto launcher_keys = std::to_array<Key>({
     {"memory", 'm', "SIZE", "What the job asks for, as in 512M or 1.5G"},
     {"margin", 0, "SIZE|N%", "Added to the request to give the hard limit"},
     {"soft", 0, "SIZE|N%", "Soft limit; a percentage is of the hard limit"},
@@ -67,45 +67,119 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+constexpr std::string_view digits = "0123456789";
+
+struct Quantity {
+  std::string number;
+  std::string unit;  // In lower case.
+
+  // The number times `scale`, rounded down, exactly; nothing if that is `unlimited` or more.
+  [[nodiscard]] std::optional<std::int64_t> times(std::int64_t scale) const {
+    const auto point = std::min(number.find('.'), number.size());
+    const auto whole = point == 0 ? 0 : to_integer(number.substr(0, point));
+    if (!whole || *whole >= unlimited.count / scale) return std::nullopt;
+    std::int64_t fraction = 0;
+    for (auto i = number.size(); i > point + 1; --i) {
+      fraction = (fraction + (number[i - 1] - '0') * scale) / 10;
+    }
+    return *whole * scale + fraction;
+  }
+};
+
+Quantity parse_quantity(std::string_view given, std::string_view kind, std::string_view examples) {
+  const auto text = trim(given);
+  const auto number = text.substr(0, text.find_first_not_of("0123456789."));
+  const std::string unit = lowercase(trim(text.substr(number.size())));
+  std::string_view fault;
+  if (text.starts_with('-')) {
+    fault = "it is negative";
+  } else if (number.find_first_of(digits) == std::string_view::npos) {
+    fault = "it does not start with a number";
+  } else if (unit.starts_with(',')) {
+    fault = "a comma could be a decimal point or a thousands separator";
+  } else if (std::count(number.begin(), number.end(), '.') > 1) {
+    fault = "it has more than one decimal point";
+  } else if (unit.starts_with('e') && unit.find_first_of(digits) != std::string::npos) {
+    fault = "exponents are not accepted";
+  }
+  if (!fault.empty()) {
+    throw Failure("{} is not a {}: {}. Write it as {}.", in_quotes(given), kind, fault, examples);
+  }
+  return {std::string(number), unit};
+}
+
+std::optional<std::int64_t> bytes_in(std::string_view unit) {
+  if (unit == "b") return 1;
+  const auto power = std::string_view("kmgtp").find(unit.front());
+  const auto rest = unit.substr(1);
+  if (power == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) {
+    return std::nullopt;
+  }
+  return std::int64_t{1} << (10 * (power + 1));
+}
+
+// As Slurm has it: 1:30:00, 2-00:00:00, and with days also 2-12 and 2-12:30.
+Seconds parse_clock_time(std::string_view given) {
+  const std::string_view text = trim(given);
+  const auto parts = split(text, "-:");
+  const auto is_part = [](std::string_view part) {
+    constexpr std::size_t most_digits = 9;
+    return part.size() <= most_digits && part.find_first_not_of(digits) == std::string_view::npos;
+  };
+  std::string marks;
+  std::ranges::copy_if(text, std::back_inserter(marks), [](char c) { return c == '-' || c == ':'; });
+  const bool is_whole = parts.size() == marks.size() + 1 && std::ranges::all_of(parts, is_part);
+  if (is_whole && marks == ":") {
+    throw Failure("{0} could be hours and minutes, or minutes and seconds. Write {1}:00 or 0:{1}.",
+                  in_quotes(given), text);
+  }
+  if (!is_whole || !has_word(":: - -: -::", marks)) {
+    throw Failure("{} is not a duration. Write it as 90m, 1:30:00 or 2-00:00:00.", in_quotes(given));
+  }
+  constexpr std::array<std::int64_t, 4> seconds_in{86'400, 3600, 60, 1};
+  std::size_t unit = marks.starts_with('-') ? 0 : 1;
+  Seconds time{};
+  for (const auto part : parts) {
+    time += std::chrono::seconds(to_integer(part).value_or(0) * seconds_in.at(unit++));
+  }
+  return time;
+}
+
+bool is_max(std::string_view text) { return lowercase(trim(text)) == "max"; }
+
 }  // namespace
 
-void Setting::take(const Key& key, std::string_view text) {
+void Setting::take(const Key& key, std::string_view text, std::string from) {
   if (key.scope != Scope::list && key.scope != Scope::site_list) value.clear();
   if (!value.empty()) value += key.scope == Scope::list ? list_separator : ", ";
   value += text;
+  origin = std::move(from);
 }
 
-std::span<const Key> known_keys() { return keys; }
+Keys known_keys() { return launcher_keys; }
 
-const Key* find_key(std::string_view name) {
-  const auto* key = std::ranges::find(keys, name, &Key::name);
-  return key == keys.end() ? nullptr : key;
+const Key* find_key(Keys keys, std::string_view name) {
+  const auto key = std::ranges::find(keys, name, &Key::name);
+  return key == keys.end() ? nullptr : &*key;
 }
 
-const Key* nearest_key(std::string_view name) {
+const Key* nearest_key(Keys keys, std::string_view name) {
   constexpr std::size_t most_typos = 2;
-  if (const Key* key = find_key(name)) return key;
-  const auto* key = std::ranges::find_if(keys, [name](const Key& one) {
-    return (name.size() > most_typos && one.name.starts_with(name)) ||
-           edit_distance(name, one.name) <= most_typos;
-  });
-  if (key != keys.end()) return key;
-  // As in "enforcement" and "exempt-groups".
-  constexpr std::size_t stem = 6;
-  key = std::ranges::find_if(keys,
-                             [name](const Key& one) { return name.starts_with(one.name.substr(0, stem)); });
-  return key == keys.end() ? nullptr : key;
+  constexpr std::size_t stem = 6;  // As in "enforcement" and "exempt-groups".
+  if (const Key* key = find_key(keys, name)) return key;
+  for (const Key& key : keys) {
+    const bool is_abbreviated = name.size() > most_typos && key.name.starts_with(name);
+    if (is_abbreviated || edit_distance(name, key.name) <= most_typos) return &key;
+  }
+  for (const Key& key : keys) {
+    if (name.starts_with(key.name.substr(0, stem))) return &key;
+  }
+  return nullptr;
 }
 
-std::string suggest_key(std::string_view name, std::string_view prefix) {
-  const Key* key = nearest_key(name);
+std::string suggest_key(Keys keys, std::string_view name, std::string_view prefix) {
+  const Key* key = nearest_key(keys, name);
   return key == nullptr || key->name == name ? "" : fmt::format(" Did you mean {}{}?", prefix, key->name);
-}
-
-std::size_t parse_choice(std::string_view text, std::initializer_list<std::string_view> names) {
-  if (const auto found = value_named<std::size_t>(lowercase(trim(text)), names)) return *found;
-  throw Failure("{} is not one of its values. Choose from: {}.", in_quotes(text),
-                fmt::join(names.begin(), names.end(), ", "));
 }
 
 bool switch_setting(const Settings& settings, std::string_view key) {
@@ -117,6 +191,110 @@ std::optional<std::string> path_setting(const Settings& settings, std::string_vi
     if (text.empty()) throw Failure("the path is empty. Give one, or leave the setting out.");
     return std::string(text);
   });
+}
+
+Bytes parse_size(std::string_view text) {
+  constexpr std::string_view examples = "512M, 1.5G or 4GiB";
+  if (is_max(text)) return unlimited;
+  const auto size = parse_quantity(text, "size", examples);
+  if (size.unit.empty()) {
+    if (size.number.find_first_not_of("0.") == std::string::npos) return {};
+    throw Failure(
+        "{0} has no unit, and schedulers disagree on what that means. Write {1}M for MiB, {1}G for GiB "
+        "or {1}B for bytes.",
+        in_quotes(text), size.number);
+  }
+  const auto scale = bytes_in(size.unit);
+  if (!scale) {
+    throw Failure("{} is not a size: the unit {} is unknown. Write it as {}.", in_quotes(text),
+                  in_quotes(size.unit), examples);
+  }
+  const auto count = size.times(*scale);
+  if (!count) throw Failure("{} is too large. Write max for no limit.", in_quotes(text));
+  return {*count};
+}
+
+Bytes parse_input_size(std::string_view text) {
+  const Bytes size = parse_size(to_integer(text) >= 0 ? std::string(trim(text)) + "B" : std::string(text));
+  if (size >= unlimited) throw Failure("an input has a size. Give one, as in 1.5G.");
+  return size;
+}
+
+Amount parse_amount(std::string_view text) {
+  if (!trim(text).ends_with('%')) return {.size = parse_size(text)};
+  const auto share = parse_quantity(text, "percentage", "10% or 12.5%");
+  const auto millionths = share.times(1'000'000);
+  if (share.unit != "%" || !millionths) {
+    throw Failure("{} is not a percentage. Write it as 10% or 12.5%.", in_quotes(text));
+  }
+  return {.percent = static_cast<double>(*millionths) / 1e6};
+}
+
+Seconds parse_duration_or_zero(std::string_view text) {
+  constexpr std::string_view examples = "90s, 5m, 2h or 1:30:00";
+  constexpr auto units =
+      std::to_array<std::pair<std::string_view, std::int64_t>>({{"ms", 1},
+                                                                {"s sec secs second seconds", 1000},
+                                                                {"m min mins minute minutes", 60'000},
+                                                                {"h hr hour hours", 3'600'000},
+                                                                {"d day days", 86'400'000}});
+  const auto time = parse_quantity(text, "duration", examples);
+  if (time.unit.starts_with(':') || time.unit.starts_with('-')) return parse_clock_time(text);
+  if (time.unit.empty() && time.times(1000) == 0) return {};
+  for (const auto& [names, scale] : units) {
+    const auto milliseconds = has_word(names, time.unit) ? time.times(scale) : std::nullopt;
+    if (milliseconds) return Seconds(static_cast<double>(*milliseconds) / 1000);
+  }
+  throw Failure("{} is not a duration: it needs a number and a unit. Write it as {}.", in_quotes(text),
+                examples);
+}
+
+Seconds parse_duration(std::string_view text) {
+  const Seconds duration = parse_duration_or_zero(text);
+  if (duration > Seconds{}) return duration;
+  throw Failure("{} is not a duration above 0. Write it as 90s, 5m or 2h.", in_quotes(text));
+}
+
+std::optional<Seconds> parse_time_limit(std::string_view text) {
+  constexpr Seconds longest = std::chrono::years(100);
+  if (is_max(text)) return std::nullopt;
+  const Seconds limit = parse_duration(text);
+  if (limit > longest) throw Failure("{} is too long. Write max for no limit.", in_quotes(text));
+  return limit;
+}
+
+std::optional<int> parse_process_limit(std::string_view text) {
+  constexpr int most = 1 << 22;  // The kernel has no more PIDs.
+  if (is_max(text)) return std::nullopt;
+  const auto count = to_integer(text).value_or(0);
+  if (count >= 1 && count <= most) return static_cast<int>(count);
+  throw Failure("{} is not a whole number from 1 to {}. Write one, or max for no limit.", in_quotes(text),
+                most);
+}
+
+int parse_signal(std::string_view text) {
+  std::string name = lowercase(trim(text));
+  const auto number = to_integer(name);
+  if (!name.starts_with("sig")) name.insert(0, "sig");
+  if (name == "sigrtmax") return SIGRTMAX;
+  for (int signal = 1; signal <= SIGRTMAX; ++signal) {
+    if (number == signal || name == lowercase(signal_name(signal))) return signal;
+  }
+  throw Failure("{} is not a signal. Write it as USR1, SIGTERM, RTMIN+1 or a number.", in_quotes(text));
+}
+
+bool parse_switch(std::string_view text) {
+  const std::string word = lowercase(trim(text));
+  if (has_word("true yes on 1", word)) return true;
+  if (has_word("false no off 0", word)) return false;
+  throw Failure("{} is neither yes nor no. Write one of those.", in_quotes(text));
+}
+
+std::optional<std::string> parse_label(std::string_view text) {
+  constexpr std::size_t longest = 1000;
+  text = trim(text);
+  if (text.size() > longest) throw Failure("it is longer than the limit of {} bytes. Shorten it.", longest);
+  return text.empty() ? std::nullopt : std::optional<std::string>(text);
 }
 
 }  // namespace cgleash

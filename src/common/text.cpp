@@ -1,6 +1,5 @@
 #include "cgleash/text.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <array>
@@ -10,8 +9,6 @@
 
 namespace cgleash {
 namespace {
-
-char small_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 // How many bytes the first character has, or 0 if the text does not start with valid UTF-8.
 std::size_t character_size(std::string_view text) {
@@ -113,10 +110,6 @@ std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = small_letter(c);
   return lower;
-}
-
-bool same_letters(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, small_letter, small_letter);
 }
 
 std::string_view trim(std::string_view text) {

@@ -5,11 +5,11 @@
 // controller.
 #include <unistd.h>
 
+#include "cgleash/request.hpp"
 #include "htcondor/site.hpp"
 #include "launcher/enclosure/ancestry.hpp"
 #include "launcher/enclosure/survey.hpp"
 #include "launcher/output/render.hpp"
-#include "launcher/request/plan.hpp"
 #include "launcher/supervise/signals.hpp"
 #include "launcher/sys/proc.hpp"
 #include "launcher/sys/users.hpp"

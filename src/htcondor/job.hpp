@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "cgleash/ad.hpp"
+#include "cgleash/request.hpp"
 #include "htcondor/site.hpp"
 #include "htcondor/starter.hpp"
-#include "launcher/request/plan.hpp"
 
 namespace cgleash::htcondor {
 

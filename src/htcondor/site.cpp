@@ -1,7 +1,7 @@
 #include "htcondor/site.hpp"
 
+#include "cgleash/request.hpp"
 #include "cgleash/settings.hpp"
-#include "launcher/request/plan.hpp"
 
 namespace cgleash::htcondor {
 namespace {

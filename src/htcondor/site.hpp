@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cgleash/ad.hpp"
+#include "cgleash/request.hpp"
 #include "cgleash/units.hpp"
-#include "launcher/request/config.hpp"
 
 namespace cgleash::htcondor {
 

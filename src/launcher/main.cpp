@@ -1,14 +1,22 @@
+#include "cgleash/options.hpp"
+#include "cgleash/request.hpp"
 #include "launcher/enclosure/survey.hpp"
 #include "launcher/output/render.hpp"
-#include "launcher/request/config.hpp"
-#include "launcher/request/options.hpp"
-#include "launcher/request/plan.hpp"
 #include "launcher/supervise/launch.hpp"
 #include "launcher/sys/place.hpp"
 #include "launcher/sys/users.hpp"
 
 namespace cgleash {
 namespace {
+
+std::string help_text() {
+  return "Run a job under a memory limit, and report truthfully why it ended.\n"
+         "Usage:\n  cgleash [OPTION]... [--] COMMAND [ARG]...\n\n" +
+         options_help(known_keys()) +
+         "\nExample:\n  cgleash -m 2G --report r.json -- ./analysis input.dat\n\n"
+         "The status is the job's, or 124 at a time limit, or 137 if another limit ended it. 125 is a\n"
+         "failure of cgleash, 126 cannot execute, 127 not found. See cgleash(1).\n";
+}
 
 // The config, the input and the user's name can each take long to read, and the run may be cancelled
 // meanwhile.
@@ -19,7 +27,7 @@ void remove_old_report(const Settings& settings) {
 
 int run(int argc, char** argv) {
   refuse_setuid();
-  auto [settings, command] = parse_command_line(argc, argv);
+  auto [settings, command] = parse_command_line(known_keys(), argc, argv, OtherWords::command);
   if (settings.contains("help") || settings.contains("version")) {
     print(settings.contains("help") ? help_text() : "cgleash " CGLEASH_VERSION "\n");
     return 0;

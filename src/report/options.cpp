@@ -1,11 +1,10 @@
 #include "report/options.hpp"
 
 #include <fmt/ranges.h>
-#include <getopt.h>
 
-#include <algorithm>
+#include <array>
 
-#include "cgleash/settings.hpp"
+#include "cgleash/options.hpp"
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 
@@ -15,14 +14,46 @@ namespace {
 using Command = Options::Command;
 
 constexpr std::array<std::string_view, 6> command_names{"show", "plot", "summary", "why", "advise", "replay"};
-constexpr std::array<std::string_view, 5> format_names{"table", "csv", "json", "html", "prometheus"};
-constexpr std::array<std::string_view, 2> replay_format_names{"table", "attempts"};
 
-template <typename Choice, std::size_t count>
-Choice choose(std::string_view what, std::string_view word,
-              const std::array<std::string_view, count>& names) {
-  if (const auto choice = value_named<Choice>(lowercase(word), names)) return *choice;
-  throw Failure("{} is not {}. Use one of: {}.", in_quotes(word), what, fmt::join(names, ", "));
+struct CommandKey {
+  std::string_view commands;  // Those that take it. Empty for all.
+  Key key;
+};
+
+constexpr auto command_keys = std::to_array<CommandKey>({
+    {"show plot", {"timeline", 0, "FILE", "Use this timeline, not the one that the report names"}},
+    {"plot", {"output", 'o', "FILE", "Write the plot here (default: standard output)"}},
+    {"summary", {"by", 0, "WHAT", "Group by command (default), user, host, label, folder or group"}},
+    {"summary", {"since", 0, "WHEN", "Only the jobs that ended since then, as in 7d or 2026-03-02"}},
+    {"summary", {"wide", 0, "", "Add run time, CPU efficiency, kills and the memory lost to them"}},
+    {"advise", {"label", 0, "TEXT", "The kind of job to advise on, as given to cgleash"}},
+    {"advise", {"input", 0, "PATH", "A file or folder that the job will read; may be repeated", Scope::list}},
+    {"advise", {"input-size", 0, "SIZE", "The size of its input, in place of --input"}},
+    {"advise", {"attempt", 0, "N", "Which attempt of the job this is (default: 1)"}},
+    {"advise replay", {"default", 0, "SIZE", "What you would have asked for; used until there is a history"}},
+    {"advise", {"most", 0, "SIZE", "Never advise more than this"}},
+    {"advise replay",
+     {"policy", 0, "POLICY", "careful (default) rarely needs a retry; thrifty reserves less"}},
+    {"advise", {"verbose", 'v', "", "Say on standard error why that is the advice"}},
+    {"summary", {"format", 0, "FORMAT", "summary: table (default), csv, json, html or prometheus"}},
+    {"advise",
+     {"format", 0, "FORMAT", "advise: size (default), mib, submit, snakemake, nextflow or classad-map"}},
+    {"replay", {"format", 0, "FORMAT", "replay: table (default) or attempts"}},
+    {"", {"help", 'h', "", "Print this help"}},
+    {"", {"version", 0, "", "Print the version"}},
+});
+
+// `argv` starts with the command's name.
+CommandLine parse_command(std::string_view command, int argc, char* const* argv) {
+  std::vector<Key> keys;
+  for (const auto& [commands, key] : command_keys) {
+    if (commands.empty() || has_word(commands, command)) keys.push_back(key);
+  }
+  try {
+    return parse_command_line(keys, argc, argv, OtherWords::paths);
+  } catch (const Failure& failure) {
+    throw Failure("{}: {}", command, failure.what());
+  }
 }
 
 Moment parse_since(std::string_view text) {
@@ -30,73 +61,12 @@ Moment parse_since(std::string_view text) {
   if (const auto date = read_date(text)) return *date;
   const auto age = read_number(text) ? std::nullopt : read_duration(text, Seconds{});
   if (age) return Moment(std::chrono::system_clock::now().time_since_epoch()) - *age;
-  throw Failure(
-      "--since: {} is neither an age such as 7d or 12h, nor a date such as 2026-03-02 or 2026-03-02T08:00.",
-      in_quotes(clip(text, page_width)));
+  throw Failure("{} is neither an age such as 7d or 12h, nor a date such as 2026-03-02 or 2026-03-02T08:00.",
+                in_quotes(clip(text, page_width)));
 }
 
 bool reads_histories(Command command) {
   return command == Command::summary || command == Command::advise || command == Command::replay;
-}
-
-std::vector<option> options_of(Command command) {
-  std::vector<option> options{{"help", no_argument, nullptr, 'h'}};
-  if (command == Command::show || command == Command::plot) {
-    options.push_back({"timeline", required_argument, nullptr, 't'});
-  }
-  if (command == Command::plot) options.push_back({"output", required_argument, nullptr, 'o'});
-  if (command == Command::summary) {
-    options.push_back({"by", required_argument, nullptr, 'b'});
-    options.push_back({"since", required_argument, nullptr, 's'});
-    options.push_back({"wide", no_argument, nullptr, 'w'});
-  }
-  if (command == Command::advise) {
-    options.push_back({"label", required_argument, nullptr, 'l'});
-    options.push_back({"input", required_argument, nullptr, 'i'});
-    options.push_back({"input-size", required_argument, nullptr, 'I'});
-    options.push_back({"attempt", required_argument, nullptr, 'a'});
-    options.push_back({"most", required_argument, nullptr, 'm'});
-    options.push_back({"verbose", no_argument, nullptr, 'v'});
-  }
-  if (command == Command::advise || command == Command::replay) {
-    options.push_back({"default", required_argument, nullptr, 'd'});
-    options.push_back({"policy", required_argument, nullptr, 'p'});
-  }
-  if (reads_histories(command)) options.push_back({"format", required_argument, nullptr, 'f'});
-  options.emplace_back();
-  return options;
-}
-
-// `argv` starts with the command's name. Paths and inputs may repeat, so they go straight into `options`.
-Settings read_words(int argc, char* const* argv, Options& options) {
-  constexpr int not_an_option = 1;
-  const auto known = options_of(options.command);
-  const char* letters = options.command == Command::plot     ? "-:ho:"
-                        : options.command == Command::advise ? "-:hv"
-                                                             : "-:h";
-  Settings given;
-  optind = 0;
-  for (int at = 1, got = 0, index = -1; (got = getopt_long(argc, argv, letters, known.data(), &index)) != -1;
-       at = optind, index = -1) {
-    const std::string_view word = argv[at];
-    // A new option could change what an abbreviation in a script means.
-    const bool abbreviated =
-        index >= 0 && word.substr(2, word.find('=') - 2) != known.at(static_cast<std::size_t>(index)).name;
-    if (got == '?' || got == ':' || abbreviated) {
-      throw Failure("{}: the option {} {}. See \"cgleash-report --help\".", argv[0],
-                    in_quotes(clip(word, page_width)),
-                    got == ':' ? "is missing an argument" : "does not exist");
-    }
-    if (got == not_an_option) {
-      options.paths.emplace_back(word);
-      continue;
-    }
-    const std::string name = std::ranges::find(known, got, &option::val)->name;
-    given[name] = {optarg != nullptr ? optarg : "", "--" + name};
-    if (name == "input") options.advice.inputs.push_back(given[name].value);
-  }
-  options.paths.insert(options.paths.end(), argv + optind, argv + argc);
-  return given;
 }
 
 Bytes parse_mebibyte_or_more(std::string_view text) {
@@ -129,23 +99,24 @@ void read_advice_options(const Settings& given, AdviceOptions& advice) {
     throw Failure("--input and --input-size both give the input's size. Give one of them.");
   }
   advice.label = parse_setting(given, "label", parse_label).value_or(std::nullopt);
+  const std::string inputs = path_setting(given, "input").value_or("");
+  for (const auto path : split(inputs, list_separator)) advice.inputs.emplace_back(path);
   advice.input_size = parse_setting(given, "input-size", parse_input_size);
   advice.attempt = parse_setting(given, "attempt", parse_attempt).value_or(1);
   advice.usual_request = parse_setting(given, "default", parse_request);
   advice.most = parse_setting(given, "most", parse_ceiling).value_or(unlimited);
-  if (given.contains("policy")) {
-    advice.policy = choose<Policy>("a policy", given.at("policy").value, policy_names);
-  }
+  advice.policy = choice_setting<Policy>(given, "policy", policy_names);
   advice.says_why = given.contains("verbose");
 }
 
-void read_format(std::string_view word, Options& options) {
+void read_format(const Settings& given, Options& options) {
   if (options.command == Command::advise) {
-    options.advice.format = choose<AdviceFormat>("a format", word, advice_format_names);
+    options.advice.format = choice_setting<AdviceFormat>(given, "format", advice_format_names);
   } else if (options.command == Command::replay) {
-    options.lists_attempts = choose<bool>("a format", word, replay_format_names);
+    options.lists_attempts = choice_setting<bool>(given, "format", {"table", "attempts"});
   } else {
-    options.format = choose<Options::Format>("a format", word, format_names);
+    options.format =
+        choice_setting<Options::Format>(given, "format", {"table", "csv", "json", "html", "prometheus"});
   }
 }
 
@@ -159,17 +130,22 @@ Options parse_options(int argc, char* const* argv) {
   if (first == "--help" || first == "-h") return {.command = Command::help};
   if (first == "--version") return {.command = Command::version};
 
-  Options options{.command = choose<Command>("a command", first, command_names)};
-  const auto given = read_words(argc - 1, argv + 1, options);
-  if (given.contains("help")) return {.command = Command::help};
-  if (given.contains("timeline")) options.timeline = given.at("timeline").value;
-  if (given.contains("output")) options.output = given.at("output").value;
-  if (given.contains("by")) {
-    options.by = choose<GroupBy>("something to group by", given.at("by").value, group_by_names);
+  const std::string name = lowercase(first);
+  const auto command = value_named<Command>(name, command_names);
+  if (!command) {
+    throw Failure("{} is not a command. Use one of: {}.", in_quotes(first), fmt::join(command_names, ", "));
   }
-  if (given.contains("since")) options.since = parse_since(given.at("since").value);
+  auto [given, paths] = parse_command(name, argc - 1, argv + 1);
+  if (given.contains("help")) return {.command = Command::help};
+  if (given.contains("version")) return {.command = Command::version};
+
+  Options options{.command = *command, .paths = std::move(paths)};
+  options.timeline = path_setting(given, "timeline");
+  options.output = path_setting(given, "output").value_or("-");
+  options.by = choice_setting<GroupBy>(given, "by", group_by_names);
+  options.since = parse_setting(given, "since", parse_since);
   options.wide = given.contains("wide");
-  if (given.contains("format")) read_format(given.at("format").value, options);
+  read_format(given, options);
   read_advice_options(given, options.advice);
 
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};
@@ -184,6 +160,8 @@ Options parse_options(int argc, char* const* argv) {
 }
 
 std::string usage() {
+  std::vector<Key> keys;
+  for (const CommandKey& row : command_keys) keys.push_back(row.key);
   return R"(Usage: cgleash-report show REPORT [--timeline FILE]
        cgleash-report plot REPORT [--timeline FILE] [-o FILE.svg]
        cgleash-report summary PATH... [--by WHAT] [--since WHEN] [--wide] [--format FORMAT]
@@ -200,27 +178,8 @@ std::string usage() {
   advise    What a job should request, learnt from "cgleash --history" or any such PATH.
   replay    What that advice would have saved on a history, and the retries it would cost.
 
-      --timeline FILE   Use this timeline, not the one that the report names
-  -o, --output FILE     Write the plot here (default: standard output)
-      --by WHAT         Group by command (default), user, host, label, folder or group
-      --since WHEN      Only the jobs that ended since then, as in 7d or 2026-03-02
-      --wide            Add run time, CPU efficiency, kills and the memory lost to them
-      --label TEXT      The kind of job to advise on, as given to cgleash
-      --input PATH      A file or folder that the job will read; may be repeated
-      --input-size SIZE The size of its input, in place of --input
-      --attempt N       Which attempt of the job this is (default: 1)
-      --default SIZE    What you would have asked for; used until there is a history
-      --most SIZE       Never advise more than this
-      --policy POLICY   careful (default) rarely needs a retry; thrifty reserves less
-  -v, --verbose         Say on standard error why that is the advice
-      --format FORMAT   summary: table (default), csv, json, html or prometheus
-                        advise: size (default), mib, submit, snakemake, nextflow or classad-map
-                        replay: table (default) or attempts
-  -h, --help            Print this help
-      --version         Print the version
-
-A file named - is standard input. See cgleash-report(1).
-)";
+)" + options_help(keys) +
+         "\nA file named - is standard input. See cgleash-report(1).\n";
 }
 
 }  // namespace cgleash::report

@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "cgleash/request.hpp"
 #include "cgleash/settings.hpp"
-#include "launcher/request/config.hpp"
-#include "launcher/request/plan.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {
@@ -66,7 +65,9 @@ void try_input(std::string_view input) {
     require(settings ? saved && same(*settings, *saved) : !saved, "a BOM and CRLF change nothing");
   }
   if (!settings) return;
-  for (const auto& [key, setting] : *settings) require(find_key(key) != nullptr, "only known keys are kept");
+  for (const auto& [key, setting] : *settings) {
+    require(find_key(known_keys(), key) != nullptr, "only known keys are kept");
+  }
   try_plan(*settings, false);
   try_plan(*settings, true);
 }

@@ -8,9 +8,9 @@
 
 #include "catch.hpp"
 #include "cgleash/report.hpp"
+#include "cgleash/request.hpp"
 #include "folder.hpp"
 #include "htcondor/job.hpp"
-#include "launcher/request/config.hpp"
 
 namespace cgleash::htcondor {
 

@@ -17,6 +17,8 @@ class Usage(Case):
             (["show"], "needs a report"),
             (["show", "a", "b"], "reads one file"),
             (["show", "a", "--by", "host"], "--help"),
+            (["summary", "a", "--form", "csv"], "Did you mean --format?"),
+            (["summary", "a", "--wide=no"], "takes no value"),
             (["plot", "a", "-o"], "missing an argument"),
             (["summary", "a", "--by", "site"], "command, user, host"),
             (["summary", "a", "--format=xml"], "table, csv, json"),

@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "cgleash/request.hpp"
 #include "cgleash/settings.hpp"
 #include "checks.hpp"
 #include "launcher/enclosure/cgroup.hpp"
 #include "launcher/output/render.hpp"
-#include "launcher/request/config.hpp"
 #include "launcher/sys/proc.hpp"
 
 using namespace cgleash;

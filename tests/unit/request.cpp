@@ -1,23 +1,26 @@
 // From what users type to a plan.
 #include <csignal>
 
+#include "cgleash/options.hpp"
+#include "cgleash/request.hpp"
 #include "cgleash/settings.hpp"
 #include "checks.hpp"
-#include "launcher/request/config.hpp"
-#include "launcher/request/options.hpp"
-#include "launcher/request/plan.hpp"
 
 using namespace cgleash;
 
 namespace {
 
-Plan plan_of(std::vector<const char*> words, std::string_view config = "", const SchedulerJob& job = {}) {
+CommandLine line_of(std::vector<const char*> words, OtherWords others = OtherWords::command) {
   words.insert(words.begin(), "cgleash");
-  auto line = parse_command_line(static_cast<int>(words.size()), const_cast<char* const*>(words.data()));
+  return parse_command_line(known_keys(), static_cast<int>(words.size()), words.data(), others);
+}
+
+Plan plan_of(std::vector<const char*> words, std::string_view config = "", const SchedulerJob& job = {}) {
+  auto line = line_of(std::move(words));
   Settings site;
   for (const auto& fault : parse_config(config, "site.conf", site)) throw Failure("{}", fault.text);
   line.settings.merge(site);
-  return make_plan(line.settings, job, line.command);
+  return make_plan(line.settings, job, line.words);
 }
 
 }  // namespace
@@ -66,6 +69,31 @@ TEST_CASE("options end at the first word that is not one") {
   CHECK(plan.verbosity == Verbosity::verbose);
   CHECK(plan_of({"--", "-v"}).command == std::vector<std::string>{"-v"});
   CHECK(mentions(refusal_of([] { plan_of({"--memroy", "1G", "ls"}); }), "--memory"));
+}
+
+TEST_CASE("a value arrives as it was typed, in every spelling of its option") {
+  const std::string value = GENERATE("1.5G", "/a b", "a,b", "a\nb", "\xff\xfe", "-v", "=", "-");
+  CAPTURE(value);
+  for (const char* option : {"-m", "-vqm", "--memory"}) {
+    CHECK(line_of({option, value.c_str(), "job"}).settings.at("memory").value == value);
+  }
+  for (const char* option : {"-m", "-vqm", "--memory="}) {
+    CHECK(line_of({(option + value).c_str(), "job"}).settings.at("memory").value == value);
+  }
+}
+
+TEST_CASE("an option's last value counts, even an empty one, and every input is kept") {
+  CHECK(line_of({"--label=a", "--label=", "job"}).settings.at("label").value.empty());
+  CHECK(line_of({"--label=a", "--label", "", "job"}).settings.at("label").value.empty());
+  const auto inputs = line_of({"--input", "a,b", "--input=c"}).settings.at("input").value;
+  CHECK(split(inputs, list_separator) == std::vector<std::string_view>{"a,b", "c"});
+}
+
+TEST_CASE("paths may stand between options") {
+  const auto line = line_of({"a", "--label", "--", "-", "-v", "--", "-q"}, OtherWords::paths);
+  CHECK(line.words == std::vector<std::string>{"a", "-", "-q"});
+  CHECK(line.settings.at("label").value == "--");
+  CHECK(line.settings.contains("verbose"));
 }
 
 TEST_CASE("the margin is added to the request, and the soft limit is a share of the sum") {

@@ -1,4 +1,4 @@
-#include "launcher/request/config.hpp"
+#include "cgleash/request.hpp"
 
 #include <ini.h>
 
@@ -49,19 +49,18 @@ const Key* store(std::string_view line, const std::string& place, Settings& sett
   const Pair pair = parse_line(line);
   if (!pair) return nullptr;
   const std::string name = key_name(pair->first);
-  const Key* key = find_key(name);
+  const Key* key = find_key(known_keys(), name);
   if (key == nullptr || key->scope == Scope::command_line) {
-    throw Failure("there is no key {}.{} See cgleash(1).", in_quotes(pair->first), suggest_key(name, ""));
+    throw Failure("there is no key {}.{} See cgleash(1).", in_quotes(pair->first),
+                  suggest_key(known_keys(), name, ""));
   }
-  Setting& setting = settings[name];
-  setting.take(*key, bare_value(pair->second));
-  setting.origin = fmt::format("{} in {}", name, place);
+  settings[name].take(*key, bare_value(pair->second), fmt::format("{} in {}", name, place));
   return key;
 }
 
 // A line that names no key may be the rest of a list that was broken over two lines.
 std::string meant_key(std::string_view line, const Key* above) {
-  const Key* key = nearest_key(key_name(line.substr(0, line.find_first_of("=: \t"))));
+  const Key* key = nearest_key(known_keys(), key_name(line.substr(0, line.find_first_of("=: \t"))));
   const bool names_key = key != nullptr && line.find('=') != std::string_view::npos;
   if (!names_key && above != nullptr && above->scope == Scope::site_list) key = above;
   return std::string(key != nullptr ? key->name : "");
@@ -98,9 +97,8 @@ std::vector<ConfigFault> parse_config(std::string_view text, const std::string& 
 Config read_config(const std::string& file, Config config, LineCheck check) {
   const OwnRights rights;
   if (const auto text = read_file(AT_FDCWD, file, largest_file)) {
-    for (auto& fault : parse_config(*text, file, config.settings, check)) {
-      config.faults.push_back(std::move(fault));
-    }
+    const auto faults = parse_config(*text, file, config.settings, check);
+    config.faults.insert(config.faults.end(), faults.begin(), faults.end());
   } else {
     const char* why = errno == EFBIG ? "it is larger than 1 MiB" : reason();
     config.faults.push_back({fmt::format(
@@ -111,10 +109,8 @@ Config read_config(const std::string& file, Config config, LineCheck check) {
 
 Config read_site_config(LineCheck check, const std::string& folder) {
   Config config;
-  const auto present = [](const std::string& path) { return exists(AT_FDCWD, path) || errno != ENOENT; };
-  if (!present(folder)) return config;
   const auto read = [&](const std::string& file) { config = read_config(file, std::move(config), check); };
-  if (present(folder + "/cgleash.conf")) read(folder + "/cgleash.conf");
+  if (exists(AT_FDCWD, folder + "/cgleash.conf") || errno != ENOENT) read(folder + "/cgleash.conf");
   auto names = list_directory(AT_FDCWD, folder + "/conf.d");
   if (names.empty() && errno != 0 && errno != ENOENT) {
     config.faults.push_back({fmt::format(

@@ -1,4 +1,4 @@
-#include "launcher/request/plan.hpp"
+#include "cgleash/request.hpp"
 
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "cgleash/history.hpp"
-#include "cgleash/settings.hpp"
 #include "launcher/sys/machine.hpp"
 #include "launcher/sys/users.hpp"
 
@@ -83,30 +82,18 @@ std::optional<Bytes> part_of_hard_limit(const Settings& settings, std::string_vi
   return size > Bytes{} ? std::optional(size) : std::nullopt;
 }
 
-void plan_loan(const Settings& settings, Plan& plan) {
-  plan.borrow = parse_setting(settings, "borrow", parse_amount).value_or(plan.borrow);
-  const auto parse_reserve = [](std::string_view text) {
-    const Amount amount = parse_amount(text);
-    if (amount.percent > 100) throw Failure("{} is more than there is. Give 100% at most.", in_quotes(text));
-    return amount;
-  };
-  plan.reserve = parse_setting(settings, "reserve", parse_reserve);
-  if (plan.borrows()) plan.machine_memory = machine_memory();
-}
-
-void plan_other_limits(const Settings& settings, Plan& plan) {
-  plan.time = parse_setting(settings, "time", parse_time_limit).value_or(std::nullopt);
-  plan.cpu_time = parse_setting(settings, "cpu-time", parse_time_limit).value_or(std::nullopt);
-  if (plan.cpu_time) plan.machine_cores = machine_cores();
-  plan.processes = parse_setting(settings, "processes", parse_process_limit).value_or(std::nullopt);
+Amount parse_reserve(std::string_view text) {
+  const Amount amount = parse_amount(text);
+  if (amount.percent > 100) throw Failure("{} is more than there is. Give 100% at most.", in_quotes(text));
+  return amount;
 }
 
 // An empty list overrides a site's.
 TimelineWith parse_timeline_with(std::string_view text) {
   TimelineWith with;
+  const std::array columns{&with.cpu, &with.io, &with.processes};
   for (const auto word : split(text, ", \t")) {
-    *std::array{&with.cpu, &with.io, &with.processes}.at(parse_choice(word, {"cpu", "io", "processes"})) =
-        true;
+    *columns.at(parse_choice(word, {"cpu", "io", "processes"})) = true;
   }
   return with;
 }
@@ -207,8 +194,14 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.protect = part_of_hard_limit(settings, "protect", plan);
   plan.swap = parse_setting(settings, "swap", parse_size);
   if (!plan.swap && (plan.hard || plan.soft)) plan.swap = Bytes{};
-  plan_loan(settings, plan);
-  plan_other_limits(settings, plan);
+  plan.borrow = parse_setting(settings, "borrow", parse_amount).value_or(Amount{});
+  plan.reserve = parse_setting(settings, "reserve", parse_reserve);
+  if (plan.borrows()) plan.machine_memory = machine_memory();
+
+  plan.time = parse_setting(settings, "time", parse_time_limit).value_or(std::nullopt);
+  plan.cpu_time = parse_setting(settings, "cpu-time", parse_time_limit).value_or(std::nullopt);
+  if (plan.cpu_time) plan.machine_cores = machine_cores();
+  plan.processes = parse_setting(settings, "processes", parse_process_limit).value_or(std::nullopt);
 
   plan.on_soft = choice_setting<OnSoft>(settings, "on-soft", {"lift", "stop"});
   plan.warn_signal = parse_setting(settings, "warn-signal", parse_signal);

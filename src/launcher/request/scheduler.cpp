@@ -1,10 +1,9 @@
-#include "launcher/request/scheduler.hpp"
+#include "cgleash/request.hpp"
 
 #include <cstdlib>
 #include <set>
 
 #include "cgleash/files.hpp"
-#include "cgleash/text.hpp"
 
 namespace cgleash {
 namespace {

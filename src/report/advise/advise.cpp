@@ -10,6 +10,7 @@
 #include "report/advise/reason.hpp"
 #include "report/text/console.hpp"
 #include "report/text/layout.hpp"
+#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {

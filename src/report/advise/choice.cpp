@@ -5,6 +5,7 @@
 
 #include "cgleash/advice.hpp"
 #include "report/advise/ladder.hpp"
+#include "report/read/figures.hpp"
 
 namespace cgleash::report {
 namespace {

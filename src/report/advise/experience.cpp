@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "report/read/figures.hpp"
+
 namespace cgleash::report {
 namespace {
 

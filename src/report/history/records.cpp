@@ -7,6 +7,7 @@
 #include "report/history/traces.hpp"
 #include "report/read/ad_splitter.hpp"
 #include "report/read/timeline.hpp"
+#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {

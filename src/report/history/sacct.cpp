@@ -7,6 +7,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
+#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {

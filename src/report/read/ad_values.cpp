@@ -6,6 +6,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/read/ad_splitter.hpp"
+#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {

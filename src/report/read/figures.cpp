@@ -7,6 +7,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
+#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {

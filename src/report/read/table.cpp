@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cgleash/text.hpp"
+#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {

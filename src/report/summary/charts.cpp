@@ -30,8 +30,8 @@ class SizeScale {
   [[nodiscard]] double share(double bytes) const { return (std::log2(bytes) - low_) / (high_ - low_); }
 
   [[nodiscard]] std::vector<double> ticks() const {
-    constexpr double most_steps = 4;
-    const auto step = static_cast<int>(std::ceil((high_ - low_) / most_steps));
+    constexpr double most_gaps = 4;
+    const auto step = static_cast<int>(std::ceil((high_ - low_) / most_gaps));
     std::vector<double> sizes;
     for (auto power = static_cast<int>(low_); power <= high_; power += step) {
       if (power >= 0) sizes.push_back(std::exp2(power));
