@@ -161,6 +161,7 @@ Options parse_options(int argc, char* const* argv) {
 
 std::string usage() {
   std::vector<Key> keys;
+  keys.reserve(command_keys.size());
   for (const CommandKey& row : command_keys) keys.push_back(row.key);
   return R"(Usage: cgleash-report show REPORT [--timeline FILE]
        cgleash-report plot REPORT [--timeline FILE] [-o FILE.svg]
