@@ -58,19 +58,19 @@ std::optional<Survey> survey_slots(std::string_view base_cgroup) {
 // The startd's config passes on its CGROUP_MEMORY_LIMIT_POLICY, which decides the limit around each job.
 void describe_room_above_slots(Survey& survey, const Plan& plan) {
   const char* variable = getenv("CGLEASH_SLOT_POLICY");
-  const std::string_view policy = variable != nullptr ? variable : "";
+  const std::string_view slot_limit = variable != nullptr ? variable : "";
   survey.borrowing = why_no_loan(plan, survey.enforcement).value_or("");
   if (!survey.borrowing.empty()) return;
-  survey.can_borrow = !policy.empty() && policy != "hard";
-  if (policy.empty()) {
-    survey.borrowing =
-        "Whether there is room above a slot is not known: startd-cron.conf is from an older cgleash.";
-  } else if (policy == "hard") {
+  survey.can_borrow = !slot_limit.empty() && slot_limit != "hard";
+  if (slot_limit.empty()) {
+    survey.borrowing = "Whether there is room above a slot is not known: CGLEASH_SLOT_POLICY is not set.";
+    survey.fix = "Let the startd run condor-check, with the startd-cron.conf that comes with this cgleash.";
+  } else if (slot_limit == "hard") {
     survey.borrowing = "There is no room above a slot, because CGROUP_MEMORY_LIMIT_POLICY is hard.";
     survey.fix = "Set CGROUP_MEMORY_LIMIT_POLICY = custom, and CGROUP_HARD_MEMORY_LIMIT_EXPR above Memory.";
   } else {
     survey.borrowing =
-        policy == "custom"
+        slot_limit == "custom"
             ? "Jobs may borrow above their slots, as far as CGROUP_HARD_MEMORY_LIMIT_EXPR allows."
             : "Jobs may borrow above their slots, which HTCondor does not limit.";
   }

@@ -12,13 +12,10 @@ constexpr Ending exit_as_killed{false, 128 + SIGKILL};
 constexpr Ending by(Token token) { return {true, token}; }
 
 // Whether a policy is going to hold the job by our attributes.
-bool is_heard(const Job& job, Receipt receipt) {
-  return job.policy() == Policy::current ? receipt == Receipt::by_schedd
-                                         : job.policy() == Policy::first && receipt != Receipt::none;
-}
+bool is_heard(const Job& job, Receipt receipt) { return job.has_policy() && receipt == Receipt::by_schedd; }
 
 // From a container, a signal could not be told from an exit code of the job's.
-bool knows_tokens(const Job& job) { return job.policy() == Policy::current && !job.in_docker; }
+bool knows_tokens(const Job& job) { return job.has_policy() && !job.in_docker; }
 
 // Our own processes are in the slot too, so of two equal limits the slot's runs out first.
 bool filled_slot(const Job& job, const Report& report) {
@@ -59,16 +56,13 @@ Exit after_outside_kill(const Job& job, Delivery delivery) {
 Exit after_other_limit(const Job& job, Ending ending, Receipt receipt) {
   if (ending.by_signal) ending = exit_as_killed;
   if (is_heard(job, receipt)) return {ending};
-  // Earlier policy files do not know this token.
-  const std::string rule = job.ad.expression("CgleashExitHold").value_or("");
-  const bool knows_token = has_word(rule, std::to_string(token_other_limit), " ,{}");
-  if (knows_tokens(job) && knows_token) return {by(token_other_limit)};
+  if (knows_tokens(job)) return {by(token_other_limit)};
   return {ending, LastResort::fail_transfer};
 }
 
 Exit after_failed_start(const Job& job, const Plan& plan, Ending ending, Receipt receipt) {
   // Docker's own init exits with the same statuses, and HTCondor holds no such job.
-  const bool as_without_us = plan.enforce == Enforce::off || job.policy() == Policy::none;
+  const bool as_without_us = plan.enforce == Enforce::off || !job.has_policy();
   if (job.in_docker && ending.exec_error != 0 && as_without_us) return {ending};
   if (is_heard(job, receipt)) return {ending};
   if (knows_tokens(job)) return {by(token_not_started)};

@@ -37,22 +37,19 @@ LastRun read_last_run(const Ad& job, std::int64_t holds) {
           .was_refused = ended && job.count("ChirpCgleashRefusedRun") == ended};
 }
 
-enum class HoldCause { other, memory, disk, unmarked_disk };
-
-HoldCause last_hold(const Ad& job) {
-  if (job.count("LastHoldReasonCode") != out_of_resources) return HoldCause::other;
-  if (job.count("LastHoldReasonSubCode") == disk_subcode) return HoldCause::disk;
-  // Before 24.0.12 and 24.12, only the text tells the two apart.
+bool was_held_for_memory(const Ad& job) {
+  // A hold for disk has the same code. Before 24.0.12 and 24.12, only the text tells the two apart.
   const std::string reason = job.string("LastHoldReason").value_or("");
   const auto says = [&reason](std::string_view words) { return reason.find(words) != std::string::npos; };
-  return says("request_disk") || says("KB of space") ? HoldCause::unmarked_disk : HoldCause::memory;
+  const bool for_disk =
+      job.count("LastHoldReasonSubCode") == disk_subcode || says("request_disk") || says("KB of space");
+  return job.count("LastHoldReasonCode") == out_of_resources && !for_disk;
 }
 
 // Whether memory outside the job ended the last run, before the wrapper could count that.
 bool vanished(const Job& job, const LastRun& last) {
   // HTCondor kills the slot as a group, so the kill may have taken us along.
-  const bool taken_along =
-      last.held_since && last.action == "rerun" && last_hold(job.ad) == HoldCause::memory;
+  const bool taken_along = last.held_since && last.action == "rerun" && was_held_for_memory(job.ad);
   // An old starter requeues such a run and records no cause, so there a hard vacate counts as well.
   const bool requeued = job.requeues_small_kills && !last.held_since;
   return last.verdict == Verdict::running && (taken_along || requeued);
@@ -60,7 +57,7 @@ bool vanished(const Job& job, const LastRun& last) {
 
 std::optional<Refusal> out_of_reruns(const Job& job, const History& history, const LastRun& last) {
   const auto kills = history.outside_kills;
-  if (kills <= history.reruns_allowed || (job.policy() == Policy::none && !job.requeues_small_kills)) {
+  if (kills <= history.reruns_allowed || (!job.has_policy() && !job.requeues_small_kills)) {
     return std::nullopt;
   }
   const auto ended = fmt::format("{}: memory outside the job ended its last {}.", not_again,
@@ -110,8 +107,7 @@ std::optional<Refusal> loops_at_outer_limit(const Job& job, const History& histo
 History read_history(const Job& job, const Plan& plan) {
   History history{.starts = job.ad.count("NumShadowStarts").value_or(1),
                   .holds = job.ad.count("NumHolds").value_or(0),
-                  .reruns_allowed = job.ad.count("CgleashReruns").value_or(default_reruns),
-                  .disk_hold_unmarked = last_hold(job.ad) == HoldCause::unmarked_disk};
+                  .reruns_allowed = job.ad.count("CgleashReruns").value_or(default_reruns)};
   // A job that is only measured is never counted, or refused.
   if (plan.enforce == Enforce::off) return history;
   const LastRun last = read_last_run(job.ad, history.holds);

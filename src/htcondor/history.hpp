@@ -19,10 +19,9 @@ struct History {
   std::int64_t starts = 1;  // This one included.
   std::int64_t holds = 0;
   std::int64_t reruns_allowed = 0;
-  std::int64_t outside_kills = 0;   // How many runs in a row memory outside the job has ended.
-  bool last_run_vanished = false;   // It was one of those, and the kill took the wrapper along.
-  bool disk_hold_unmarked = false;  // The last hold was for disk, with the codes of a hold for memory.
-  std::optional<Refusal> refusal;   // Why the job is not started again.
+  std::int64_t outside_kills = 0;  // How many runs in a row memory outside the job has ended.
+  bool last_run_vanished = false;  // It was one of those, and the kill took the wrapper along.
+  std::optional<Refusal> refusal;  // Why the job is not started again.
 };
 
 History read_history(const Job& job, const Plan& plan);

@@ -140,12 +140,11 @@ std::optional<Bytes> Job::slot() const {
   return memory ? memory : ad.megabytes("MemoryProvisioned");
 }
 
-Policy Job::policy() const {
-  if (ad.boolean("CgleashHolds") != true) return Policy::none;
-  if (!ad.expression("CgleashExitHold")) return Policy::first;
+bool Job::has_policy() const {
   // A submit file may have replaced the rule with one of its own.
   const std::string rule = lowercase(ad.expression("OnExitHold").value_or(""));
-  return rule.find("cgleashexithold") != std::string::npos ? Policy::current : Policy::none;
+  return ad.boolean("CgleashHolds") == true && ad.expression("CgleashExitHold") &&
+         rule.find("cgleashexithold") != std::string::npos;
 }
 
 bool Job::is_checkpoint(Ending ending) const {
@@ -179,6 +178,13 @@ Plan plan_job(const Site& site, const Job& job) {
   const auto rule = exemption(site, job.ad);
   if (rule) plan.warnings.push_back({fmt::format("The job is only measured: {}.", *rule), false});
   if (rule || site.may_spare_jobs) plan.enforce = Enforce::off;
+  if (job.ad.boolean("CgleashHolds") == true && !job.has_policy()) {
+    plan.warnings.push_back(
+        {"CgleashHolds is set, but OnExitHold lacks the rule CgleashExitHold. So cgleash may be unable to "
+         "hold, rerun or retry this job, and HTCondor may blame it for a machine that ran out of memory. Use "
+         "the access-point.conf or holds.sub of this cgleash, and keep its rule in any later on_exit_hold.",
+         plan.enforce != Enforce::off});
+  }
   suit_starter(job, plan);
   return plan;
 }

@@ -11,13 +11,6 @@
 
 namespace cgleash::htcondor {
 
-// What the access point does with our attributes.
-enum class Policy {
-  none,
-  first,  // The policy files of cgleash 0.1.0. They know only of the attributes, and need four at the start.
-  current,  // These also hold a job by the signal that we die by.
-};
-
 struct Job {
   std::vector<std::string> command;
   Ad ad;
@@ -31,7 +24,8 @@ struct Job {
   [[nodiscard]] std::optional<std::string> id() const;
   [[nodiscard]] std::optional<Bytes> slot() const;
 
-  [[nodiscard]] Policy policy() const;
+  // Whether the rules of access-point.conf or holds.sub hold and rerun the job as we say.
+  [[nodiscard]] bool has_policy() const;
 
   // Whether the starter may take this ending for a checkpoint, and start the job again.
   [[nodiscard]] bool is_checkpoint(Ending ending) const;

@@ -8,16 +8,17 @@ namespace cgleash::htcondor {
 namespace {
 
 // Whether a memory hold by HTCondor, with no last word from us, would not be this job's fault.
-bool is_guarded(const History& history, const Report& running) {
-  // A policy that goes by the subcode alone would release each hold for disk, without end.
-  if (history.disk_hold_unmarked) return false;
+bool is_guarded(const Job& job, const Report& running) {
+  // Where the job's own overrun can end in HTCondor's hold whatever we do, that hold is never released
+  // unheard.
+  const bool can_avoid_hold = job.has_policy() && heeds_exit_status(job.machine) && !job.cgroup.watched_on_v1;
   // Under a kernel limit of ours, only a kill from outside can take us along.
-  return by_kernel(running.limits.enforcement) && running.limits.hard;
+  return can_avoid_hold && by_kernel(running.limits.enforcement) && running.limits.hard;
 }
 
 std::int64_t outside_kills(const History& history, Verdict verdict) {
   if (killed_from_outside(verdict)) return history.outside_kills + 1;
-  return verdict == Verdict::running || history.refusal ? history.outside_kills : 0;
+  return history.refusal ? history.outside_kills : 0;
 }
 
 std::string_view choose_action(const Job& job, const Plan& plan, const History& history,
@@ -32,65 +33,19 @@ std::string_view choose_action(const Job& job, const Plan& plan, const History& 
   return asked_too_little(report.verdict) || met_other_limit(report.verdict) ? "hold" : "none";
 }
 
-enum class Role { policy, figure, record };
-
-struct Row {
-  const char* name;
-  std::string expression;
-  Role role;
-};
-
-// ChirpCgleashRun comes last: a policy believes the others only once that is the present run.
-std::vector<Row> describe(const History& history, const Report& report, std::string_view action,
-                          const std::string& summary) {
-  const Verdict verdict = history.refusal ? history.refusal->verdict : report.verdict;
+Attributes figures(const Report& report) {
   const auto advice = report.advice ? std::optional(report.advice->request) : std::nullopt;
   const auto need_is = report.memory.need_is;
   return {
-      {"ChirpCgleashAction", chirp_string(action), Role::policy},
-      {"ChirpCgleashVerdict", chirp_string(name(verdict)), Role::policy},
-      {"ChirpCgleashSummary", chirp_string(summary), Role::record},
-      {"ChirpCgleashNeedMB", megabytes_or("undefined", report.memory.need), Role::figure},
-      {"ChirpCgleashNeedIs", need_is ? chirp_string(name(*need_is)) : "undefined", Role::figure},
-      {"ChirpCgleashAdviceMB", megabytes_or("undefined", advice), Role::figure},
-      {"ChirpCgleashLimitMB", megabytes_or("undefined", report.limits.hard), Role::figure},
-      {"ChirpCgleashOutsideKills", std::to_string(outside_kills(history, report.verdict)), Role::record},
-      {"ChirpCgleashHolds", std::to_string(history.holds), Role::policy},
-      {"ChirpCgleashRun", std::to_string(history.starts), Role::policy},
+      {"ChirpCgleashNeedMB", megabytes_or("undefined", report.memory.need)},
+      {"ChirpCgleashNeedIs", need_is ? chirp_string(name(*need_is)) : "undefined"},
+      {"ChirpCgleashAdviceMB", megabytes_or("undefined", advice)},
+      {"ChirpCgleashLimitMB", megabytes_or("undefined", report.limits.hard)},
   };
 }
 
-// The first policy files read the same attributes during a run as after it.
-Attributes start_for_first_policy(const Job& job, const History& history, const Report& report) {
-  Attributes attributes;
-  const std::string_view action = is_guarded(history, report) ? "rerun" : "none";
-  for (const Row& row : describe(history, report, action, report.summary)) {
-    // Beside what the policy needs, only what it must not see again.
-    if (row.role == Role::policy || history.outside_kills > 0 || job.ad.expression(row.name)) {
-      attributes.push_back({row.name, row.expression});
-    }
-  }
-  return attributes;
-}
-
-// One attribute for a job that has never been held or killed. An earlier run's verdict stays in the ad.
-Attributes start_for_current_policy(const Job& job, const Plan& plan, const History& history,
-                                    const Report& report) {
-  Attributes attributes;
-  if (plan.enforce == Enforce::off) return attributes;
-  for (const auto& [name, count] : {std::pair("ChirpCgleashOutsideKills", history.outside_kills),
-                                    std::pair("ChirpCgleashHolds", history.holds)}) {
-    if (job.ad.count(name).value_or(0) != count) attributes.push_back({name, std::to_string(count)});
-  }
-  // Where the job's own overrun can end in HTCondor's hold whatever we do, that hold is never released
-  // unheard.
-  const bool can_avoid_hold = heeds_exit_status(job.machine) && !job.cgroup.watched_on_v1;
-  if (can_avoid_hold && is_guarded(history, report)) {
-    attributes.push_back({"ChirpCgleashGuardedRun", std::to_string(history.starts)});
-  } else if (job.requeues_small_kills) {
-    attributes.push_back({"ChirpCgleashStartedRun", std::to_string(history.starts)});
-  }
-  return attributes;
+void append(Attributes& attributes, const Attributes& more) {
+  attributes.insert(attributes.end(), more.begin(), more.end());
 }
 
 // The hold that the starter makes when it cannot execute a job itself. The shadow keeps the codes of a job
@@ -109,15 +64,25 @@ Attributes hold_for_failed_exec(const Report& report, FailedExec failure) {
 
 }  // namespace
 
+// At most one attribute for a job that has never been held or killed. An earlier run's verdict stays in the
+// ad.
 Attributes attributes_at_start(const Job& job, const Plan& plan, const History& history,
                                const Report& report) {
-  Attributes attributes = job.policy() == Policy::current
-                              ? start_for_current_policy(job, plan, history, report)
-                              : start_for_first_policy(job, history, report);
+  Attributes attributes;
+  if (plan.enforce == Enforce::off) return attributes;
   if (history.last_run_vanished) {
     const char* reason =
         "Killed together with cgleash, as when the machine or a limit above the slot runs out.";
-    attributes.insert(attributes.begin(), {"ChirpCgleashRerunReason", chirp_string(reason)});
+    attributes.push_back({"ChirpCgleashRerunReason", chirp_string(reason)});
+  }
+  for (const auto& [name, count] : {std::pair("ChirpCgleashOutsideKills", history.outside_kills),
+                                    std::pair("ChirpCgleashHolds", history.holds)}) {
+    if (job.ad.count(name).value_or(0) != count) attributes.push_back({name, std::to_string(count)});
+  }
+  if (is_guarded(job, report)) {
+    attributes.push_back({"ChirpCgleashGuardedRun", std::to_string(history.starts)});
+  } else if (job.requeues_small_kills) {
+    attributes.push_back({"ChirpCgleashStartedRun", std::to_string(history.starts)});
   }
   return attributes;
 }
@@ -139,14 +104,19 @@ Attributes attributes_at_end(const Job& job, const Plan& plan, const History& hi
       attributes.push_back({"ChirpCgleashRetryMB", megabytes_or("undefined", retry->request)});
     }
   }
-  const bool keeps_figures = history.refusal && asked_too_little(history.refusal->verdict);
-  for (const Row& row : describe(history, report, action, summary)) {
-    if (!keeps_figures || row.role != Role::figure) attributes.push_back({row.name, row.expression});
-  }
+  const Verdict verdict = history.refusal ? history.refusal->verdict : report.verdict;
+  attributes.push_back({"ChirpCgleashAction", chirp_string(action)});
+  attributes.push_back({"ChirpCgleashVerdict", chirp_string(name(verdict))});
+  attributes.push_back({"ChirpCgleashSummary", chirp_string(summary)});
+  const bool keeps_figures = history.refusal && asked_too_little(verdict);
+  if (!keeps_figures) append(attributes, figures(report));
+  attributes.push_back({"ChirpCgleashOutsideKills", std::to_string(outside_kills(history, report.verdict))});
+  attributes.push_back({"ChirpCgleashHolds", std::to_string(history.holds)});
+  // The policy believes the attributes above only once this names the present run.
+  attributes.push_back({"ChirpCgleashRun", std::to_string(history.starts)});
   if (history.refusal) attributes.push_back({"ChirpCgleashRefusedRun", std::to_string(history.starts)});
-  if (exec_failed_in_trial && !job.in_docker && job.policy() == Policy::current) {
-    const Attributes hold = hold_for_failed_exec(report, failure);
-    attributes.insert(attributes.end(), hold.begin(), hold.end());
+  if (exec_failed_in_trial && !job.in_docker && job.has_policy()) {
+    append(attributes, hold_for_failed_exec(report, failure));
   }
   // A restart after a checkpoint keeps NumShadowStarts, so the policy would take its `rerun` for an end.
   const bool may_go_on = action == "none" && job.is_checkpoint(ending_of(report));

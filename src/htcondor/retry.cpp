@@ -9,7 +9,7 @@ namespace cgleash::htcondor {
 std::optional<Retry> plan_retry(const Job& job, const Report& report) {
   const auto ceiling = job.ad.megabytes("CgleashMostMB");
   const auto tries = job.ad.count("CgleashTries");
-  if (!ceiling || !tries || job.policy() != Policy::current) return std::nullopt;
+  if (!ceiling || !tries || !job.has_policy()) return std::nullopt;
   if (!asked_too_little(report.verdict) || !report.advice) return std::nullopt;
 
   const auto count = job.ad.count("ChirpCgleashRetries").value_or(0) + 1;

@@ -90,7 +90,7 @@ Copies open_copies(const Site& site, const Job& job, Format format) {
 // shadow gives an update five minutes. Without a policy that builds on the answer, a job's end is not kept
 // waiting.
 Seconds chirp_patience(const Site& site, const Job& job) {
-  return site.chirp_timeout.value_or(Seconds(job.policy() == Policy::current ? 300 : 3));
+  return site.chirp_timeout.value_or(Seconds(job.has_policy() ? 300 : 3));
 }
 
 std::string_view transfer_hold_cause(const Report& report, Ending ending) {

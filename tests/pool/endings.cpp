@@ -46,31 +46,25 @@ TEST_CASE("a job that asked too little gets the native hold unless ours is sure 
   for (const Verdict verdict : own_verdicts) {
     const Report report = report_of(verdict);
     CHECK(exit_of(with(""), report, {Receipt::by_starter}) == "signal 9");
-    CHECK(exit_of(with(first_policy), report, {Receipt::none}) == "signal 9");
-    CHECK(exit_of(with(first_policy), report, {Receipt::by_starter}) == "exit 137");
-    for (const char* policy : {first_policy, current_policy}) {
-      CHECK(exit_of(with(policy), report, {Receipt::by_schedd}) == "exit 137");
-      CHECK(exit_of(with(policy), report, {Receipt::by_schedd, true}) == "signal 9");
-      CHECK(exit_of(with(policy, retry), report, {Receipt::by_schedd}) == "signal 9");
-    }
-    CHECK(exit_of(with(current_policy, "OnExitHold = ExitCode == 1"), report, {Receipt::by_schedd}) ==
+    CHECK(exit_of(with(under_policy), report, {Receipt::by_schedd}) == "exit 137");
+    CHECK(exit_of(with(under_policy), report, {Receipt::by_schedd, true}) == "signal 9");
+    CHECK(exit_of(with(under_policy, retry), report, {Receipt::by_schedd}) == "signal 9");
+    CHECK(exit_of(with("CgleashHolds = true"), report, {Receipt::by_schedd}) == "signal 9");
+    CHECK(exit_of(with(under_policy, "OnExitHold = ExitCode == 1"), report, {Receipt::by_schedd}) ==
           "signal 9");
-    CHECK(exit_of(with(current_policy, "WantRemoteUpdates = false"), report, {Receipt::none}) == "signal 9");
+    CHECK(exit_of(with(under_policy, "WantRemoteUpdates = false"), report, {Receipt::none}) == "signal 9");
   }
 }
 
 TEST_CASE("a limit on time or processes never leads to a hold for memory") {
-  const std::string knows_token = "CgleashExitHold = member(ExitSignal,{ 60,61,62,63 })\n";
   for (const auto& [verdict, ending, status] :
        {std::tuple(Verdict::time_limit, Ending{false, 124}, "exit 124"),
         std::tuple(Verdict::process_limit, killed, "exit 137")}) {
     const Report report = report_of(verdict);
-    CHECK(exit_of(with(current_policy, retry), report, {Receipt::by_schedd, true}, ending) == status);
-    CHECK(exit_of(in_docker(current_policy), report, {Receipt::by_schedd}, ending) == status);
-    CHECK(exit_of(with(current_policy, knows_token), report, {Receipt::none}, ending) == "signal 63");
-    for (const char* policy : {"", first_policy, current_policy}) {
-      CHECK(exit_of(with(policy), report, {Receipt::none}, ending) == fmt::format("{}, transfer", status));
-    }
+    CHECK(exit_of(with(under_policy, retry), report, {Receipt::by_schedd, true}, ending) == status);
+    CHECK(exit_of(in_docker(under_policy), report, {Receipt::by_schedd}, ending) == status);
+    CHECK(exit_of(with(under_policy), report, {Receipt::none}, ending) == "signal 63");
+    CHECK(exit_of(with(""), report, {Receipt::none}, ending) == fmt::format("{}, transfer", status));
   }
 }
 
@@ -78,7 +72,7 @@ TEST_CASE("until the schedd has a killed job's verdict, its status says whose fa
   for (const Receipt receipt : {Receipt::none, Receipt::by_starter}) {
     for (const bool outputs_missing : {false, true}) {
       for (const auto more : {std::string_view(), retry}) {
-        const Job job = with(current_policy, more);
+        const Job job = with(under_policy, more);
         const Delivery delivery{receipt, outputs_missing};
         for (const Verdict verdict : own_verdicts) {
           CHECK(exit_of(job, report_of(verdict), delivery) == "signal 61");
@@ -108,7 +102,7 @@ TEST_CASE("chirp never changes the status of a job that ended by itself") {
     for (const Receipt receipt : receipts) {
       const bool by_signal = number > 0 && number < 32 && number % 2 == 1;
       const Report report = report_of(by_signal ? Verdict::signaled : Verdict::exited);
-      REQUIRE(exit_of(with(current_policy), report, {receipt}, {by_signal, number}) ==
+      REQUIRE(exit_of(with(under_policy), report, {receipt}, {by_signal, number}) ==
               fmt::format("{} {}", by_signal ? "signal" : "exit", number));
     }
   }
@@ -117,9 +111,9 @@ TEST_CASE("chirp never changes the status of a job that ended by itself") {
 TEST_CASE("a trial ends as the job's main process did, whatever killed it") {
   for (const Receipt receipt : receipts) {
     Report report = report_of(Verdict::outer_limit, Enforcement::none);
-    CHECK(exit_of(with(current_policy), report, {receipt}, killed, "enforce = off") == "signal 9");
+    CHECK(exit_of(with(under_policy), report, {receipt}, killed, "enforce = off") == "signal 9");
     report.job.exit_code = 137;
-    CHECK(exit_of(with(current_policy), report, {receipt}, killed, "enforce = off") == "exit 137");
+    CHECK(exit_of(with(under_policy), report, {receipt}, killed, "enforce = off") == "exit 137");
   }
 }
 
@@ -133,7 +127,7 @@ TEST_CASE("on cgroup v1 the slot is run out only if nothing else would hold the 
   };
   CHECK(on_v1("", 100) == "signal 9, fill");
   CHECK(on_v1("", 128) == "signal 9");
-  CHECK(on_v1(current_policy, 100) == "exit 137");
+  CHECK(on_v1(under_policy, 100) == "exit 137");
   CHECK(on_v1("", 100, old_version) == "signal 9, transfer");
 }
 
@@ -144,24 +138,23 @@ TEST_CASE("a Docker job that memory ended tells condor-docker which hold it is t
     const bool heard = receipt == Receipt::by_schedd;
     CHECK(exit_of(in_docker(""), own, {receipt}) == "exit 137, memory");
     CHECK(exit_of(in_docker(""), outside, {receipt}) == "exit 137, outside");
-    CHECK(exit_of(in_docker(current_policy), own, {receipt}) ==
+    CHECK(exit_of(in_docker(under_policy), own, {receipt}) ==
           (heard ? "exit 137, policy" : "exit 137, memory"));
-    CHECK(exit_of(in_docker(current_policy), outside, {receipt}) ==
+    CHECK(exit_of(in_docker(under_policy), outside, {receipt}) ==
           (heard ? "exit 137, policy" : "exit 137, outside"));
   }
   const Report not_started = report_of(Verdict::not_started);
   CHECK(exit_of(in_docker(""), not_started, {}, {false, 127, ENOENT}) == "exit 127");
   CHECK(exit_of(in_docker(""), not_started, {}, {false, 125}) == "exit 125, transfer");
-  CHECK(exit_of(in_docker(first_policy), outside, {Receipt::none}) == "exit 137, outside");
 }
 
 TEST_CASE("no exit code or signal of a Docker job is taken for a word from the wrapper") {
   for (int number = 0; number < 256; ++number) {
     REQUIRE(corrected_ending(inspected(number, "", false), DockerNote::none) == inspected(number, "", false));
-    REQUIRE(exit_of(in_docker(current_policy), report_of(Verdict::exited), {}, {false, number}) ==
+    REQUIRE(exit_of(in_docker(under_policy), report_of(Verdict::exited), {}, {false, number}) ==
             fmt::format("exit {}", number));
   }
-  CHECK(exit_of(in_docker(current_policy), report_of(Verdict::signaled), {}, {true, 61}) == "signal 61");
+  CHECK(exit_of(in_docker(under_policy), report_of(Verdict::signaled), {}, {true, 61}) == "signal 61");
 }
 
 TEST_CASE("a job's own death by one of the policy's signals is never left for the policy to mistake") {
@@ -171,8 +164,8 @@ TEST_CASE("a job's own death by one of the policy's signals is never left for th
       const auto ends = [&](const char* policy, Receipt receipt) {
         return exit_of(with(policy), report, {receipt}, {true, signal}, config);
       };
-      CHECK(ends(current_policy, Receipt::none) == fmt::format("exit {}", 128 + signal));
-      CHECK(ends(current_policy, Receipt::by_starter) == fmt::format("signal {}", signal));
+      CHECK(ends(under_policy, Receipt::none) == fmt::format("exit {}", 128 + signal));
+      CHECK(ends(under_policy, Receipt::by_starter) == fmt::format("signal {}", signal));
       CHECK(ends("", Receipt::none) == fmt::format("signal {}", signal));
     }
   }

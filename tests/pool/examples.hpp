@@ -18,8 +18,7 @@ constexpr std::string_view old_version = "23.9.6";
 constexpr std::string_view new_version = "25.14.1";
 
 // What the policy files put into a job's ad.
-constexpr const char* first_policy = "CgleashHolds = true\nWantRemoteUpdates = true\n";
-constexpr const char* current_policy =
+constexpr const char* under_policy =
     "CgleashHolds = true\nWantRemoteUpdates = true\nCgleashExitHold = rule\nOnExitHold = CgleashExitHold || "
     "false\n";
 

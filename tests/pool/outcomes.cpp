@@ -86,22 +86,20 @@ TEST_CASE("a figure that was not measured is undefined, and others are rounded u
   CHECK(told("", report).count("ChirpCgleashAdviceMB") == 24);
 }
 
-TEST_CASE("only a job under a kernel limit of ours is marked for a rerun at its start") {
-  CHECK(told("", report_of(Verdict::running)).string("ChirpCgleashAction") == "rerun");
-  CHECK(told("", report_of(Verdict::running, Enforcement::poll)).string("ChirpCgleashAction") == "none");
-  CHECK(told("", report_of(Verdict::running, Enforcement::none)).string("ChirpCgleashAction") == "none");
+TEST_CASE("only a job under the policy and a kernel limit of ours is marked for a rerun at its start") {
+  const auto is_marked = [](std::string_view ad, Enforcement how) {
+    return told(ad, report_of(Verdict::running, how)).count("ChirpCgleashGuardedRun") == 1;
+  };
+  CHECK(is_marked(under_policy, Enforcement::cgroup_v2));
+  CHECK(!is_marked(under_policy, Enforcement::poll));
+  CHECK(!is_marked(under_policy, Enforcement::none));
+  CHECK(!is_marked("CgleashHolds = true", Enforcement::cgroup_v2));
 }
 
-TEST_CASE("under the first policy a start sends four attributes, and replaces those of an earlier run") {
-  CHECK(attributes_of(job_in(128, ""), report_of(Verdict::running)).size() == 4);
-  const Job again = job_in(128, "ChirpCgleashAdviceMB = 256");
-  CHECK(has(as_text(attributes_of(again, report_of(Verdict::running))), "ChirpCgleashAdviceMB = undefined"));
-}
-
-TEST_CASE("under the current policy a healthy start is one update at most, also after an eviction") {
+TEST_CASE("a healthy start is one update at most, also after an eviction") {
   const auto sent = [](std::string_view ad, std::string_view version, std::string_view config = "",
                        Enforcement how = Enforcement::cgroup_v2) {
-    const Job job = job_in(128, current_policy + std::string(ad), version);
+    const Job job = job_in(128, under_policy + std::string(ad), version);
     return as_text(attributes_of(job, report_of(Verdict::running, how), config));
   };
   CHECK(sent("", new_version) == "ChirpCgleashGuardedRun = 1\n");
@@ -115,14 +113,14 @@ TEST_CASE("under the current policy a healthy start is one update at most, also 
   CHECK(sent("", "24.0.7").empty());
   CHECK(sent("", "24.7.3").empty());
   CHECK(sent("", "24.0.8") == "ChirpCgleashGuardedRun = 1\n");
-  Job on_v1 = job_in(128, current_policy);
+  Job on_v1 = job_in(128, under_policy);
   on_v1.cgroup.watched_on_v1 = true;
   CHECK(attributes_of(on_v1, report_of(Verdict::running, Enforcement::cgroup_v1)).empty());
 }
 
 TEST_CASE("a trial asks for no hold and no rerun, and refuses no start") {
-  const Job job = job_in(128, std::string(current_policy) +
-                                  "ChirpCgleashOutsideKills = 9\nCgleashMostMB = 999\nCgleashTries = 4");
+  const Job job = job_in(
+      128, std::string(under_policy) + "ChirpCgleashOutsideKills = 9\nCgleashMostMB = 999\nCgleashTries = 4");
   CHECK(history_of(job).refusal);
   CHECK(!history_of(job, "enforce = off").refusal);
   for (const Verdict verdict : {Verdict::memory_limit, Verdict::outer_limit, Verdict::host_memory}) {
@@ -133,7 +131,7 @@ TEST_CASE("a trial asks for no hold and no rerun, and refuses no start") {
 }
 
 TEST_CASE("the reason for a rerun outlasts the next run") {
-  Career career{current_policy, new_version};
+  Career career{under_policy, new_version};
   career.tell(career.start(), Verdict::outer_limit);
   const Job again = career.start();
   career.tell(again, Verdict::running);
@@ -149,7 +147,7 @@ TEST_CASE("a retry takes the advice up to the ceiling, and only while it can hel
     report.limits.source = source;
     report.advice = Advice{mebibytes(had * 2), ""};
     const Ad sent =
-        told(fmt::format("{}CgleashMostMB = 400\nCgleashTries = 3\n{}", current_policy, ad), report);
+        told(fmt::format("{}CgleashMostMB = 400\nCgleashTries = 3\n{}", under_policy, ad), report);
     return fmt::format("{} {}", sent.string("ChirpCgleashAction").value_or(""),
                        sent.count("ChirpCgleashRetryMB").value_or(0));
   };
@@ -165,9 +163,8 @@ TEST_CASE("kills from outside earn exactly the reruns allowed, and as many again
   Dice dice;
   for (int round = 0; round < 100; ++round) {
     const auto reruns = dice.between(0, 5);
-    Career career{
-        fmt::format("{}CgleashReruns = {}\n", round % 3 == 0 ? first_policy : current_policy, reruns),
-        round % 4 == 0 ? old_version : new_version};
+    Career career{fmt::format("{}CgleashReruns = {}\n", under_policy, reruns),
+                  round % 4 == 0 ? old_version : new_version};
     REQUIRE(career.runs_until_held(dice) == reruns + 1);
     REQUIRE(career.runs_until_held(dice) == reruns + 1);
   }
@@ -207,25 +204,24 @@ TEST_CASE("only the end of a stretch that may be a checkpoint does not count as 
   CHECK(told("NumShadowStarts = 2", report_of(Verdict::exited)).count("ChirpCgleashEndedRun") == 2);
 }
 
-TEST_CASE("a hold for disk is no kill from outside, and a policy that mistakes it releases it only once") {
+TEST_CASE("a hold for disk is no kill from outside") {
   const auto after_hold = [](int subcode, std::string_view reason) {
-    Career career{"CgleashHolds = true\n", new_version};
+    Career career{under_policy, new_version};
     career.tell(career.start(), Verdict::running);
     ++career.holds;
     career.ad += fmt::format("LastHoldReasonCode = 34\nLastHoldReasonSubCode = {}\nLastHoldReason = \"{}\"\n",
                              subcode, reason);
-    const Job job = career.start();
-    return fmt::format("{} {}", history_of(job).outside_kills, career.tell(job, Verdict::running));
+    return history_of(career.start()).outside_kills;
   };
   const char* disk = "Job has exceeded allocated disk (1 GB). Consider increasing the value of request_disk.";
-  CHECK(after_hold(0, disk) == "0 none");
-  CHECK(after_hold(0, "Job is using 2048KB of space, over the limit of 1024KB") == "0 none");
-  CHECK(after_hold(104, disk) == "0 rerun");
-  CHECK(after_hold(0, "Job has gone over cgroup memory limit of 128 megabytes.") == "1 rerun");
+  CHECK(after_hold(0, disk) == 0);
+  CHECK(after_hold(0, "Job is using 2048KB of space, over the limit of 1024KB") == 0);
+  CHECK(after_hold(104, disk) == 0);
+  CHECK(after_hold(0, "Job has gone over cgroup memory limit of 128 megabytes.") == 1);
 }
 
 TEST_CASE("a job that an old starter requeued at its own limit is held at its next start, with its figures") {
-  Career career{"CgleashHolds = true\n", old_version};
+  Career career{under_policy, old_version};
   career.tell(career.start(), Verdict::memory_limit);
   career.ad += "ChirpCgleashLimitMB = 124\nChirpCgleashAdviceMB = 192\n";
   const Job job = career.start();

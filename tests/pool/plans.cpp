@@ -1,4 +1,4 @@
-// The site's policy, applied to a job.
+// The site's config, applied to a job.
 #include <csignal>
 
 #include "examples.hpp"
@@ -247,6 +247,21 @@ TEST_CASE("only a site that asks for it refuses a job for a fault in the config,
             "line 2"));
   CHECK(!setup_refusal(site_with("base = x"), job, "folder"));
   CHECK(!setup_refusal(site_with("on-setup-failure = refuse\nenforce = off"), job, "folder"));
+}
+
+TEST_CASE("a job that is marked as under the policy, but lacks its rule, is limited and told so") {
+  const auto plan_for = [](std::string_view ad, std::string_view config = "") {
+    return plan_job(site_with(config), job_in(128, ad));
+  };
+  const std::string replaced = std::string(under_policy) + "OnExitHold = ExitCode == 1";
+  for (const std::string& ad : {std::string("CgleashHolds = true"), replaced}) {
+    const Plan plan = plan_for(ad);
+    CHECK(plan.hard == mebibytes(128));
+    CHECK(has(joined(plan.warnings), "lacks the rule CgleashExitHold"));
+    CHECK(plan.warnings.at(0).aloud);
+    CHECK(!plan_for(ad, "enforce = off").warnings.at(0).aloud);
+  }
+  for (const char* ad : {"", "CgleashHolds = false", under_policy}) CHECK(plan_for(ad).warnings.empty());
 }
 
 TEST_CASE("the kernel never kills where an old starter would requeue the job") {

@@ -24,7 +24,6 @@ PREFIX = BUILD / "tests/pool/prefix"
 SHIPPED = next(PREFIX.rglob("access-point.conf")).parent
 WRAPPER = next(PREFIX.rglob("condor-wrapper"))
 SITE = Path(re.search(r"^CGLEASH_CONFIG_DIR:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1])
-RELEASED_FILES = Path(__file__).with_name("fixtures") / "0.1.0"
 LOCAL = Path("/scratch/condor")
 CONFIG = Path("/etc/condor/config.d")
 WORKLOAD = Path("/scratch/workload")

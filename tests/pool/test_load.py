@@ -1,12 +1,12 @@
-"""What becomes of a killed job when the wrapper's word is late or lost, and under the released policy files."""
+"""What becomes of a killed job when the wrapper's word is late or lost."""
 
 import os
 import signal
 import threading
 from pathlib import Path
 
-from pool import COMPLETED, HOLD_AT_SLOT, OLD, OUR_HOLD, RELEASED, RELEASED_FILES, REMOVED, SHIPPED, SITE, UPDATED
-from pool import Job, SmallNode, set_policy, set_site, tool, wait_until
+from pool import COMPLETED, HOLD_AT_SLOT, OLD, OUR_HOLD, RELEASED, REMOVED, SITE, UPDATED
+from pool import Job, SmallNode, set_site, tool, wait_until
 
 AT_THE_GATE = "pid FOLDER/pid wait-file GATE"
 NO_CHIRP = "MY.WantRemoteUpdates = false\nMY.WantDelayedUpdates = false"
@@ -111,29 +111,3 @@ class SiteThatRemovesRestartedJobs(SmallNode):
             job = Job("FOLDER", rule, memory=1024, script=script)
             ad = self.assert_ad(job, job.finished(), JobStatus=REMOVED)
             self.assertIn("limit of 200 MiB on /condor.service/small", ad.ChirpCgleashRerunReason)
-
-
-class ReleasedPolicy(SmallNode):
-    def test_the_released_access_point_file_holds_and_reruns_as_before(self):
-        set_policy(RELEASED_FILES / "access-point.conf")
-        healthy, hog = Job("exit 3"), Job("hog 100", "MY.CgleashMemory = 50")
-        self.assert_completed(healthy, 3)
-        self.assertEqual(healthy.events().count(UPDATED), 4)
-        self.assert_held(hog, (26, 102), ChirpCgleashVerdict="memory-limit")
-        outside = Job("pid FOLDER/pid hog 300", "MY.CgleashReruns = 1", memory=1024)
-        self.assert_blameless(outside, HoldReasonCode=26)
-        self.assertEqual(len(outside.read("../pid").split()), 2)
-
-    def test_a_job_that_was_queued_before_the_upgrade_is_still_held(self):
-        set_policy(RELEASED_FILES / "access-point.conf")
-        job = Job(f"{AT_THE_GATE} hog 100", "MY.CgleashMemory = 50")
-        job.started()
-        set_policy(SHIPPED / "access-point.conf")
-        job.gate.touch()
-        self.assert_held(job, (26, 102), ChirpCgleashVerdict="memory-limit")
-
-    def test_a_copy_of_the_released_snippet_works_with_either_access_point(self):
-        for files in [], [SHIPPED / "access-point.conf"]:
-            set_policy(*files)
-            job = Job("hog 100", "MY.CgleashMemory = 50", f"include : {RELEASED_FILES}/holds.sub")
-            self.assert_held(job, OUR_HOLD, ChirpCgleashVerdict="memory-limit", NumHolds=1)
