@@ -41,7 +41,7 @@ Exit after_overrun(const Job& job, const Report& report, Delivery delivery) {
   }
   if (!job.cgroup.watched_on_v1 || filled_slot(job, report)) return {htcondors_hold};
   // An old starter might judge that the slot was not full, and requeue the job.
-  return {htcondors_hold, job.requeues_small_kills ? LastResort::fail_transfer : LastResort::fill_slot};
+  return {htcondors_hold, job.old_starter ? LastResort::fail_transfer : LastResort::fill_slot};
 }
 
 Exit after_outside_kill(const Job& job, Delivery delivery) {

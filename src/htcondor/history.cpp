@@ -50,14 +50,14 @@ bool was_held_for_memory(const Ad& job) {
 bool vanished(const Job& job, const LastRun& last) {
   // HTCondor kills the slot as a group, so the kill may have taken us along.
   const bool taken_along = last.held_since && last.action == "rerun" && was_held_for_memory(job.ad);
-  // An old starter requeues such a run and records no cause, so there a hard vacate counts as well.
-  const bool requeued = job.requeues_small_kills && !last.held_since;
+  // An old starter may requeue such a run and record no cause, so there a hard eviction counts as well.
+  const bool requeued = job.old_starter && !last.held_since;
   return last.verdict == Verdict::running && (taken_along || requeued);
 }
 
 std::optional<Refusal> out_of_reruns(const Job& job, const History& history, const LastRun& last) {
   const auto kills = history.outside_kills;
-  if (kills <= history.reruns_allowed || (!job.has_policy() && !job.requeues_small_kills)) {
+  if (kills <= history.reruns_allowed || (!job.has_policy() && !job.old_starter)) {
     return std::nullopt;
   }
   const auto ended = fmt::format("{}: memory outside the job ended its last {}.", not_again,
@@ -65,26 +65,26 @@ std::optional<Refusal> out_of_reruns(const Job& job, const History& history, con
   if (last.verdict && killed_from_outside(*last.verdict)) {
     return Refusal{*last.verdict, fmt::format("{} {}", ended, last.summary)};
   }
-  if (!job.requeues_small_kills) {
+  if (!job.old_starter) {
     return Refusal{
         Verdict::outside_memory,
         ended + " The machine, or a limit above the slot, ran out while the job was within its own."};
   }
   return Refusal{Verdict::outside_memory,
                  fmt::format("{}: it was killed together with cgleash {} in a row, "
-                             "as happens when the machine runs out of memory.",
+                             "as happens when the machine runs out of memory, or in a hard eviction.",
                              not_again, kills == 1 ? "once" : fmt::format("{} times", kills))};
 }
 
 // Some old starters judge a kill by their highest sample, and so requeue a job that jumps to its limit.
 std::optional<Refusal> hold_was_missed(const Job& job, const Plan& plan, const LastRun& last) {
-  if (!job.requeues_small_kills || last.verdict != Verdict::memory_limit || last.held_since) {
+  if (!job.old_starter || last.verdict != Verdict::memory_limit || last.held_since) {
     return std::nullopt;
   }
   // After a polled kill the restart is the job's own retry, and in a larger slot the job may fit.
   const bool by_kernel = job.cgroup.limit && plan.allows_cgroup();
   const auto limit = job.ad.megabytes("ChirpCgleashLimitMB");
-  if (!by_kernel || !limit || kill_would_requeue(job, *limit)) return std::nullopt;
+  if (!by_kernel || !limit || kill_may_requeue(job, *limit)) return std::nullopt;
   return Refusal{Verdict::memory_limit,
                  last.was_refused ? last.summary : fmt::format("{}. {}", not_again, last.summary)};
 }
@@ -94,11 +94,11 @@ std::optional<Refusal> loops_at_outer_limit(const Job& job, const History& histo
   const auto& outer = job.cgroup.outer;
   const bool looping = history.starts / (history.reruns_allowed + 2) > history.holds;
   if (!looping || job.wants_remote_updates()) return std::nullopt;
-  if (!outer || !outer->bytes || !kill_would_requeue(job, *outer->bytes)) return std::nullopt;
+  if (!outer || !outer->bytes || !kill_may_requeue(job, *outer->bytes)) return std::nullopt;
   return Refusal{
       Verdict::outside_memory,
       fmt::format("{} after {} runs: this node has a limit of {} above the slot ({}), "
-                  "and this HTCondor requeues each kill at that limit.",
+                  "and this HTCondor may requeue each kill at that limit.",
                   not_again, history.starts - 1, human(*outer->bytes), outer->cgroup.value_or("hidden"))};
 }
 

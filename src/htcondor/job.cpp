@@ -71,15 +71,15 @@ Plan plan_limit(const Site& site, const Job& job, std::vector<std::string>& warn
   return plan;
 }
 
-// Why the kernel must not do the killing, if the starter would act wrongly on that.
+// Why the kernel must not do the killing, if the starter might act wrongly on that.
 std::optional<std::string_view> reason_to_poll(const Job& job, const Plan& plan) {
   if (job.in_docker) return "a Docker job cannot make a cgroup";
   if (!plan.hard) return std::nullopt;
-  if (kill_would_requeue(job, *plan.hard)) {
-    return "this HTCondor requeues a job without end if the kernel kills it below 90% of its slot";
+  if (kill_may_requeue(job, *plan.hard)) {
+    return "this HTCondor may requeue a job without end if the kernel kills it below 90% of its slot";
   }
-  if (plan.on_oom == OnOom::process && !heeds_exit_status(job.machine)) {
-    return "this HTCondor holds a job that has lost any process to the kernel";
+  if (plan.on_oom == OnOom::process && job.old_starter) {
+    return "this HTCondor holds or requeues a job that has lost any process to the kernel";
   }
   return std::nullopt;
 }
@@ -115,7 +115,7 @@ std::optional<std::string> unseen_work(const Job& job) {
 }
 
 void suit_starter(const Job& job, Plan& plan) {
-  plan.end_by_oom_kill = !job.requeues_small_kills;
+  plan.end_by_oom_kill = !job.old_starter;
   plan.stay_below_outer_limits = job.cgroup.watched_on_v1;
   plan.exec_as_shell = job.in_docker;  // As Docker's init does. The starter does not.
   // The starter kills what is left as soon as the main process has ended, so a trial waits only a moment.
@@ -157,10 +157,10 @@ bool Job::wants_remote_updates() const {
   return ad.boolean("WantRemoteUpdates").value_or(ad.boolean("WantIOProxy") == true);
 }
 
-bool kill_would_requeue(const Job& job, Bytes limit) {
+bool kill_may_requeue(const Job& job, Bytes limit) {
   const auto slot = job.slot();
   // The starter compares whole MiB, rounded down.
-  return slot && job.requeues_small_kills && limit < *slot && limit - mebibytes(1) < *slot * 9 / 10;
+  return slot && job.old_starter && limit < *slot && limit - mebibytes(1) < *slot * 9 / 10;
 }
 
 Plan plan_job(const Site& site, const Job& job) {

@@ -16,8 +16,8 @@ struct Job {
   Ad ad;
   Ad machine;
   SlotCgroup cgroup;
-  std::vector<std::string> faults;    // Why an ad is empty.
-  bool requeues_small_kills = false;  // Whether its starter does.
+  std::vector<std::string> faults;  // Why an ad is empty.
+  bool old_starter = false;         // See is_old_starter. Docker jobs are handled alike by all starters.
   bool in_docker = false;
   bool restarted = false;  // This starter has run it before, in the same folder.
 
@@ -41,7 +41,7 @@ Plan plan_job(const Site& site, const Job& job);
 std::optional<std::string> setup_refusal(const Site& site, const Job& job,
                                          const std::optional<std::string>& report_dir_fault);
 
-// Whether the starter would requeue the job, time after time, if the kernel killed it at this limit.
-bool kill_would_requeue(const Job& job, Bytes limit);
+// Whether the starter might requeue the job, time after time, if the kernel killed it at this limit.
+bool kill_may_requeue(const Job& job, Bytes limit);
 
 }  // namespace cgleash::htcondor

@@ -11,7 +11,7 @@ namespace {
 bool is_guarded(const Job& job, const Report& running) {
   // Where the job's own overrun can end in HTCondor's hold whatever we do, that hold is never released
   // unheard.
-  const bool can_avoid_hold = job.has_policy() && heeds_exit_status(job.machine) && !job.cgroup.watched_on_v1;
+  const bool can_avoid_hold = job.has_policy() && !job.old_starter && !job.cgroup.watched_on_v1;
   // Under a kernel limit of ours, only a kill from outside can take us along.
   return can_avoid_hold && by_kernel(running.limits.enforcement) && running.limits.hard;
 }
@@ -25,10 +25,10 @@ std::string_view choose_action(const Job& job, const Plan& plan, const History& 
                                const Report& report) {
   if (report.verdict == Verdict::not_started) return "hold";
   if (plan.enforce == Enforce::off) return "none";
-  // An old starter requeues the job whatever we say, so there it is the next start that holds it.
+  // An old starter may requeue the job whatever we say, so there it is the next start that holds it.
   if (killed_from_outside(report.verdict)) {
     const bool used_up = outside_kills(history, report.verdict) > history.reruns_allowed;
-    return used_up && !job.requeues_small_kills ? "hold" : "rerun";
+    return used_up && !job.old_starter ? "hold" : "rerun";
   }
   return asked_too_little(report.verdict) || met_other_limit(report.verdict) ? "hold" : "none";
 }
@@ -72,7 +72,9 @@ Attributes attributes_at_start(const Job& job, const Plan& plan, const History& 
   if (plan.enforce == Enforce::off) return attributes;
   if (history.last_run_vanished) {
     const char* reason =
-        "Killed together with cgleash, as when the machine or a limit above the slot runs out.";
+        job.old_starter
+            ? "Killed together with cgleash, as when the machine runs out, or in a hard eviction."
+            : "Killed together with cgleash, as when the machine or a limit above the slot runs out.";
     attributes.push_back({"ChirpCgleashRerunReason", chirp_string(reason)});
   }
   for (const auto& [name, count] : {std::pair("ChirpCgleashOutsideKills", history.outside_kills),
@@ -81,7 +83,7 @@ Attributes attributes_at_start(const Job& job, const Plan& plan, const History& 
   }
   if (is_guarded(job, report)) {
     attributes.push_back({"ChirpCgleashGuardedRun", std::to_string(history.starts)});
-  } else if (job.requeues_small_kills) {
+  } else if (job.old_starter) {
     attributes.push_back({"ChirpCgleashStartedRun", std::to_string(history.starts)});
   }
   return attributes;

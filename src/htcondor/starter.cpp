@@ -18,34 +18,28 @@ namespace {
 
 using Version = std::array<std::int64_t, 3>;
 
-// Whether the starter's version lies in one of these ranges, each up to the release that ended it. Nothing
-// else in the ads shows what the starter will do.
-bool is_version(const Ad& machine, std::initializer_list<std::pair<Version, Version>> ranges) {
-  // "$CondorVersion: 23.9.6 2026-07-12 ... $"
+// From "$CondorVersion: 23.9.6 2026-07-12 ... $".
+std::optional<Version> read_version(const Ad& machine) {
   const std::string banner = machine.string("CondorVersion").value_or("");
   const auto words = split(banner, " .");
-  if (words.size() < 4) return false;
+  if (words.size() < 4) return std::nullopt;
   Version version{};
   for (std::size_t i = 0; i < version.size(); ++i) {
     const auto number = to_integer(words[i + 1]);
-    if (!number) return false;
+    if (!number) return std::nullopt;
     version.at(i) = *number;
   }
-  return std::ranges::any_of(
-      ranges, [&](const auto& range) { return version >= range.first && version < range.second; });
+  return version;
 }
 
 }  // namespace
 
-bool requeues_small_kills(const Ad& machine) {
-  return is_version(machine, {{{0, 0, 0}, {23, 0, 19}},
-                              {{23, 1, 0}, {23, 10, 19}},
-                              {{24, 0, 0}, {24, 0, 2}},
-                              {{24, 1, 0}, {24, 2, 1}}});
-}
-
-bool heeds_exit_status(const Ad& machine) {
-  return !is_version(machine, {{{0, 0, 0}, {24, 0, 8}}, {{24, 1, 0}, {24, 8, 1}}});
+// Nothing but the version shows what the starter will do.
+bool is_old_starter(const Ad& machine) {
+  const auto version = read_version(machine);
+  if (!version) return false;
+  const bool long_term_series = version->at(1) == 0;
+  return *version < (long_term_series ? Version{24, 0, 8} : Version{24, 8, 0});
 }
 
 SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine) {

@@ -11,11 +11,10 @@
 
 namespace cgleash::htcondor {
 
-// Before STARTER_ALWAYS_HOLD_ON_OOM, a kernel kill below 90% of the slot was requeued without end.
-bool requeues_small_kills(const Ad& machine);
-
-// Whether a kill by the kernel, on cgroup v2, leads to HTCondor's hold only if we then die by SIGKILL.
-bool heeds_exit_status(const Ad& machine);
+// An old starter acts on any kill by the kernel, however we end. It holds the job with its own text, or,
+// below 90% of the slot, may requeue it without end. From 24.8 on, and in the long-term series from 24.0.8
+// on, the starter acts only if we then die by SIGKILL.
+bool is_old_starter(const Ad& machine);
 
 struct SlotCgroup {
   std::optional<Bytes> limit;       // HTCondor's own, for this job.

@@ -28,7 +28,7 @@ TEST_CASE("the ads of real starters give the job, its slot and its request") {
     std::string name;
     std::int64_t slot;
     Bytes request;
-    bool requeues;
+    bool old;
   };
   for (const auto& sample : {Sample{"23.9-no-request", 128, mebibytes(128), true},
                              Sample{"25.14-request-100", 128, mebibytes(100), false},
@@ -41,7 +41,7 @@ TEST_CASE("the ads of real starters give the job, its slot and its request") {
     CHECK(job.ad.string("owner") == "job");
     CHECK(plan_job(site_with(""), job).hard == mebibytes(sample.slot));
     CHECK(plan_job(site_with("base = request"), job).hard == sample.request);
-    CHECK(requeues_small_kills(job.machine) == sample.requeues);
+    CHECK(is_old_starter(job.machine) == sample.old);
   }
 }
 
@@ -114,12 +114,13 @@ TEST_CASE("a corrupted job ad is refused or keeps the job within its slot and ma
   CHECK(planned > 100);
 }
 
-TEST_CASE("the versions that requeue a small kill are those before STARTER_ALWAYS_HOLD_ON_OOM") {
-  for (const char* version : {"10.9.0", "23.0.18", "23.9.6", "23.10.18", "24.0.1", "24.1.1"}) {
-    CHECK(requeues_small_kills(machine_ad(1, version)));
+TEST_CASE("a starter is old before 24.8, or in the long-term series before 24.0.8") {
+  for (const char* version : {"10.9.0", "23.0.28", "23.9.6", "23.10.29", "24.0.7", "24.1.1", "24.7.3"}) {
+    CHECK(is_old_starter(machine_ad(1, version)));
   }
-  for (const char* version : {"23.0.19", "23.10.19", "24.0.2", "24.2.1", "25.0.1", "100.0.0", "x.y"}) {
-    CHECK(!requeues_small_kills(machine_ad(1, version)));
+  for (const char* version :
+       {"24.0.8", "24.0.23", "24.8.1", "24.12.4", "25.0.1", "25.1.0", "100.0.0", "x.y"}) {
+    CHECK(!is_old_starter(machine_ad(1, version)));
   }
 }
 

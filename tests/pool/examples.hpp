@@ -31,12 +31,8 @@ inline Ad machine_ad(std::int64_t slot, std::string_view version = new_version) 
 }
 
 inline Job job_in(std::int64_t slot, std::string_view ad, std::string_view version = new_version) {
-  return {{"job"},
-          Ad(fmt::format("ClusterId = 7\n{}", ad)),
-          machine_ad(slot, version),
-          {mebibytes(slot), {}},
-          {},
-          requeues_small_kills(machine_ad(slot, version))};
+  return {{"job"}, Ad(fmt::format("ClusterId = 7\n{}", ad)), machine_ad(slot, version), {mebibytes(slot), {}},
+          {},      is_old_starter(machine_ad(slot, version))};
 }
 
 inline Site site_with(std::string_view text) {

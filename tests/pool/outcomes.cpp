@@ -110,8 +110,8 @@ TEST_CASE("a healthy start is one update at most, also after an eviction") {
   CHECK(sent("", new_version, "enforce = off", Enforcement::none).empty());
   CHECK(sent("", new_version, "", Enforcement::poll).empty());
   // There the job's own overrun ends in HTCondor's hold, which a lost verdict must not leave to be released.
-  CHECK(sent("", "24.0.7").empty());
-  CHECK(sent("", "24.7.3").empty());
+  CHECK(sent("", "24.0.7") == "ChirpCgleashStartedRun = 1\n");
+  CHECK(sent("", "24.7.3") == "ChirpCgleashStartedRun = 1\n");
   CHECK(sent("", "24.0.8") == "ChirpCgleashGuardedRun = 1\n");
   Job on_v1 = job_in(128, under_policy);
   on_v1.cgroup.watched_on_v1 = true;
