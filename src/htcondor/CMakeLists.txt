@@ -1,6 +1,6 @@
 add_library(cgleash_htcondor STATIC
-            ad_files.cpp chirp.cpp docker.cpp ending.cpp full_slot.cpp history.cpp job.cpp job_settings.cpp
-            outcome.cpp records.cpp retry.cpp sandbox.cpp site.cpp starter.cpp wrapper.cpp)
+            chirp.cpp docker.cpp ending.cpp history.cpp job.cpp job_settings.cpp outcome.cpp records.cpp
+            sandbox.cpp site.cpp starter.cpp)
 target_link_libraries(cgleash_htcondor PUBLIC cgleash_launcher)
 
 foreach(name wrapper docker check)

@@ -1,7 +1,10 @@
 #include "htcondor/outcome.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "htcondor/records.hpp"
-#include "htcondor/retry.hpp"
 #include "launcher/judge/judge.hpp"
 
 namespace cgleash::htcondor {
@@ -31,6 +34,36 @@ std::string_view choose_action(const Job& job, const Plan& plan, const History& 
     return used_up && !job.old_starter ? "hold" : "rerun";
   }
   return asked_too_little(report.verdict) || met_other_limit(report.verdict) ? "hold" : "none";
+}
+
+// Whether a job that asked too little runs again with more, as retry.sub and retry.conf let it.
+struct Retry {
+  std::optional<Bytes> request;  // For the next run. Without one, the job stays held.
+  std::int64_t count = 0;        // How often the request has been raised, this time included.
+  std::string text;              // A sentence for the hold reason.
+};
+
+// Nothing if the job does not ask for retries, or if its request was not what ended it.
+std::optional<Retry> plan_retry(const Job& job, const Report& report) {
+  const auto ceiling = job.ad.megabytes("CgleashMostMB");
+  const auto tries = job.ad.count("CgleashTries");
+  if (!ceiling || !tries || !job.has_policy()) return std::nullopt;
+  if (!asked_too_little(report.verdict) || !report.advice) return std::nullopt;
+
+  const auto count = job.ad.count("ChirpCgleashRetries").value_or(0) + 1;
+  const auto stays = [](std::string_view why) {
+    return Retry{.text = fmt::format("It is not run again: {}.", why)};
+  };
+  // In a slot that is larger than the request, the job has had the slot.
+  const Bytes had = std::max(report.limits.requested, job.ad.megabytes("RequestMemory")).value_or(Bytes{});
+  if (report.limits.source == "CgleashMemory") return stays("CgleashMemory would keep the same limit");
+  if (*ceiling <= had) return stays(fmt::format("it has reached its ceiling of {}", human(*ceiling)));
+  if (report.advice->request <= had) return stays("a larger request would not help");
+  if (count >= *tries) {
+    return stays(fmt::format("it has had its {}", count == 1 ? "one try" : fmt::format("{} tries", count)));
+  }
+  const Bytes request = std::min(report.advice->request, *ceiling);
+  return Retry{request, count, fmt::format("It runs again with {}.", human(request))};
 }
 
 Attributes figures(const Report& report) {

@@ -1,4 +1,4 @@
-// The job's scratch folder, and the files in it that the starter looks at.
+// The job's scratch folder, with the two ads that the starter writes there and the files that it looks at.
 #pragma once
 
 #include <optional>
@@ -8,6 +8,10 @@
 #include "htcondor/docker.hpp"
 
 namespace cgleash::htcondor {
+
+// Both throw a Failure that names the ad and its file. `path` is the variable's value, and may be null.
+Ad read_job_ad(const char* path);
+Ad read_machine_ad(const char* path);
 
 class Sandbox {
  public:

@@ -25,6 +25,11 @@ struct SlotCgroup {
 
 SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine);
 
+// Brings about HTCondor's own memory hold on cgroup v1, where a kill at a lower limit inside the slot goes
+// unseen. Once the job is gone, a child takes the slot's memory until the kernel kills it. Returns false, and
+// takes nothing, unless the machine and every limit above the slot have ample room for that.
+bool run_slot_out(const SlotCgroup& slot);
+
 // Whether another wrapper of ours stands between the starter and us, as when the program that `chain` names
 // calls us in its turn.
 bool is_already_wrapped();

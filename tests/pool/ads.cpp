@@ -4,7 +4,6 @@
 
 #include "cgleash/files.hpp"
 #include "examples.hpp"
-#include "htcondor/ad_files.hpp"
 #include "htcondor/sandbox.hpp"
 
 namespace cgleash::htcondor {
