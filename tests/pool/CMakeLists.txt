@@ -29,7 +29,14 @@ add_pool_test(sites-23.9 trixie ${sites})
 add_pool_test(many-jobs-23.9 trixie ${many_jobs})
 add_pool_test(v1 --cgroup v1 forky ${PROJECT_BINARY_DIR} test_v1 test_choices.NodeCheck)
 add_pool_test(docker forky ${PROJECT_BINARY_DIR} test_docker)
-set_property(TEST pool.htcondor-25 pool.sites-25 pool.v1 pool.docker APPEND PROPERTY LABELS ci)
+
+# The one pool of CI, which has four minutes for it. Each of these tests waits only for its own jobs, and none
+# depends on how fast the guest is.
+add_pool_test(main forky ${PROJECT_BINARY_DIR}
+              test_access_point.MainCases
+              test_outside.LimitAboveTheSlot.test_the_job_is_rerun_and_then_held_with_the_limit_named
+              test_retry.RetryForAll.test_a_plain_job_finishes)
+set_property(TEST pool.main APPEND PROPERTY LABELS ci)
 
 # Debian has no Apptainer. Conda-forge has.
 find_program(MICROMAMBA micromamba)

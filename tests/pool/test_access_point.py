@@ -14,18 +14,69 @@ MAIN = f"base = request\nmargin = 50%\nsoft = 80%\nreport-dir = {REPORTS}\nsyslo
 DROP_IN = "margin = 10%\nexempt-users = other\nexempt-attributes = IsPilot, Project=atlas\n"
 
 
-class AccessPoint(PoolCase):
+class SiteWithMargin(PoolCase):
     policy = True
 
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        REPORTS.mkdir()
+        REPORTS.mkdir(exist_ok=True)
         REPORTS.chmod(0o1733)
         cls.listen_as_syslog()
         set_site(MAIN, local=DROP_IN)
+
+    @classmethod
+    def listen_as_syslog(cls):
+        cls.syslog = []
+        server = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        server.bind("/dev/log")
+        Path("/dev/log").chmod(0o666)
+        cls.addClassCleanup(Path("/dev/log").unlink)
+
+        def keep_lines():
+            while True:
+                cls.syslog.append(server.recv(65536).decode())
+
+        threading.Thread(target=keep_lines, daemon=True).start()
+
+    def reports(self, job):
+        return [json.loads(path.read_text()) for path in sorted(REPORTS.glob(f"job_*_{job.id}.0_*.json"))]
+
+
+class MainCases(SiteWithMargin):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
         cls.large_slot = Job("hog 1150 sleep 600", "MY.SlotMB = 16000", memory=1000)
         cls.released = Job("hog 150 sleep 10", "MY.SlotMB = 1024", memory=100)
+        cls.healthy = Job(script=f"echo out; echo err >&2; exec {WORKLOAD} hog 30 sleep 2 exit 3")
+
+    def test_a_healthy_job_is_measured_and_otherwise_left_alone(self):
+        ad = self.assert_completed(self.healthy, 3, NumHolds=None, ChirpCgleashAction="none")
+        self.assertGreaterEqual(ad.ChirpCgleashNeedMB, 30)
+        files = {path.name: path.read_text() for path in self.healthy.outputs.iterdir()}
+        self.assertEqual(files, {"out": "out\n", "err": "err\n"})
+
+    def test_a_hold_gives_the_request_and_margin_not_the_slot(self):
+        ad = self.assert_held(self.large_slot, OUR_HOLD, MemoryProvisioned=16000, ChirpCgleashLimitMB=1100)
+        self.assertIn("Killed at its memory limit of 1100 MiB (RequestMemory 1000 MiB + 10% margin).", ad.HoldReason)
+        self.assertNotIn("16000", ad.HoldReason)
+        self.assertGreater(ad.ChirpCgleashNeedMB, 1000)
+        self.assertGreater(ad.ChirpCgleashAdviceMB, 1100)
+
+    def test_a_job_released_with_the_advised_request_completes_and_each_run_is_recorded(self):
+        job = self.released
+        advice = self.assert_held(job, OUR_HOLD, ChirpCgleashVerdict="memory-limit").ChirpCgleashAdviceMB
+        self.assert_ad(job, job.release_with(advice), JobStatus=COMPLETED, ExitCode=0, ChirpCgleashVerdict="exited")
+        self.assertEqual([report["verdict"] for report in self.reports(job)], ["memory-limit", "exited"])
+        lines = [line.split()[2:4] for line in self.syslog if f" job={job.id}.0 " in line]
+        self.assertEqual(lines, [["owner=job", "verdict=memory-limit"], ["owner=job", "verdict=exited"]])
+
+
+class AccessPoint(SiteWithMargin):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
         if HAS_RETRY_REQUEST_MEMORY:
             cls.retried = Job("hog 200", "retry_request_memory = 256")
         if OLD:
@@ -45,38 +96,6 @@ class AccessPoint(PoolCase):
         cls.unfinished = Job("hog 200", TRANSFER, "transfer_output_files = result")
         cls.without_chirp = Job("hog 200", "MY.WantRemoteUpdates = false", "MY.WantDelayedUpdates = false")
         cls.missing = Job("", "executable = /no/such/program")
-
-    @classmethod
-    def listen_as_syslog(cls):
-        cls.syslog = []
-        server = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        server.bind("/dev/log")
-        Path("/dev/log").chmod(0o666)
-        cls.addClassCleanup(Path("/dev/log").unlink)
-
-        def keep_lines():
-            while True:
-                cls.syslog.append(server.recv(65536).decode())
-
-        threading.Thread(target=keep_lines, daemon=True).start()
-
-    def reports(self, job):
-        return [json.loads(path.read_text()) for path in sorted(REPORTS.glob(f"job_*_{job.id}.0_*.json"))]
-
-    def test_a_hold_gives_the_request_and_margin_not_the_slot(self):
-        ad = self.assert_held(self.large_slot, OUR_HOLD, MemoryProvisioned=16000, ChirpCgleashLimitMB=1100)
-        self.assertIn("Killed at its memory limit of 1100 MiB (RequestMemory 1000 MiB + 10% margin).", ad.HoldReason)
-        self.assertNotIn("16000", ad.HoldReason)
-        self.assertGreater(ad.ChirpCgleashNeedMB, 1000)
-        self.assertGreater(ad.ChirpCgleashAdviceMB, 1100)
-
-    def test_a_job_released_with_the_advised_request_completes_and_each_run_is_recorded(self):
-        job = self.released
-        advice = self.assert_held(job, OUR_HOLD, ChirpCgleashVerdict="memory-limit").ChirpCgleashAdviceMB
-        self.assert_ad(job, job.release_with(advice), JobStatus=COMPLETED, ExitCode=0, ChirpCgleashVerdict="exited")
-        self.assertEqual([report["verdict"] for report in self.reports(job)], ["memory-limit", "exited"])
-        lines = [line.split()[2:4] for line in self.syslog if f" job={job.id}.0 " in line]
-        self.assertEqual(lines, [["owner=job", "verdict=memory-limit"], ["owner=job", "verdict=exited"]])
 
     if HAS_RETRY_REQUEST_MEMORY:
 

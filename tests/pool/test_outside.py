@@ -4,23 +4,22 @@ from pool import HELD, OLD, SNIPPET, TRANSFER, Job, PoolCase, SmallNode
 
 
 class LimitAboveTheSlot(SmallNode):
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        steps = "pid FOLDER/pid hog 300"
-        cls.rerun = Job(steps, "MY.CgleashReruns = 1", memory=1024)
-        cls.snippet = Job(steps, SNIPPET, "MY.CgleashReruns = 0", memory=1024)
-        cls.no_policy = Job(steps, TRANSFER, "MY.CgleashHolds = false", "MY.CgleashReruns = 0", memory=1024)
+    steps = "pid FOLDER/pid hog 300"
+
+    def assert_limit_named(self, job, runs):
+        ad = self.assert_blameless(job)
+        self.assert_ad(job, ad, ChirpCgleashVerdict="outer-limit", ChirpCgleashOutsideKills=runs)
+        self.assertIn("limit of 200 MiB on /condor.service/small", ad.HoldReason)
+        self.assertEqual(len(job.read("../pid").split()), runs)
 
     def test_the_job_is_rerun_and_then_held_with_the_limit_named(self):
-        for job, runs in (self.rerun, 2), (self.snippet, 1):
-            ad = self.assert_blameless(job)
-            self.assert_ad(job, ad, ChirpCgleashVerdict="outer-limit", ChirpCgleashOutsideKills=runs)
-            self.assertIn("limit of 200 MiB on /condor.service/small", ad.HoldReason)
-            self.assertEqual(len(job.read("../pid").split()), runs)
+        self.assert_limit_named(Job(self.steps, "MY.CgleashReruns = 1", memory=1024), runs=2)
+
+    def test_a_job_with_the_snippet_and_no_reruns_is_held_at_once(self):
+        self.assert_limit_named(Job(self.steps, SNIPPET, "MY.CgleashReruns = 0", memory=1024), runs=1)
 
     def test_with_no_policy_the_job_is_not_told_to_ask_for_more_and_does_not_loop(self):
-        job = self.no_policy
+        job = Job(self.steps, TRANSFER, "MY.CgleashHolds = false", "MY.CgleashReruns = 0", memory=1024)
         if OLD:
             ad = self.assert_ad(job, job.settled(), JobStatus=HELD, runs=2)
             self.assertIn("cgleash-job-not-started", ad.HoldReason)

@@ -64,12 +64,10 @@ class RetryForAll(PoolCase):
     def setUpClass(cls):
         super().setUpClass()
         set_policy(SHIPPED / "access-point.conf", SHIPPED / "retry.conf")
-        cls.growing = Job("hog 250", DYNAMIC, memory=100)
-        cls.leak = Job(LEAK, DYNAMIC, "MY.CgleashMostMB = 256", memory=100)
-        cls.opted_out = Job(LEAK, "MY.CgleashTries = 1", memory=100)
 
     def test_a_plain_job_finishes(self):
-        self.assert_ad(self.growing, self.growing.finished(), JobStatus=COMPLETED, ExitCode=0, CgleashMostMB=1600)
+        job = Job("hog 250", DYNAMIC, memory=100)
+        self.assert_ad(job, job.finished(), JobStatus=COMPLETED, ExitCode=0, CgleashMostMB=1600)
 
     def test_each_job_of_a_factory_has_a_ceiling_of_its_own(self):
         description = f"executable = {WORKLOAD}\nrequest_memory = $(m)\nmax_materialize = 2\nhold = true\nqueue m in 50, 900"
@@ -78,8 +76,10 @@ class RetryForAll(PoolCase):
         self.assertEqual(wait_until(lambda: len(found := tool(*ask).split()) == 2 and found, "both"), ["800", "14400"])
 
     def test_a_job_can_lower_the_ceiling_and_the_tries(self):
-        self.assertIn("ceiling of 256 MiB", self.held_for_good(self.leak).ChirpCgleashSummary)
-        self.held_for_good(self.opted_out, runs=1)
+        leak = Job(LEAK, DYNAMIC, "MY.CgleashMostMB = 256", memory=100)
+        opted_out = Job(LEAK, "MY.CgleashTries = 1", memory=100)
+        self.assertIn("ceiling of 256 MiB", self.held_for_good(leak).ChirpCgleashSummary)
+        self.held_for_good(opted_out, runs=1)
 
 
 class Dag(PoolCase):
