@@ -3,13 +3,10 @@
 #pragma once
 
 #include <fcntl.h>
-#include <linux/capability.h>
 
-#include <array>
-#include <optional>
-#include <string>
 #include <utility>
-#include <vector>
+
+#include "cgleash/privileges.hpp"
 
 namespace cgleash {
 
@@ -62,25 +59,10 @@ bool is_writable_now(int fd);
 
 bool exists(int dir, const std::string& path);
 
-// A launcher may be lent capabilities for cgroups. While one of these exists they are set aside, so that the
-// kernel checks each use of a file against the user's own rights. Root keeps its own. Throws a Failure.
-class OwnRights {
- public:
-  OwnRights();
-  OwnRights(const OwnRights&) = delete;
-  OwnRights& operator=(const OwnRights&) = delete;
-  ~OwnRights();
-
- private:
-  std::array<__user_cap_data_struct, 2> lent_{};
-};
-
 // Empty on failure, and then errno is not 0.
 enum class Entries { all, directories };
-std::vector<std::string> list_directory(int dir, const std::string& path, Entries which = Entries::all);
-
-// The next few dozen entries of an open folder. Nothing at its end or on failure, and errno tells which.
-std::optional<std::vector<std::string>> read_entries(int folder, Entries which);
+std::vector<std::string> list_directory(int dir, const std::string& path, Entries which = Entries::all,
+                                        std::size_t most = SIZE_MAX, long position = 0);
 
 // To standard output. Throws a Failure.
 void print(std::string_view text);

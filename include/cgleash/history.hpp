@@ -1,9 +1,6 @@
 // The layout of a --history folder: a folder for each label, and in it a report for each run.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "cgleash/units.hpp"

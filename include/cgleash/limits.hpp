@@ -1,10 +1,7 @@
 // The limits on a job, and those around it.
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "cgleash/units.hpp"
@@ -57,6 +54,10 @@ struct Ancestor {
   bool was_full = true;              // False if it is known never to have reached its limit.
   bool is_launchers = false;         // The launcher is in this very cgroup, and so is a polled job.
   bool holds_other_cgroups = false;  // Beside the job's and the launcher's. It is read only for a loan.
+  bool is_hidden = false;            // It lies above the top, and only its limit is known.
+
+  // Past memory.high, its jobs would crawl.
+  [[nodiscard]] Bytes bound() const { return std::min(limit.bytes.value_or(unlimited), throttle); }
 };
 
 struct Ancestors {
@@ -71,10 +72,6 @@ struct Ancestors {
       if (one.limit.bytes && (found == nullptr || one.limit.bytes < found->limit.bytes)) found = &one;
     }
     return found;
-  }
-
-  [[nodiscard]] bool may_throttle() const {
-    return std::ranges::any_of(all, [](const Ancestor& one) { return one.throttle < unlimited; });
   }
 
   // The limit that has run out when the count at this level rises.

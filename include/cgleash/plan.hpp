@@ -3,14 +3,13 @@
 
 #include <sys/types.h>
 
-#include "cgleash/limits.hpp"
+#include "cgleash/report.hpp"
 
 namespace cgleash {
 
 enum class Enforce { automatic, kernel, poll, off };
 enum class OnSoft { lift, stop };
 enum class OnOom { job, process };
-enum class Format { json, classad, text };
 enum class Verbosity { normal, verbose, quiet };
 
 struct Identity {
@@ -71,7 +70,6 @@ struct Plan {
 
   std::optional<Seconds> time;
   std::optional<Seconds> cpu_time;
-  int machine_cores = 1;         // It is read only for a limit on CPU time.
   std::optional<int> processes;  // Threads count too.
 
   OnSoft on_soft = OnSoft::lift;
@@ -108,7 +106,6 @@ struct Plan {
   }
 
   [[nodiscard]] bool borrows() const { return borrow.of(unlimited) > Bytes{}; }
-  [[nodiscard]] bool wants_io_over_time() const { return timeline && timeline_with.io; }
   [[nodiscard]] bool allows_cgroup() const {
     return enforce == Enforce::automatic || enforce == Enforce::kernel;
   }

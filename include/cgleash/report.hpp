@@ -1,10 +1,8 @@
-// The exit/hold report, and what --check finds. report/fields.hpp describes each field.
+// The exit/hold report, and what --check finds. fields.hpp describes each field.
 #pragma once
 
-#include <array>
 #include <cerrno>
 #include <csignal>
-#include <string_view>
 
 #include "cgleash/limits.hpp"
 
@@ -85,6 +83,8 @@ constexpr int report_format = 1;
 constexpr int out_of_resources = 34;
 constexpr int memory_subcode = 102;
 constexpr int disk_subcode = 104;
+
+enum class Format { json, classad, text };
 
 struct Hold {
   int code = out_of_resources;
@@ -190,6 +190,13 @@ inline bool is_news(const Report& report) {
   return !ended_itself(report.verdict) || report.memory.oom_killed == true;
 }
 
+// For a job that ran.
+inline Ending ending_of(const Report& report) {
+  if (report.verdict == Verdict::exited) return {false, report.job.exit_code.value_or(0)};
+  if (report.verdict == Verdict::time_limit) return {false, status_time_limit};
+  return {true, report.verdict == Verdict::signaled ? report.job.signal.value_or(SIGKILL) : SIGKILL};
+}
+
 struct Survey {
   std::string summary;
   Enforcement enforcement = Enforcement::none;
@@ -204,5 +211,8 @@ struct Survey {
   std::vector<std::string> warnings;
   std::optional<std::string> fix;
 };
+
+std::string render(const Report& report, Format format);
+std::string render(const Survey& survey, Format format);
 
 }  // namespace cgleash

@@ -4,13 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <map>
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 
 #include "cgleash/text.hpp"
-#include "cgleash/units.hpp"
 
 namespace cgleash {
 
@@ -104,5 +100,21 @@ bool parse_switch(std::string_view text);
 
 // Without the blanks around it. An empty one, as from an unset variable, is none.
 std::optional<std::string> parse_label(std::string_view text);
+
+enum class OtherWords {
+  command,  // The first of them ends the options.
+  paths,    // They may stand between options.
+};
+
+struct CommandLine {
+  Settings settings;
+  std::vector<std::string> words;  // Those that are neither options nor their values.
+};
+
+// argv[0] is passed over. Throws a Failure.
+CommandLine parse_command_line(Keys keys, int argc, const char* const* argv, OtherWords others);
+
+// A line for each option.
+std::string options_help(Keys keys);
 
 }  // namespace cgleash

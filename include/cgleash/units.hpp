@@ -1,9 +1,12 @@
 // Amounts of memory and of time.
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -60,10 +63,14 @@ struct Amount {
   std::optional<double> percent;
   Bytes size;
 
-  [[nodiscard]] Bytes of(Bytes whole) const;
+  [[nodiscard]] Bytes of(Bytes whole) const {
+    if (!percent) return size;
+    const double part = static_cast<double>(whole.count) * *percent / 100;
+    return {std::llround(std::min(part, static_cast<double>(unlimited.count)))};
+  }
 };
 
-Bytes page_size();
+inline Bytes page_size() { return {getpagesize()}; }
 
 // Rounded toward 0, as the kernel rounds a limit.
 inline Bytes whole_pages(Bytes size) { return page_size() * (size.count / page_size().count); }

@@ -2,12 +2,8 @@
 
 #include <dirent.h>
 #include <poll.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
-
-#include <array>
 
 #include "cgleash/text.hpp"
 
@@ -88,47 +84,26 @@ bool exists(int dir, const std::string& path) {
   return fstatat(dir, path.c_str(), &entry, 0) == 0;
 }
 
-OwnRights::OwnRights() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  if (getauxval(AT_UID) != 0) syscall(SYS_capget, &header, lent_.data());
-  if ((lent_[0].effective | lent_[1].effective) == 0) return;
-  auto own = lent_;
-  own[0].effective = own[1].effective = 0;
-  if (syscall(SYS_capset, &header, own.data()) != 0) {
-    throw Failure("cannot set its capabilities aside: {}. Run a copy that has none.", reason());
-  }
-}
-
-OwnRights::~OwnRights() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  if ((lent_[0].effective | lent_[1].effective) != 0) syscall(SYS_capset, &header, lent_.data());
-}
-
-// opendir() cannot start from a descriptor, and fdopendir() makes three more system calls than this.
-std::optional<std::vector<std::string>> read_entries(int folder, Entries which) {
-  alignas(dirent64) std::array<char, 4096> buffer;
-  errno = 0;
-  const long got = syscall(SYS_getdents64, folder, &buffer, buffer.size());
-  if (got <= 0) return std::nullopt;
-  std::vector<std::string> names;
-  for (const char* next = buffer.data(); next < buffer.data() + got;) {
-    const auto* entry = reinterpret_cast<const dirent64*>(next);
-    const std::string_view name = next + offsetof(dirent64, d_name);
-    const bool wanted = which == Entries::all || entry->d_type == DT_DIR;
-    if (wanted && name != "." && name != "..") names.emplace_back(name);
-    next += entry->d_reclen;
-  }
-  return names;
-}
-
-std::vector<std::string> list_directory(int dir, const std::string& path, Entries which) {
-  std::vector<std::string> names;
+std::vector<std::string> list_directory(int dir, const std::string& path, Entries which, std::size_t most,
+                                        long position) {
   const Fd folder = open_directory(dir, path);
-  while (const auto more = folder ? read_entries(folder.get(), which) : std::nullopt) {
-    names.insert(names.end(), more->begin(), more->end());
+  if (!folder || (position != 0 && lseek(folder.get(), position, SEEK_SET) < 0)) return {};
+  std::vector<std::string> names;
+  alignas(dirent64) std::array<char, 2048> buffer;
+  errno = 0;
+  for (ssize_t size = 0, next = 0; names.size() < most;) {
+    if (next == size) {
+      size = syscall(SYS_getdents64, folder.get(), buffer.data(), buffer.size());
+      next = 0;
+    }
+    if (size <= 0) break;
+    const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + next);
+    next += entry->d_reclen;
+    const std::string_view name = entry->d_name;
+    const bool is_wanted = which == Entries::all || entry->d_type == DT_DIR;
+    if (is_wanted && name != "." && name != "..") names.emplace_back(name);
   }
-  if (errno != 0) names.clear();
-  return names;
+  return errno == 0 ? names : std::vector<std::string>{};
 }
 
 void print(std::string_view text) {

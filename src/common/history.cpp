@@ -2,7 +2,6 @@
 
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cctype>
 #include <set>
@@ -23,19 +22,6 @@ std::uint64_t checksum(std::string_view bytes) {
 
 Failure unmeasured(std::string_view path, std::string_view why) {
   return Failure("cannot measure the input {}: {}. Give --input-size instead.", in_quotes(path), why);
-}
-
-// Adds the paths of what is in the folder to those that were found before.
-void add_entries(const std::string& path, std::vector<std::string>& found) {
-  constexpr std::size_t most = 100'000;  // The job waits meanwhile, and on NFS each may take a millisecond.
-  const Fd folder = open_directory(AT_FDCWD, path);
-  while (const auto names = folder ? read_entries(folder.get(), Entries::all) : std::nullopt) {
-    for (const std::string& name : *names) found.push_back(fmt::format("{}/{}", path, name));
-    if (found.size() > most) {
-      throw unmeasured(path, fmt::format("there are more than the limit of {} files", most));
-    }
-  }
-  if (errno != 0) throw unmeasured(path, reason());
 }
 
 }  // namespace
@@ -62,6 +48,8 @@ std::string new_history_path(const std::string& history, const std::optional<std
 }
 
 Bytes input_size(const std::vector<std::string_view>& paths) {
+  constexpr std::size_t most = 100'000;  // The job waits meanwhile, and on NFS each may take a millisecond.
+  const std::string too_many = fmt::format("there are more than the limit of {} files", most);
   const OwnRights rights;
   std::vector<std::string> found;
   std::set<std::pair<dev_t, ino_t>> seen;
@@ -76,7 +64,10 @@ Bytes input_size(const std::vector<std::string_view>& paths) {
     }
     if (!seen.emplace(entry.st_dev, entry.st_ino).second) continue;
     if (S_ISDIR(entry.st_mode)) {
-      add_entries(path, found);
+      const auto names = list_directory(AT_FDCWD, path, Entries::all, most + 1);
+      if (names.empty() && errno != 0) throw unmeasured(path, reason());
+      for (const std::string& name : names) found.push_back(fmt::format("{}/{}", path, name));
+      if (found.size() > most) throw unmeasured(path, too_many);
     } else if (S_ISREG(entry.st_mode)) {
       total = std::min(total + std::min(Bytes{entry.st_size}, unlimited), unlimited);
     } else if (is_named) {

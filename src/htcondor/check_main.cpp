@@ -5,21 +5,19 @@
 // controller.
 #include <unistd.h>
 
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
+#include "cgleash/report.hpp"
 #include "htcondor/site.hpp"
-#include "launcher/enclosure/ancestry.hpp"
-#include "launcher/enclosure/survey.hpp"
-#include "launcher/output/render.hpp"
-#include "launcher/supervise/signals.hpp"
-#include "launcher/sys/proc.hpp"
-#include "launcher/sys/users.hpp"
+#include "launcher/cgroup/ancestry.hpp"
+#include "launcher/poll/proc.hpp"
+#include "launcher/run/processes.hpp"
 
 namespace cgleash::htcondor {
 namespace {
 
 // It takes on another effective user for most of its work.
 bool startd_is_root() {
-  const std::string status = read_of_process(getppid(), "status").value_or("");
+  const std::string status = read_of_process(getppid(), "status");
   const auto ids = split(keyed_text(status, "Uid").value_or(""));
   return !ids.empty() && ids.front() == "0";
 }
@@ -87,9 +85,7 @@ Survey survey_node(const Plan& plan, std::string_view base_cgroup) {
     // The survey below meets it too, and says what it is.
   }
   // A job would then run where we do.
-  const InheritedSignals signals = block_signals();
   Survey survey = take_survey(plan);
-  restore_signals(signals);
   if (plan.allows_cgroup() && !survey.kernel_enforces && base_cgroup.empty()) {
     survey.fix = "Set BASE_CGROUP in HTCondor's config.";
   }

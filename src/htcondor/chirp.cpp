@@ -10,7 +10,7 @@
 #include <cmath>
 
 #include "cgleash/text.hpp"
-#include "launcher/sys/machine.hpp"
+#include "launcher/system/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -12,8 +12,7 @@
 #include "cgleash/report.hpp"
 #include "htcondor/docker.hpp"
 #include "htcondor/site.hpp"
-#include "launcher/sys/proc.hpp"
-#include "launcher/sys/tool.hpp"
+#include "launcher/run/processes.hpp"
 
 namespace cgleash::htcondor {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "cgleash/ad.hpp"
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
+#include "htcondor/ad.hpp"
 #include "htcondor/site.hpp"
 #include "htcondor/starter.hpp"
 

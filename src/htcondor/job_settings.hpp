@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cgleash/ad.hpp"
 #include "cgleash/plan.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::htcondor {
 

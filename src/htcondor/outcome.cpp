@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "htcondor/records.hpp"
-#include "launcher/judge/judge.hpp"
 
 namespace cgleash::htcondor {
 namespace {

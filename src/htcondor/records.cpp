@@ -10,7 +10,7 @@
 
 #include "cgleash/files.hpp"
 #include "cgleash/text.hpp"
-#include "launcher/sys/machine.hpp"
+#include "launcher/system/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {

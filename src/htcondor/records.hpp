@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "cgleash/ad.hpp"
 #include "cgleash/plan.hpp"
 #include "cgleash/report.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::htcondor {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cgleash/ad.hpp"
+#include "htcondor/ad.hpp"
 #include "htcondor/docker.hpp"
 
 namespace cgleash::htcondor {

@@ -1,6 +1,6 @@
 #include "htcondor/site.hpp"
 
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
 #include "cgleash/settings.hpp"
 
 namespace cgleash::htcondor {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "cgleash/ad.hpp"
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
 #include "cgleash/units.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::htcondor {
 

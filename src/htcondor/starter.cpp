@@ -11,9 +11,9 @@
 
 #include "cgleash/files.hpp"
 #include "cgleash/text.hpp"
-#include "launcher/enclosure/ancestry.hpp"
-#include "launcher/sys/machine.hpp"
-#include "launcher/sys/proc.hpp"
+#include "launcher/cgroup/ancestry.hpp"
+#include "launcher/poll/proc.hpp"
+#include "launcher/system/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -93,7 +93,9 @@ SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine) {
 }
 
 bool run_slot_out(const SlotCgroup& slot) {
-  const Ancestors ancestors = own_ancestry(false).read(Ancestry::Needs::of_all_limited);
+  Ancestry ancestry = own_ancestry(false);
+  Ancestors ancestors = ancestry.read();
+  for (Ancestor& one : ancestors.all) one.need = ancestry.sample(one.level, false).value_or(Sample{}).need;
   if (!slot.limit || *slot.limit * 2 > room_around(ancestors)) return false;
   const pid_t child = fork();
   if (child == 0) take_memory(*slot.limit + charge_batch());

@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "cgleash/ad.hpp"
 #include "cgleash/limits.hpp"
 #include "cgleash/report.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::htcondor {
 

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "cgleash/files.hpp"
+#include "cgleash/launch.hpp"
 #include "cgleash/report.hpp"
 #include "htcondor/chirp.hpp"
 #include "htcondor/docker.hpp"
@@ -14,10 +15,8 @@
 #include "htcondor/outcome.hpp"
 #include "htcondor/records.hpp"
 #include "htcondor/sandbox.hpp"
-#include "launcher/output/report_file.hpp"
-#include "launcher/supervise/launch.hpp"
-#include "launcher/sys/tool.hpp"
-#include "launcher/sys/users.hpp"
+#include "launcher/output/files.hpp"
+#include "launcher/run/processes.hpp"
 
 namespace cgleash::htcondor {
 namespace {

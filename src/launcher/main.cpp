@@ -1,10 +1,6 @@
-#include "cgleash/options.hpp"
-#include "cgleash/request.hpp"
-#include "launcher/enclosure/survey.hpp"
-#include "launcher/output/render.hpp"
-#include "launcher/supervise/launch.hpp"
-#include "launcher/sys/place.hpp"
-#include "launcher/sys/users.hpp"
+#include "cgleash/launch.hpp"
+#include "launcher/cgroup/ancestry.hpp"
+#include "launcher/output/files.hpp"
 
 namespace cgleash {
 namespace {
@@ -18,8 +14,7 @@ std::string help_text() {
          "failure of cgleash, 126 cannot execute, 127 not found. See cgleash(1).\n";
 }
 
-// The config, the input and the user's name can each take long to read, and the run may be cancelled
-// meanwhile.
+// The run may be cancelled while the config, the input or the user's name is being read.
 void remove_old_report(const Settings& settings) {
   const auto report = settings.find("report");
   if (report != settings.end() && !settings.contains("check")) remove_old_file(report->second.value);
@@ -57,10 +52,8 @@ int run(int argc, char** argv) {
     if (checking) throw;
     launch(reporting_plan(settings, command), nobody, failure.what());
   }
-  if (!checking) launch(plan, nobody);
-  const InheritedSignals signals = block_signals();
+  if (!checking) launch(std::move(plan), nobody);
   const Survey survey = take_survey(plan);
-  restore_signals(signals);
   print(render(survey, format_typed ? plan.report_format : Format::text));
   return survey.kernel_enforces ? 0 : 1;
 }

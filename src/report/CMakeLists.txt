@@ -20,7 +20,7 @@ add_library(cgleash_report STATIC
             why/job_ads.cpp why/kernel_log.cpp why/lsf.cpp why/mail.cpp why/passage.cpp why/pbs.cpp why/policy.cpp
             why/policy_diagnosis.cpp why/slurm.cpp why/why.cpp)
 target_include_directories(cgleash_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
-target_link_libraries(cgleash_report PUBLIC cgleash_common PRIVATE nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+target_link_libraries(cgleash_report PUBLIC cgleash_classad PRIVATE nlohmann_json::nlohmann_json ${CSV_LIBRARY})
 
 add_executable(cgleash-report main.cpp)
 target_link_libraries(cgleash-report PRIVATE cgleash_report)

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "cgleash/options.hpp"
+#include "cgleash/settings.hpp"
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 

@@ -72,6 +72,10 @@ class Options(InputCase):
             with self.subTest(option):
                 self.assert_refused([option, b"\x1b[2J\n\xff/x"], r"\x1b[2J")
 
+    def test_a_refusal_shows_an_option_as_it_was_typed(self):
+        self.assertIn('"-é"', self.assert_refused("-é").stderr)
+        self.assertIn("--verbose and --quiet", self.assert_refused("-qv").stderr)
+
     def test_a_refusal_replaces_an_old_report(self):
         self.cgleash("-m 64M", "workload exit 0", report="r.json")
         run = self.assert_refused("-m 2048", report="r.json")

@@ -85,6 +85,8 @@ class Leftovers(Case):
         run.send(signal.SIGKILL)
         wait_until(lambda: run.report.verdict == "lost", "the last report")
         self.assertEqual((alive(main), alive(child)), (False, True))
+        self.assertEqual(run.report.job.leftover_processes, 1)
+        self.assertIn("The others were left running", run.report.summary)
         end(child)
 
 

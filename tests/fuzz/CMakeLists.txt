@@ -13,7 +13,7 @@ function(add_fuzz_target name library)
 endfunction()
 
 add_fuzz_target(settings cgleash_launcher)
-add_fuzz_target(ads cgleash_common)
+add_fuzz_target(ads cgleash_classad)
 add_fuzz_target(kernel_files cgleash_launcher)
 add_fuzz_target(holds cgleash_report)
 add_fuzz_target(histories cgleash_report)

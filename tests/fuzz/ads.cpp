@@ -1,8 +1,8 @@
 // The job and machine ads that HTCondor's starter writes.
 #include <limits>
 
-#include "cgleash/ad.hpp"
 #include "cgleash/text.hpp"
+#include "htcondor/ad.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {

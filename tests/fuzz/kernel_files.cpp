@@ -2,9 +2,8 @@
 #include <algorithm>
 
 #include "cgleash/text.hpp"
-#include "launcher/enclosure/cgroup.hpp"
-#include "launcher/enclosure/hierarchy.hpp"
-#include "launcher/sys/proc.hpp"
+#include "launcher/poll/proc.hpp"
+#include "launcher/system/statistics.hpp"
 #include "target.hpp"
 
 namespace cgleash::fuzz {
@@ -29,8 +28,8 @@ void try_cgroup_files(std::string_view text) {
 
 void try_process_files(std::string_view text) {
   if (const auto stat = parse_stat(text)) {
-    require_sane({stat->address_space, stat->resident});
-    require(stat->parent >= 0 && stat->faults >= 0 && stat->cpu.user >= 0, "no count is negative");
+    require_sane({stat->resident});
+    require(stat->parent >= 0 && stat->faults >= 0 && stat->cpu.user.count() >= 0, "no count is negative");
   }
   const std::string name(text.substr(0, 15));
   const auto named =

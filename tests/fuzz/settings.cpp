@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
 #include "cgleash/settings.hpp"
 #include "target.hpp"
 

@@ -1,5 +1,5 @@
 add_executable(report_tests examples.cpp properties.cpp)
-target_link_libraries(report_tests PRIVATE cgleash_report catch_main)
+target_link_libraries(report_tests PRIVATE cgleash_report cgleash_judge catch_main)
 target_compile_definitions(report_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Catch2's macros take far longer to optimise than to run.
 target_compile_options(report_tests PRIVATE -O0)

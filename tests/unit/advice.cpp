@@ -1,7 +1,7 @@
 // Advice must be safe to follow.
 #include "cgleash/advice.hpp"
 
-#include "launcher/judge/runtimes.hpp"
+#include "launcher/judge/measurements.hpp"
 #include "simulated_job.hpp"
 
 using namespace cgleash;
@@ -121,12 +121,13 @@ TEST_CASE("three quarters of the request that .NET is advised hold what it held"
 
 TEST_CASE("a polled runtime is warned of unless the limit is where it looks") {
   const auto is_warned = [](Runtime::Kind kind, std::optional<Bytes> on_own_cgroup) {
-    const auto evidence = std::make_unique<Evidence>();
-    evidence->enforcement = Enforcement::poll;
-    evidence->limits.hard = evidence->outer_bytes = 512_MiB;
-    evidence->launchers_limit = on_own_cgroup;
-    note_runtime({.bytes = 50_MiB, .runtime = {kind, 0.25, 65536_MiB}}, *evidence);
-    return evidence->warnings.size() > 0;
+    LimitFacts limits{{.hard = 512_MiB}, Enforcement::poll};
+    limits.tightest_above = 512_MiB;
+    limits.on_launcher = on_own_cgroup;
+    Clues clues;
+    Decision decision;
+    note_runtime({kind, 0.25, 65536_MiB}, 50_MiB, limits, clues, decision);
+    return !decision.warnings.empty();
   };
   for (const auto kind : {Runtime::Kind::java, Runtime::Kind::node}) {
     CHECK(is_warned(kind, std::nullopt));
@@ -208,29 +209,26 @@ TEST_CASE_METHOD(Job, "a kill at a limit that cache had filled does not claim a 
 }
 
 TEST_CASE("a runtime's last growth counts toward its heap, though no list of processes showed it") {
-  const Plan plan;
-  const auto evidence = std::make_unique<Evidence>();
-  Measurements measured(plan, *evidence);
-  Actions actions;
+  const LimitFacts limits;
+  Measurements measured(limits, {});
+  Decision decision;
   measured.add(Sample{.need = 70_MiB}, Seconds(1));
-  measured.add(Processes{{.pid = 1, .bytes = 60_MiB, .runtime = default_java}});
-  measured.publish(Seconds(1), actions);
+  measured.add(Processes{{.pid = 1, .bytes = 60_MiB, .runtime = default_java}}, false, decision);
+  measured.publish(decision);
   measured.add(Sample{.need = 150_MiB}, Seconds(2));
-  measured.publish(Seconds(2), actions);
-  CHECK(evidence->clues.runtime_size == 140_MiB);
+  measured.publish(decision);
+  CHECK(measured.figures.clues.runtime_size == 140_MiB);
 }
 
 TEST_CASE("a high-water mark that a cgroup's faults do not explain makes the need a bound") {
-  const Plan plan;
-  const auto evidence = std::make_unique<Evidence>();
-  evidence->enforcement = Enforcement::cgroup_v2;
+  const LimitFacts limits{{}, Enforcement::cgroup_v2};
   const auto peak = GENERATE(std::optional<Bytes>(), std::optional(1_MiB));
-  Measurements measured(plan, *evidence);
-  Actions actions;
+  Measurements measured(limits, {});
+  Decision decision;
   measured.add_death({.pid = 1, .high_water = 60_MiB});
   measured.add(Sample{.need = 1_MiB, .cache = 0_MiB, .peak = peak}, Seconds(0.1));
-  measured.publish(Seconds(0.1), actions);
-  measured.review(Seconds(0.1));
+  measured.publish(decision);
+  measured.review(decision);
   // With a low peak, it was a file that somebody else had in the cache.
-  CHECK(evidence->need_is_partial == !peak);
+  CHECK((measured.figures.need_is == NeedIs::at_least) == !peak);
 }

@@ -1,5 +1,5 @@
 // Reading the cgroups above a job. These trees are plain files, so they test the reading and nothing else.
-#include "launcher/enclosure/ancestry.hpp"
+#include "launcher/cgroup/ancestry.hpp"
 
 #include "checks.hpp"
 #include "folder.hpp"
@@ -43,16 +43,16 @@ TEST_CASE_METHOD(CgroupTree, "running out is counted at its level, and a changed
   ancestry.read();
   write("batch/memory.events.local", "high 4\noom 3\noom_kill 0\n");
   write("batch/memory.max", "2097152");
-  OomCounts counts;
-  ancestry.count(counts);
+  const OomCounts counts = ancestry.count({}, true).value();
   CHECK((counts.outer[0] == 0 && counts.outer[1] == 3 && counts.outer_throttles == 4));
   CHECK(ancestry.read().all.at(1).limit.bytes == 2_MiB);
 }
 
-TEST_CASE_METHOD(CgroupTree, "on cgroup v1, even the first reading after a kill has a full cgroup's need") {
-  write("job/memory.limit_in_bytes", "67108864");
-  write("job/memory.max_usage_in_bytes", "67108864");
-  write("job/memory.stat", "total_shmem 33554432\n");
+TEST_CASE_METHOD(CgroupTree, "on cgroup v1, a limit that was never reached is known not to have been") {
   const Hierarchy hierarchy{.version = Enforcement::cgroup_v1, .own = "/job", .mount = path, .top = "/"};
-  CHECK(Ancestry(hierarchy, "/job").read(Ancestry::Needs::to_explain_a_kill).all.at(0).need == 32_MiB);
+  write("job/memory.limit_in_bytes", "67108864");
+  for (const bool full : {false, true}) {
+    write("job/memory.max_usage_in_bytes", full ? "67108864" : "33554432");
+    CHECK(Ancestry(hierarchy, "/job").read().all.at(0).was_full == full);
+  }
 }

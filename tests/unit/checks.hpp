@@ -7,7 +7,7 @@
 #include "catch.hpp"
 #include "cgleash/text.hpp"
 #include "cgleash/units.hpp"
-#include "launcher/judge/judge.hpp"
+#include "launcher/judge/evidence.hpp"
 
 namespace cgleash {
 
@@ -23,16 +23,20 @@ inline bool mentions(std::string_view text, std::string_view part) {
 
 // The report of a job that was cut short. Wherever a report has text from outside, it has `text`.
 inline Report report_for(Cause cause, const std::string& text = "text") {
-  Evidence evidence{.cause = cause, .exit_code = 0, .need = 60_MiB, .oom_killed = true};
-  evidence.limits = {.hard = 256_MiB, .soft = 128_MiB};
-  evidence.cgroup = text;
-  evidence.set_outer({text, 1024_MiB});
-  evidence.largest.add({7, FixedText<64>(text), 59_MiB});
-  evidence.record(Seconds(1), "oom-kill", text);
-  evidence.warn({text});
-  Report report =
-      judge({.command = {text, text}, .job_id = text, .requested = 256_MiB, .derivation = "RequestMemory"},
-            evidence);
+  const Evidence evidence{.limits = {{.hard = 256_MiB, .soft = 128_MiB}},
+                          .fate = {.cause = cause, .exit_code = 0, .oom_killed = true},
+                          .memory = {.need = 60_MiB},
+                          .cgroup = text,
+                          .outer = OuterLimit{text, 1024_MiB},
+                          .largest = {{7, text, 59_MiB}},
+                          .events = {{Seconds(1), "oom-kill", text}},
+                          .warnings = {{text}}};
+  Report report = judge({.command = {text, text},
+                         .job_id = text,
+                         .requested = 256_MiB,
+                         .derivation = "RequestMemory",
+                         .soft_is_share = true},
+                        evidence);
   report.job.user = report.job.host = text;
   return report;
 }

@@ -1,6 +1,7 @@
 // Loans and recalls, for several jobs on a simulated node.
 #include <csignal>
 
+#include "launcher/judge/lenders.hpp"
 #include "shared_node.hpp"
 #include "simulated_job.hpp"
 
@@ -133,7 +134,7 @@ TEST_CASE("a borrower gets no warning while the reserve goes faster than a recal
     std::vector<Lender> found;
     for (int left = 20; left >= 0; --left) {
       const Machine machine{1_GiB, 140_MiB + each_10_ms * left};
-      found = lenders.find({.machine = machine}, {}, 5s - 10ms * left);
+      found = lenders.find({}, machine, {}, 5s - 10ms * left);
     }
     return found.at(0).has_time_to_warn();
   };
@@ -188,13 +189,13 @@ TEST_CASE("the default reserve has a floor, and one that is given has none") {
 
 TEST_CASE("a loan that cannot be had is said aloud") {
   const auto offer = [](Enforcement enforcement, Bytes outer) {
-    return offer_loan({.hard = 1_GiB, .borrow = {.percent = 50}}, enforcement,
-                      {{{0, {"/slot", outer}}}, false});
+    return choose_limits({.hard = 1_GiB, .borrow = {.percent = 50}}, enforcement,
+                         {{{0, {"/slot", outer}}}, false});
   };
-  CHECK(offer(Enforcement::cgroup_v2, 4_GiB).borrow == 512_MiB);
-  CHECK(!offer(Enforcement::cgroup_v2, 4_GiB).warning);
-  CHECK(offer(Enforcement::cgroup_v2, 1127_MiB).borrow == 100_MiB);
-  CHECK(mentions(offer(Enforcement::cgroup_v2, 1_GiB).warning.value().text, "/slot leaves no room"));
-  CHECK(mentions(offer(Enforcement::cgroup_v1, 4_GiB).warning.value().text, "needs cgroup v2"));
-  CHECK(!offer(Enforcement::poll, 4_GiB).borrow);
+  CHECK(offer(Enforcement::cgroup_v2, 4_GiB).limits.borrow == 512_MiB);
+  CHECK(offer(Enforcement::cgroup_v2, 4_GiB).warnings.empty());
+  CHECK(offer(Enforcement::cgroup_v2, 1127_MiB).limits.borrow == 100_MiB);
+  CHECK(mentions(offer(Enforcement::cgroup_v2, 1_GiB).warnings.at(0).text, "/slot leaves no room"));
+  CHECK(mentions(offer(Enforcement::cgroup_v1, 4_GiB).warnings.at(0).text, "needs cgroup v2"));
+  CHECK(!offer(Enforcement::poll, 4_GiB).limits.borrow);
 }

@@ -1,12 +1,11 @@
 // What is made of samples: need, soft limits, stalls, the pace and the timeline.
 #include "checks.hpp"
+#include "launcher/judge/brakes.hpp"
 #include "launcher/judge/hard_limit.hpp"
 #include "launcher/judge/need.hpp"
 #include "launcher/judge/pace.hpp"
-#include "launcher/judge/soft_limit.hpp"
 #include "launcher/judge/stalls.hpp"
-#include "launcher/judge/write_brake.hpp"
-#include "launcher/output/timeline_file.hpp"
+#include "launcher/output/timeline.hpp"
 
 using namespace cgleash;
 
@@ -22,7 +21,7 @@ constexpr Sample quiet{.need = 16_MiB, .cache = 10_MiB, .peak = 26_MiB, .faulted
 
 }  // namespace
 
-TEST_CASE("a need that was never sampled is unknown") { CHECK_FALSE(NeedEstimate().need()); }
+TEST_CASE("a need that was never sampled is unknown") { CHECK_FALSE(judge({}, {}).memory.need); }
 
 TEST_CASE("a spike between two samples is read from the peak") {
   CHECK(after({quiet, {.need = 16_MiB, .cache = 10_MiB, .peak = 46_MiB, .faulted = 36_MiB}}).need() ==
@@ -79,13 +78,10 @@ TEST_CASE("a mark made by a mapped file does not count later, when the job churn
 
 TEST_CASE("page cache never trips a soft limit, and a job is not left held at it") {
   const auto outcome = [](const Sample& sample) {
-    const Plan plan{.on_soft = OnSoft::stop};
-    Evidence evidence{.limits = {.soft = 64_MiB}};
-    Actions actions;
-    SoftLimit soft(plan, evidence);
-    const bool reached = soft.apply(sample, Seconds(1), actions);
+    SoftLimit soft{64_MiB};
+    const bool reached = soft.add(sample, Seconds(1));
     return fmt::format("{}, {}", reached ? "reached" : "not reached",
-                       soft.brake() == unlimited ? "lifted" : "kept");
+                       soft.brake == unlimited ? "lifted" : "kept");
   };
   CHECK(outcome({.need = 16_MiB, .cache = 48_MiB, .soft_hits = 900}) == "not reached, kept");
   CHECK(outcome({.need = 16_MiB, .cache = 48_MiB, .refaulted = 64_MiB, .soft_hits = 900}) ==
@@ -129,7 +125,7 @@ TEST_CASE("one dear look does not leave a polled job alone for long") {
     Pace pace(false);
     pace.next({.at = Seconds(8)});
     return pace.next(
-        {.at = Seconds(9), .own_cpu = Seconds(0.3), .processes_polled = processes, .guard = 1024_MiB});
+        {.at = Seconds(9), .own_cpu = Seconds(0.3), .processes_polled = processes, .polled_limit = 1024_MiB});
   };
   CHECK(wait_beside(1000) < lasting_peak);
   CHECK(wait_beside(10) < Seconds(0.25));
@@ -141,8 +137,11 @@ TEST_CASE("near its limit, a large job is looked at often whatever earlier looks
     Seconds wait{};
     for (int look = 1; look < 10; ++look) {
       const Seconds cpu = Seconds(look == 1 ? 0 : 1) + Seconds(0.005) * look;
-      wait = pace.next(
-          {.at = Seconds(look), .own_cpu = cpu, .need = need, .processes_polled = 100, .guard = 1024_MiB});
+      wait = pace.next({.at = Seconds(look),
+                        .own_cpu = cpu,
+                        .need = need,
+                        .processes_polled = 100,
+                        .polled_limit = 1024_MiB});
     }
     return wait;
   };
@@ -152,23 +151,20 @@ TEST_CASE("near its limit, a large job is looked at often whatever earlier looks
 }
 
 TEST_CASE("polling kills as many processes as it takes, and none for a victim that is slow to die") {
-  const Plan plan{.on_oom = OnOom::process};
-  Evidence evidence{.enforcement = Enforcement::poll, .limits = {.hard = 400_MiB}};
-  HardLimit limit(plan, evidence);
+  VictimChoice choice;
   Processes workers;
-  for (int pid = 1; pid <= 24; ++pid) workers.push_back({.pid = pid, .bytes = 60_MiB, .is_main = pid == 1});
-  Actions actions;
-  for (const int look : {1, 2}) {
-    CHECK_FALSE(limit.enforce(1440_MiB, workers, Seconds(look), actions));
-    CHECK(actions.size() == 18);
-  }
+  for (int pid = 1; pid <= 24; ++pid) workers.push_back({.pid = pid, .bytes = 60_MiB});
+  const Processes victims = choice.choose(1440_MiB, 400_MiB, workers);
+  CHECK(victims.size() == 18);
+  CHECK(std::ranges::count(victims, 1, &Process::pid) == 0);
+  CHECK(choice.choose(1440_MiB, 400_MiB, workers).empty());
 }
 
 TEST_CASE("a writer is held just below its limit only while the disk is behind, and never below its need") {
   WriteBrake writes;
   const auto brake_at = [&](const Sample& sample) {
-    writes.apply(sample, 256_MiB);
-    return writes.brake();
+    writes.add(sample, 256_MiB);
+    return writes.brake;
   };
   CHECK(brake_at({.need = 16_MiB, .cache = 240_MiB, .unwritten = 1_MiB}) == unlimited);
   CHECK(brake_at({.need = 16_MiB, .cache = 240_MiB, .unwritten = 40_MiB}) == 248_MiB);
@@ -187,7 +183,7 @@ TEST_CASE("polling is faster nearer the limit") {
     Pace pace(false);
     Seconds wait{};
     for (int look = 0; look < 10; ++look) {
-      wait = pace.next({.at = Seconds(look), .need = need, .guard = 1024_MiB});
+      wait = pace.next({.at = Seconds(look), .need = need, .polled_limit = 1024_MiB});
     }
     return wait;
   };
@@ -207,4 +203,29 @@ TEST_CASE("a week's timeline keeps its peak and stays under 1 MB") {
   rows += thinning.finish();
   CHECK(rows.size() < 1'000'000);
   CHECK(mentions(rows, fmt::format(",{0},{0},", peak.count)));
+}
+
+TEST_CASE("statistics that stand still above a busy cgroup give way to those below") {
+  Sample own{.need = 100_MiB, .cache = 50_MiB, .totals = {{150_MiB, 150_MiB}}};
+  const Readers readers{.sample_above = [&](std::size_t /*level*/) { return own; },
+                        .sum_of_leaves = [](std::size_t /*level*/) { return Sample{.need = 140_MiB}; }};
+  Snapshot now{readers};
+  now.ancestors.read = [] { return Ancestors{{{0, {"/batch", 1024_MiB}}}}; };
+  OuterNeeds needs;
+  CHECK(needs.read(now).all.at(0).need == 100_MiB);
+  SECTION("the total has moved") { own.totals = {190_MiB, 190_MiB}; }
+  SECTION("the limit has been hit") { ++own.hard_hits; }
+  CHECK(needs.read(now).all.at(0).need == 140_MiB);
+}
+
+TEST_CASE("only a hard limit that was lowered makes a kill the job's own doing") {
+  const auto is_lowered = [](const char* found) {
+    Tampering tampering;
+    Decision decision;
+    tampering.add({{"memory.max", "2000", found, true}}, decision);
+    CHECK(mentions(decision.events.at(0).detail, "has been restored"));
+    return tampering.take_lowering(Bytes{2000}, Bytes{2000});
+  };
+  CHECK(is_lowered("1000"));
+  CHECK_FALSE((is_lowered("3000") || is_lowered("max")));
 }

@@ -2,9 +2,9 @@
 #include <csignal>
 
 #include "cgleash/settings.hpp"
-#include "launcher/enclosure/tree_work.hpp"
-#include "launcher/judge/judge.hpp"
-#include "launcher/output/timeline_file.hpp"
+#include "launcher/judge/other_limits.hpp"
+#include "launcher/judge/work.hpp"
+#include "launcher/output/timeline.hpp"
 #include "simulated_job.hpp"
 
 using namespace cgleash;
@@ -22,7 +22,7 @@ TEST_CASE_METHOD(Job, "time-limit: a job is warned on time, killed ten seconds l
 
 TEST_CASE_METHOD(Job, "time-limit: a job that suddenly uses every core gets little more than its CPU time") {
   plan.cpu_time = Seconds(10);
-  plan.machine_cores = 64;
+  cores = 64;
   const Report report = after([this] { use_cores(64); });
   CHECK(mentions(report.summary, "CPU time limit of 10 s"));
   CHECK(report.events.at(0).at < Seconds(5 + 10.0 / 64 + 0.06));
@@ -81,8 +81,8 @@ TEST_CASE_METHOD(Job, "a job that the bomb guard kills is told why") {
 TEST_CASE("a refused task ends the job only if its own limit refused it") {
   const auto ends = [](Tasks tasks) {
     const Plan plan{.processes = 10};
-    const auto evidence = std::make_unique<Evidence>();
-    return ProcessLimit(plan, *evidence).apply({.tasks = tasks}, {});
+    Decision decision;
+    return ProcessLimit(plan).apply(tasks, decision).has_value();
   };
   CHECK_FALSE(ends({.now = 10, .peak = 10}));
   CHECK(ends({.now = 11}));
@@ -96,10 +96,12 @@ TEST_CASE("a refused task ends the job only if its own limit refused it") {
 }
 
 TEST_CASE("a process's CPU time counts once, whether or not its parent waits for it") {
-  std::map<int, ProcessStat> living{{1, {.threads = 1}}, {2, {.parent = 1, .cpu = {100, 0}, .threads = 3}}};
-  TreeWork tree(
-      {.stat = [&](int pid) { return living.contains(pid) ? std::optional(living.at(pid)) : std::nullopt; },
-       .exists = [&](int pid) { return living.contains(pid); }});
+  constexpr CpuTime one_second{std::chrono::seconds(1)};
+  std::map<int, ProcessStat> living{{1, {.threads = 1}}, {2, {.parent = 1, .cpu = one_second, .threads = 3}}};
+  const Plan plan;
+  Work work(plan);
+  const Readers readers{
+      .cpu_time = [&](int pid) { return living.contains(pid) ? std::optional(Seconds{}) : std::nullopt; }};
   int readings = 0;
   const auto members = [&] {
     Members all;
@@ -108,11 +110,18 @@ TEST_CASE("a process's CPU time counts once, whether or not its parent waits for
   };
   const auto wait_for_child = [&] {
     living.erase(2);
-    living[1].cpu = living[1].children_cpu = {100, 0};
+    living[1].children_cpu = one_second;
     living[1].children_faults = 1;
   };
   Members listed = members();
-  CHECK(tree.measure(listed).tasks.value_or(Tasks{}).now == 4);
+  const auto read = [&] {
+    Snapshot now{.read = readers};
+    now.members.kept = &listed;
+    Decision decision;
+    work.read(now, decision);
+  };
+  read();
+  CHECK(work.tasks->now == 4);
   bool unwaited = false;
   SECTION("it does not") {
     living.erase(2);
@@ -122,17 +131,22 @@ TEST_CASE("a process's CPU time counts once, whether or not its parent waits for
   SECTION("it waits after it was read, and before the child is") {
     listed.erase(2);
     wait_for_child();
-    tree.measure(listed);
+    read();
     listed = members();
   }
   SECTION("it waits after the child was read, and before it is") {
     wait_for_child();
     listed[1] = members()[1];
   }
-  const Work work = tree.measure(listed);
-  CHECK(work.unreaped_cpu.value_or(CpuTime{}).total() == Ticks{100, 0}.time().total());
-  CHECK(work.some_unwaited == unwaited);
-  CHECK(work.tasks.value_or(Tasks{}).now == 1);
+  read();
+  CHECK(work.figures.cpu.total() == Seconds(1));
+  CHECK(work.tasks->now == 1);
+
+  work.add_death({.pid = 1, .cpu = living[1].children_cpu});
+  Decision decision;
+  work.review(decision);
+  CHECK(work.figures.cpu.total() == Seconds(1));
+  CHECK(decision.warnings.size() == (unwaited ? 1 : 0));
 }
 
 TEST_CASE("a thinned timeline keeps the most processes, and the last totals") {

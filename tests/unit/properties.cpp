@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
+#include "cgleash/report.hpp"
 #include "cgleash/settings.hpp"
 #include "checks.hpp"
-#include "launcher/enclosure/cgroup.hpp"
-#include "launcher/output/render.hpp"
-#include "launcher/sys/proc.hpp"
+#include "launcher/cgroup/ancestry.hpp"
+#include "launcher/poll/proc.hpp"
 
 using namespace cgleash;
 

@@ -1,8 +1,7 @@
 // From what users type to a plan.
 #include <csignal>
 
-#include "cgleash/options.hpp"
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
 #include "cgleash/settings.hpp"
 #include "checks.hpp"
 

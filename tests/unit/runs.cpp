@@ -1,9 +1,9 @@
 // Whole runs under the simulated kernel: an example of each verdict, and then random ones.
 #include <csignal>
 
+#include "cgleash/report.hpp"
 #include "checks.hpp"
-#include "launcher/judge/judge.hpp"
-#include "launcher/output/render.hpp"
+#include "launcher/judge/evidence.hpp"
 #include "simulated_job.hpp"
 
 using namespace cgleash;
@@ -170,14 +170,15 @@ TEST_CASE(
     "on cgroup v1, a polled job that filled its allocation is told so, though the supervisor died too") {
   const auto cause = [](Bytes high_water, Bytes left_in_tmpfs = {}) {
     const Plan plan{.allocation = Allocation{64_MiB}, .hard = 64_MiB};
-    const Evidence evidence{.enforcement = Enforcement::poll};
-    const Usage usage{.ancestors = {{{.limit = {"/job", 64_MiB}, .need = left_in_tmpfs}}, false}};
+    const LimitFacts limits{{}, Enforcement::poll};
+    const Readers readers{
+        .sample_above = [&](std::size_t /*level*/) { return Sample{.need = left_in_tmpfs}; }};
+    Snapshot now{readers};
+    now.ancestors.read = [] { return Ancestors{{{.limit = {"/job", 64_MiB}}}, false}; };
     Kills kills;
-    kills.add_death({{.high_water = high_water, .is_main = true}, std::nullopt, SIGKILL}, Seconds(1));
-    kills.count({.kills = 2, .launcher_kills = 2, .by_notification = true}, {}, Seconds(1), true);
-    return kills.weigh({.plan = plan, .evidence = evidence, .usage = usage, .held = 20_MiB})
-        .fatal.value()
-        .cause;
+    kills.count({.kills = 2, .launcher_kills = 2, .by_notification = true, .is_complete = false}, Seconds(1));
+    kills.add_death({.signal = SIGKILL, .high_water = high_water}, true, Seconds(1));
+    return kills.weigh({plan, limits, now, {}, 20_MiB, false, false, true}).fatal.value().cause;
   };
   CHECK(cause(63_MiB) == Cause::scheduler_limit);
   CHECK(cause(32_MiB, 31_MiB) == Cause::scheduler_limit);

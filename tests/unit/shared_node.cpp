@@ -4,12 +4,14 @@
 #include <stdexcept>
 #include <utility>
 
-#include "launcher/judge/judge.hpp"
+#include "launcher/judge/evidence.hpp"
+#include "launcher/judge/lenders.hpp"
 
 namespace cgleash {
 namespace {
 
 constexpr double bytes_a_second = 10e9;  // That one core touches, or that an ending job gives back.
+constexpr int main_pid = 100;
 constexpr Bytes large_machine = mebibytes(4 << 20);
 
 }  // namespace
@@ -57,9 +59,9 @@ void SharedNode::pass(Seconds span) {
       one.job.need_when_killed = one.need;
     }
     if (!one.ending || one.need > Bytes{} || std::exchange(one.gone, true)) continue;
-    ChildEnded child{{.is_main = true}};
+    ChildEnded child{main_pid};
     (one.job.need_when_killed ? child.signal : child.exit_code) = one.job.need_when_killed ? SIGKILL : 0;
-    one.news.push_back({now_, child});
+    one.ended.push_back(child);
   }
   const auto is_dying_victim = [](const Running& one) { return one.is_oom_victim && !one.gone; };
   if (spare() == Bytes{} && growing > 0 && std::ranges::none_of(all_, is_dying_victim)) {
@@ -68,47 +70,42 @@ void SharedNode::pass(Seconds span) {
   now_ += span;
 }
 
-Observation SharedNode::read(Running& one, const Look& look) const {
-  const Sample sample{.need = one.need,
-                      .cache = Bytes{},
-                      .peak = one.peak,
-                      .faulted = one.peak,
-                      .soft_hits = one.brake_hits,
-                      .soft_limit_throttles = true};
-  switch (look.what) {
-    case Look::At::counters:
-      return {
-          now_,
-          Counters{one.counts, std::exchange(one.alarmed, false), {one.job.need_when_killed.has_value()}}};
-    case Look::At::usage: return {now_, Usage{.sample = sample, .ancestors = ancestors()}};
-    case Look::At::processes: return {now_, Processes{}};
-    case Look::At::activity: return {now_, Activity{}};
-    case Look::At::leftovers: return {now_, Leftovers{!one.gone}};
-    case Look::At::spare: break;
-  }
-  const Machine machine =
-      is_a_limit_ ? Machine{large_machine, large_machine, cores} : Machine{size_, spare(), cores};
-  Spare seen{.ancestors = ancestors(), .machine = machine, .sample = sample};
-  if (!look.with_borrowers) return {now_, seen};
-  auto& borrowers = seen.borrowers.emplace();
-  for (const Running& other : all_) {
-    if (&other == &one || other.shown == LoanState::none || other.gone) continue;
-    borrowers.push_back({other.cgroup, other.shown, other.job.plan.hard.value(), other.need});
-  }
-  return {now_, seen};
+Snapshot SharedNode::snapshot(Running& one) const {
+  Snapshot now{one.readers, now_, 0, !one.gone, std::exchange(one.outcome, {}), std::exchange(one.ended, {})};
+  now.counts.read = [&one] {
+    one.alarmed = false;
+    return one.counts;
+  };
+  now.sample.read = [&one] {
+    return Sample{.need = one.need,
+                  .cache = Bytes{},
+                  .peak = one.peak,
+                  .faulted = one.peak,
+                  .soft_hits = one.brake_hits};
+  };
+  now.ancestors.read = [this] { return ancestors(); };
+  now.machine.read = [this] {
+    return is_a_limit_ ? Machine{large_machine, large_machine} : Machine{size_, spare()};
+  };
+  now.cores.read = [this] { return cores; };
+  now.borrowers.read = [this, &one] {
+    std::vector<Borrower> borrowers;
+    for (const Running& other : all_) {
+      if (&other == &one || other.shown == LoanState::none || other.gone) continue;
+      borrowers.push_back({other.cgroup, other.shown, other.job.plan.hard.value(), other.need});
+    }
+    return borrowers;
+  };
+  return now;
 }
 
-void SharedNode::perform(Running& one, const Action& action) {
-  if (const auto* set = std::get_if<SetLimits>(&action)) {
-    if (set->changed.hard) one.limits.hard = set->changed.hard;
-    if (set->changed.brake) one.limits.brake = set->changed.brake;
-    one.news.push_back({now_, LimitsSet{one.limits.hard}});
-  }
-  if (const auto* loan = std::get_if<ShowLoan>(&action)) one.shown = loan->state;
-  if (std::holds_alternative<WarnJob>(action)) ++one.job.warnings;
-  const auto* kill = std::get_if<KillJob>(&action);
-  if (kill == nullptr || one.ending) return;
-  one.is_oom_victim = kill->by_oom_killer;
+void SharedNode::apply(Running& one, const Decision& decision) {
+  if (decision.limits.hard) one.outcome.hard = one.limits.hard = decision.limits.hard;
+  if (decision.limits.brake) one.limits.brake = decision.limits.brake;
+  if (decision.loan) one.shown = *decision.loan;
+  one.job.warnings += static_cast<int>(decision.signals.size());
+  if (!decision.kill || one.ending) return;
+  one.is_oom_victim = decision.kill->by_oom_killer;
   Bytes coming = spare();
   for (const Running& other : all_) {
     coming += other.shown == LoanState::ending && other.ending ? other.need : Bytes{};
@@ -119,29 +116,34 @@ void SharedNode::perform(Running& one, const Action& action) {
 }
 
 void SharedNode::attend(Running& one) {
-  while (!one.watch->done() && now_ >= one.free_at && (now_ < one.job.launcher_stops_at || one.gone)) {
-    const Look look = one.watch->next_look();
-    if (one.news.empty() && now_ < look.when && !(look.or_on_alarm && one.alarmed)) return;
-    const Observation seen = one.news.empty() ? read(one, look) : one.news.front();
-    if (one.news.empty()) one.free_at = now_ + longest_delay * std::uniform_real_distribution<>()(dice_);
-    if (!one.news.empty()) one.news.erase(one.news.begin());
-    for (const Action& action : one.watch->step({now_, seen.what})) perform(one, action);
+  while (!one.state->done && now_ >= one.free_at && (now_ < one.job.launcher_stops_at || one.gone)) {
+    const auto [when, or_on_alarm] = one.state->next_look;
+    const bool alarm = or_on_alarm && one.alarmed;
+    if (one.ended.empty() && !one.outcome.hard && now_ < when && !alarm) return;
+    one.free_at = now_ + longest_delay * std::uniform_real_distribution<>()(dice_);
+    Snapshot now = snapshot(one);
+    now.main = main_pid;
+    now.alarm = alarm;
+    apply(one, decide(*one.state, now));
   }
 }
 
 void SharedNode::run() {
   for (Running& one : all_) {
-    one.watch = std::make_unique<Watch>(one.job.plan, *one.evidence);
+    one.readers = {.is_being_killed = [&one](int /*pid*/) { return one.job.need_when_killed.has_value(); },
+                   .sample_above = [this](std::size_t /*level*/) { return Sample{.need = size_ - spare()}; },
+                   .own_cpu_time = [] { return Seconds{}; }};
     one.limits = choose_limits(one.job.plan, Enforcement::cgroup_v2, ancestors()).limits;
-    one.watch->enclose(Enforcement::cgroup_v2, one.cgroup, ancestors(), one.limits);
-    one.watch->start({});
+    one.state = std::make_unique<State>(
+        one.job.plan, Evidence{.limits = {one.limits, Enforcement::cgroup_v2}, .cgroup = one.cgroup});
+    decide(*one.state, snapshot(one));
   }
-  while (!std::ranges::all_of(all_, [](const Running& one) { return one.watch->done(); })) {
-    if (now_ > end + Seconds(60)) throw std::runtime_error("a watch never ended");
+  while (!std::ranges::all_of(all_, [](const Running& one) { return one.state->done; })) {
+    if (now_ > end + Seconds(60)) throw std::runtime_error("a run never ended");
     pass(Seconds(0.001));
     for (Running& one : all_) attend(one);
   }
-  for (Running& one : all_) one.job.report = judge(one.job.plan, *one.evidence);
+  for (Running& one : all_) one.job.report = judge(one.job.plan, one.state->evidence);
 }
 
 }  // namespace cgleash

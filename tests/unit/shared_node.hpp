@@ -1,4 +1,4 @@
-// Several jobs that share one simulated lender, each under a real watch of its own.
+// Several jobs that share one simulated lender, each under real decisions of its own.
 #pragma once
 
 #include <list>
@@ -6,7 +6,7 @@
 #include <random>
 
 #include "cgleash/report.hpp"
-#include "launcher/judge/watch.hpp"
+#include "launcher/judge/decide.hpp"
 
 namespace cgleash {
 
@@ -44,12 +44,13 @@ class SharedNode {
   struct Running {
     Job job;
     std::string cgroup;
-    std::unique_ptr<Evidence> evidence{new Evidence};
-    std::unique_ptr<Watch> watch;
+    std::unique_ptr<State> state;
+    Readers readers;
     JobLimits limits;
     OomCounts counts;
     LoanState shown = LoanState::none;
-    std::vector<Observation> news;
+    std::vector<ChildEnded> ended;
+    Outcome outcome;
     Seconds free_at{};  // The launcher's next look is not before this.
     Bytes need;
     Bytes peak;
@@ -65,8 +66,8 @@ class SharedNode {
   [[nodiscard]] Ancestors ancestors() const;
   void pass(Seconds span);
   void attend(Running& one);
-  Observation read(Running& one, const Look& look) const;
-  void perform(Running& one, const Action& action);
+  Snapshot snapshot(Running& one) const;
+  void apply(Running& one, const Decision& decision);
 
   Bytes size_;
   bool is_a_limit_;

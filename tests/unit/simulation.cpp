@@ -5,9 +5,14 @@
 #include <stdexcept>
 #include <utility>
 
-#include "launcher/judge/judge.hpp"
+#include "launcher/judge/evidence.hpp"
 
 namespace cgleash {
+namespace {
+
+std::int64_t pages(Bytes size) { return size.count / page_size().count; }
+
+}  // namespace
 
 void Simulation::after(Seconds delay, std::function<void()> happening) {
   future_.emplace(now_ + delay, std::move(happening));
@@ -35,7 +40,9 @@ void Simulation::hold(Pid pid, Bytes bytes) {
   Running& process = processes_[pid];
   const Bytes limit = by_kernel(enforcement) ? limits_.hard.value_or(unlimited) : unlimited;
   const Bytes room = limit - dirty_cache_ - (need() - process.bytes);
-  faulted_ += std::max(std::min(bytes, room) - process.bytes, Bytes{});
+  const Bytes growth = std::max(std::min(bytes, room) - process.bytes, Bytes{});
+  faulted_ += growth;
+  process.faulted += growth;
   process.bytes = std::min(bytes, room);
   process.high_water = std::max(process.high_water, process.bytes);
   peak_ = std::max(peak_, need());
@@ -66,15 +73,19 @@ void Simulation::end(int pid, std::optional<int> exit_code, std::optional<int> s
   const auto found = processes_.find(pid);
   if (found == processes_.end() || std::exchange(found->second.dying, true)) return;
   found->second.killed = signal == SIGKILL;
-  any_killed_ = any_killed_ || signal == SIGKILL;
   after(exit_delay, [=, this] {
-    any_ended_ = true;
-    any_killed_ = false;
-    const Process process{
-        .pid = pid, .high_water = processes_[pid].high_water, .is_main = pid == main_process};
-    processes_.erase(pid);
+    const Running gone = processes_.extract(pid).mapped();
     // While the main process lives, it reaps the worker itself.
-    if (!processes_.contains(main_process)) news_.push_back({now_, ChildEnded{process, exit_code, signal}});
+    if (processes_.contains(main_process)) {
+      faulted_by_reaped_ += gone.faulted;
+      return;
+    }
+    const Bytes faulted = gone.faulted + std::exchange(faulted_by_reaped_, {});
+    ended_.push_back({.pid = pid,
+                      .exit_code = exit_code,
+                      .signal = signal,
+                      .high_water = gone.high_water,
+                      .faults = pages(faulted)});
   });
 }
 
@@ -135,14 +146,13 @@ void Simulation::kill_neighbour_at(std::size_t level) {
 void Simulation::kill_front() {
   if (std::exchange(launcher_killed_, true)) return;
   settle(Verdict::lost);
-  news_.push_back({now_, LauncherKilled::front});
+  front_killed_ = true;
 }
 
 void Simulation::kill_supervisor() {
   if (std::exchange(launcher_killed_, true)) return;
   settle(Verdict::lost);
-  in_front_ = true;
-  news_.insert(news_.begin(), {now_, LauncherKilled::supervisor});
+  supervisor_killed_ = true;
   end(main_process, std::nullopt, SIGKILL);  // By PR_SET_PDEATHSIG.
 }
 
@@ -158,11 +168,6 @@ bool Simulation::is_killed(int pid) const { return processes_.contains(pid) && p
 
 Sample Simulation::sample() {
   Sample sample{.need = need(), .faulted = faulted_};
-  if (!by_kernel(enforcement)) {
-    sample.any_killed = std::exchange(any_killed_, false);
-    sample.any_ended = std::exchange(any_ended_, false);
-    return sample;
-  }
   // A thrashing job reads a MiB back in, with a major fault, every hundredth of a second.
   const auto faults = static_cast<std::int64_t>((now_ - thrashing_since_.value_or(now_)).count() * 100);
   sample.cache = sample.unwritten = dirty_cache_;
@@ -183,101 +188,154 @@ void Simulation::advance(Seconds until, const std::function<bool()>& woken) {
   if (!woken()) now_ = std::max(now_, until);
 }
 
-Observation Simulation::wait(const Look& look) {
-  const Seconds read_time = slowest_read * std::uniform_real_distribution<>()(dice_);
-  advance(now_ + read_time, [] { return false; });
-  advance(look.when, [&] {
-    const bool early = look.what == Look::At::leftovers ? processes_.empty() : look.or_on_alarm && alarmed_;
-    return early || !news_.empty();
-  });
-  if (news_.empty()) return read(look);
-  Observation first{now_, news_.front().what};
-  news_.erase(news_.begin());
-  return first;
+void Simulation::let_a_read_pass() {
+  advance(now_ + slowest_read * std::uniform_real_distribution<>()(dice_), [] { return false; });
 }
 
-Observation Simulation::read(const Look& look) {
-  if (look.what == Look::At::counters) {
+Readers Simulation::readers() {
+  const auto status = [this](int pid) -> std::optional<ProcessStatus> {
+    if (!processes_.contains(pid)) return std::nullopt;
+    return ProcessStatus{.name = pid == main_process ? "main" : "worker",
+                         .anonymous = processes_.at(pid).bytes,
+                         .high_water = processes_.at(pid).high_water,
+                         .pending = is_killed(pid) ? signal_bit(SIGKILL) : 0};
+  };
+  const auto stat = [this, status](int pid) -> std::optional<ProcessStat> {
+    const auto shown = status(pid);
+    if (!shown) return std::nullopt;
+    return ProcessStat{.name = shown->name,
+                       .state = is_killed(pid) ? 'Z'
+                                : stopped      ? 'T'
+                                               : 'S',
+                       .faults = pages(processes_.at(pid).faulted),
+                       .children_faults = pid == main_process ? pages(faulted_by_reaped_) : 0,
+                       .resident = shown->anonymous};
+  };
+  const auto share = [status](int pid, const ProcessStatus& /*known*/) -> std::optional<ProcessShare> {
+    const auto shown = status(pid);
+    if (!shown) return std::nullopt;
+    return ProcessShare{.anonymous = shown->anonymous, .whole_anonymous = shown->anonymous};
+  };
+  const auto above = [this](std::size_t level) { return Sample{.need = ancestors.all.at(level).need}; };
+  return {.stat = stat,
+          .status = status,
+          .share = share,
+          .cpu_time =
+              [this](int pid) {
+                return processes_.contains(pid) ? std::optional(std::min(now_, works_until)) : std::nullopt;
+              },
+          .io = [](int /*pid*/) { return std::nullopt; },
+          .is_being_killed = [this](int pid) { return is_killed(pid); },
+          .sample_above = above,
+          .sample_around = [](std::size_t /*level*/) { return Sample{}; },
+          .own_cpu_time = [] { return Seconds{}; }};
+}
+
+Snapshot Simulation::snapshot() {
+  Snapshot now{readers_, now_};
+  const auto slowly = [this](auto read) {
+    return [this, read] {
+      let_a_read_pass();
+      return read();
+    };
+  };
+  now.counts.read = [this]() -> std::optional<OomCounts> {
+    alarmed_ = false;
     OomCounts counts = counts_;
     // Cgroup v1 tells of running out only through a descriptor, which goes with the process that had it.
     counts.by_notification = enforcement == Enforcement::cgroup_v1;
-    counts.kills_can_vanish = enforcement == Enforcement::cgroup_v1;
     if (counts.by_notification && in_front_) {
-      counts.own = 0;
-      counts.outer = {};
+      counts = {counts.kills, counts.launcher_kills, 0, counts.inner, {}, 0, true, false};
     }
-    const Victims victims{is_killed(main_process), !by_kernel(enforcement) && is_killed(worker)};
-    return {now_, Counters{counters_readable ? std::optional(counts) : std::nullopt,
-                           std::exchange(alarmed_, false), look.with_victims ? victims : Victims{}}};
-  }
-  if (look.what == Look::At::usage) {
-    Usage usage{.sample = sample()};
-    if (look.with_ancestors) {
-      usage.ancestors = ancestors;
-      usage.machine = Machine{machine, available};
-    }
-    if (look.with_work) usage.work = Work{.cpu = CpuTime{(now_ - busy_since_) * busy_cores_}};
-    return {now_, usage};
-  }
-  if (look.what == Look::At::activity) return {now_, Activity{.ancestors = ancestors}};
-  if (look.what == Look::At::spare) {
-    return {now_, Spare{.borrowers = std::vector<Borrower>{},
-                        .ancestors = ancestors,
-                        .machine = Machine{machine, machine - need()},
-                        .sample = sample()}};
-  }
-  if (look.what == Look::At::leftovers) {
-    return {now_,
-            Leftovers{!processes_.empty(), Processes(processes_.size(), {worker, FixedText<64>("worker")}),
-                      std::min(now_, works_until), stopped, stopped}};
-  }
-  Processes list;
-  for (const auto& [pid, process] : processes_) {
-    const bool is_main = pid == main_process;
-    list.push_back(
-        {pid, FixedText<64>(is_main ? "main" : "worker"), process.bytes, process.high_water, {}, is_main});
-  }
-  return {now_, list};
+    return counters_readable ? std::optional(counts) : std::nullopt;
+  };
+  if (by_kernel(enforcement)) now.sample.read = slowly([this] { return sample(); });
+  now.cpu.read = [this] {
+    return CpuTime{duration_cast<std::chrono::microseconds>((now_ - busy_since_) * busy_cores_)};
+  };
+  now.pids.read = slowly([this] {
+    std::vector<int> pids;
+    for (const auto& [pid, process] : processes_) pids.push_back(pid);
+    return pids;
+  });
+  now.members.read = slowly([this] {
+    members_.clear();
+    for (const auto& [pid, process] : processes_) members_[pid] = {readers_.stat(pid), {}, ++readings_};
+    return &members_;
+  });
+  now.is_paused.read = [this] { return stopped; };
+  now.ancestors.read = [this] { return ancestors; };
+  now.machine.read = [this] { return Machine{machine, plan.borrows() ? machine - need() : available}; };
+  now.cores.read = [this] { return cores; };
+  now.largest_plain_fault.read = page_size;
+  return now;
 }
 
-void Simulation::perform(const Action& action) {
-  if (const auto* set = std::get_if<SetLimits>(&action)) {
-    if (set->changed.hard) limits_.hard = set->changed.hard;
-    news_.push_back({now_, LimitsSet{limits_.hard}});
+Snapshot Simulation::wait(NextLook look) {
+  let_a_read_pass();
+  advance(look.when, [&] {
+    return (look.or_on_alarm && alarmed_) || !ended_.empty() || outcome_ || signals_ != 0 ||
+           too_many_tasks_ > 0 || front_killed_ || supervisor_killed_;
+  });
+  Snapshot now = snapshot();
+  now.main = main_process;
+  now.any_process = !processes_.empty();
+  now.outcome = std::exchange(outcome_, std::nullopt).value_or(Outcome{});
+  now.ended = std::exchange(ended_, {});
+  now.signals = std::exchange(signals_, 0);
+  now.alarm = look.or_on_alarm && alarmed_;
+  now.front_killed = std::exchange(front_killed_, false);
+  now.supervisor_killed = std::exchange(supervisor_killed_, false);
+  now.too_many_tasks = std::exchange(too_many_tasks_, 0);
+  in_front_ = in_front_ || now.supervisor_killed;
+  return now;
+}
+
+void Simulation::apply(const Decision& decision, const Evidence& evidence) {
+  Outcome outcome{.hard = decision.limits.hard, .main_was_signalled = !decision.signals.empty()};
+  signals_sent_ += static_cast<int>(decision.signals.size());
+  if (outcome.hard) limits_.hard = outcome.hard;
+  for (const int victim : decision.victims) {
+    // A front that died during this look has not yet ended anything.
+    if (victim == main_process && front_killed_ && truth_ == Verdict::lost) truth_.reset();
+    if (victim == main_process) settle(Verdict::memory_limit);
+    if (processes_.contains(victim)) ++outcome.processes_killed;
+    end(victim, std::nullopt, SIGKILL);
   }
-  if (const auto* warning = std::get_if<WarnJob>(&action)) {
-    ++signals_sent_;
-    news_.push_back({now_, JobWarned{.of = warning->of}});
+  if (outcome.hard || outcome.main_was_signalled || outcome.processes_killed > 0) outcome_ = outcome;
+  if (decision.rewrite_report) last_running_report = judge(plan, evidence);
+  if (!decision.kill) return;
+  if (thrashing_since_ && plan.stall_timeout <= now_ - *thrashing_since_ + Seconds(2)) {
+    settle(Verdict::stalled);
   }
-  if (const auto* victim = std::get_if<KillProcess>(&action)) {
-    if (victim->pid == main_process) settle(Verdict::memory_limit);
-    if (processes_.contains(victim->pid)) news_.push_back({now_, ProcessKilled{}});
-    end(victim->pid, std::nullopt, SIGKILL);
-  }
-  if (std::holds_alternative<RewriteReport>(action)) last_running_report = judge(plan, *evidence_);
-  if (const auto* how = std::get_if<KillJob>(&action)) {
-    if (thrashing_since_ && plan.stall_timeout <= now_ - *thrashing_since_ + Seconds(2)) {
-      settle(Verdict::stalled);
-    }
-    // If nothing had doomed the job, it was healthy, and no verdict can be right.
-    settle(Verdict::running);
-    end(main_process, std::nullopt, SIGKILL);
-    if (!how->main_only) end(worker, std::nullopt, SIGKILL);
-  }
+  // If nothing had doomed the job, it was healthy, and no verdict can be right.
+  settle(Verdict::running);
+  end(main_process, std::nullopt, SIGKILL);
+  if (!decision.kill->main_only) end(worker, std::nullopt, SIGKILL);
 }
 
 Report Simulation::run() {
   constexpr Seconds longest_run = std::chrono::hours(1);
   for (Ancestor& ancestor : ancestors.all) ancestor.was_full = enforcement != Enforcement::cgroup_v1;
-  Watch watch(plan, *evidence_);
   limits_ = choose_limits(plan, enforcement, ancestors).limits;
-  watch.enclose(enforcement, by_kernel(enforcement) ? "/batch/slot/job" : "", ancestors, limits_);
-  watch.start(counts_);
-  while (!watch.done()) {
-    if (now_ > longest_run) throw std::runtime_error("the watch never ended");
-    for (const Action& action : watch.step(wait(watch.next_look()))) perform(action);
+  auto state =
+      std::make_unique<State>(plan, Evidence{.limits = {limits_, enforcement}, .cgroup = "/batch/slot/job"});
+  decide(*state, snapshot());
+  std::pair handed_over{state->evidence, state->kills};
+  while (!state->done) {
+    if (now_ > longest_run) throw std::runtime_error("the run never ended");
+    const Snapshot now = wait(state->next_look);
+    // The front has only what the supervisor has handed over.
+    if (now.supervisor_killed) state = std::make_unique<State>(plan, handed_over.first, handed_over.second);
+    const Decision decision = decide(*state, now);
+    if (supervisor_killed_) {
+      state->done = false;  // It died during that look, so nothing comes of it.
+      continue;
+    }
+    apply(decision, state->evidence);
+    handed_over = {state->evidence, state->kills};
   }
-  return judge(plan, *evidence_);
+  return judge(plan, state->evidence);
 }
 
 }  // namespace cgleash

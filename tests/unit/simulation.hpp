@@ -1,4 +1,4 @@
-// A simulated kernel, clock and job, under which the real watch and judge run with no process and no file.
+// A simulated kernel, clock and job, under which the real decisions are taken with no process and no file.
 // The guest tests show that a real kernel behaves as this one does.
 #pragma once
 
@@ -8,7 +8,7 @@
 #include <random>
 
 #include "cgleash/report.hpp"
-#include "launcher/judge/watch.hpp"
+#include "launcher/judge/decide.hpp"
 
 namespace cgleash {
 
@@ -41,8 +41,9 @@ class Simulation {
   void hold(Pid pid, Bytes bytes);  // Going over a limit of the kernel's has the process killed.
   void hold_dirty_cache(Bytes bytes) { dirty_cache_ = bytes; }  // It cannot be reclaimed, yet is no need.
   void thrash() { thrashing_since_ = now_; }
-  void use_cores(int cores) {
-    busy_cores_ = cores;
+  int cores = 1;  // Of the machine.
+  void use_cores(int busy) {
+    busy_cores_ = busy;
     busy_since_ = now_;
   }
   void exit(int code);
@@ -55,8 +56,8 @@ class Simulation {
   void run_out_of_machine(Pid victim);
   void kill_neighbour_at(std::size_t level);
   void miscount_notification() { ++counts_.own; }  // An ancestor's is taken for the job's own.
-  void kill_by_guard(int count) { news_.push_back({now_, TooManyTasks{count}}); }
-  void send(int signal) { news_.push_back({now_, Signalled{signal}}); }
+  void kill_by_guard(int count) { too_many_tasks_ = count; }
+  void send(int signal) { signals_ |= signal_bit(signal); }
   void kill_front();
   void kill_supervisor();
   void kill_supervisor_at(std::size_t level);
@@ -75,6 +76,7 @@ class Simulation {
   struct Running {
     Bytes bytes;
     Bytes high_water;
+    Bytes faulted;
     bool dying = false;
     bool killed = false;  // By SIGKILL.
   };
@@ -89,27 +91,36 @@ class Simulation {
   [[nodiscard]] Bytes need() const;
   [[nodiscard]] bool is_killed(int pid) const;
   Sample sample();
-  Observation wait(const Look& look);
-  Observation read(const Look& look);
-  void perform(const Action& action);
+  void let_a_read_pass();
+  Readers readers();
+  Snapshot snapshot();
+  Snapshot wait(NextLook look);
+  void apply(const Decision& decision, const Evidence& evidence);
 
-  std::unique_ptr<Evidence> evidence_{new Evidence};  // Its unused room is left untouched.
+  Readers readers_ = readers();
+  Members members_;
+  int readings_ = 0;
   std::mt19937 dice_;
   Seconds now_{};
   std::multimap<Seconds, std::function<void()>> future_;
-  std::vector<Observation> news_;
+  // These six are since the last snapshot.
+  std::vector<ChildEnded> ended_;
+  std::optional<Outcome> outcome_;
+  std::uint64_t signals_ = 0;
+  int too_many_tasks_ = 0;
+  bool front_killed_ = false;
+  bool supervisor_killed_ = false;
   std::map<int, Running> processes_{{main_process, {}}};
   JobLimits limits_;
   OomCounts counts_;
   bool alarmed_ = false;
-  bool any_ended_ = false;  // These two are since the last sample.
-  bool any_killed_ = false;
   bool in_front_ = false;
   bool launcher_killed_ = false;
   std::optional<Seconds> thrashing_since_;
   std::optional<Verdict> truth_;
   Bytes peak_;
   Bytes faulted_;
+  Bytes faulted_by_reaped_;  // By a worker that the main process has waited for.
   Bytes dirty_cache_;
   int busy_cores_ = 0;
   Seconds busy_since_{};

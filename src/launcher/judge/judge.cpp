@@ -1,19 +1,203 @@
-#include "launcher/judge/judge.hpp"
-
-#include <csignal>
-
-#include "cgleash/advice.hpp"
-#include "launcher/judge/words.hpp"
+#include "launcher/judge/evidence.hpp"
 
 namespace cgleash {
+namespace {
 
-Verdict verdict_of(const Evidence& evidence) {
-  if (!evidence.cause) {
-    if (evidence.exit_code) return Verdict::exited;
-    if (!evidence.signal) return Verdict::running;
-    return evidence.counters_unreadable && evidence.signal == SIGKILL ? Verdict::lost : Verdict::signaled;
+// For a job that memory did not end.
+std::string harm_by_memory(const Report& report, const Evidence& evidence) {
+  const MemoryFacts& memory = report.memory;
+  const int lost = report.job.lost_processes.value_or(0);
+  std::string text = memory.oom_killed == true ? " It lost a process for lack of memory." : "";
+  if (lost > 1) text = fmt::format(" It lost {} processes for lack of memory.", lost);
+  if (evidence.fate.lost_at_own_limit && report.limits.hard) {
+    text += fmt::format(" To lose none, it needs more than its limit of {}.", human(*report.limits.hard));
   }
-  switch (*evidence.cause) {
+  if (const auto stalled = memory.stalled; stalled && *stalled > Seconds{}) {
+    text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
+  }
+  return text;
+}
+
+std::string of_size(std::optional<Bytes> size) { return size ? " of " + human(*size) : ""; }
+
+std::string outer_limit(const OuterLimit& outer) {
+  // Only a container's root has a limit.
+  if (outer.cgroup == "/") return fmt::format("the limit{} on this container", of_size(outer.bytes));
+  return fmt::format("the limit{} on {}", of_size(outer.bytes),
+                     outer.cgroup ? printable(*outer.cgroup) : "a cgroup outside this container");
+}
+
+std::string what_filled_it(const MemoryFacts& memory) {
+  std::string text;
+  if (memory.shared && memory.need && *memory.shared * 2 >= *memory.need && *memory.shared >= mebibytes(1)) {
+    text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*memory.shared));
+  }
+  if (memory.largest_processes.empty()) return text;
+  const ProcessSize& largest = memory.largest_processes.front();
+  return fmt::format("{} Largest process: {} ({}).", text, printable(largest.name), human(largest.bytes));
+}
+
+std::string not_the_request(const Report& report) {
+  const auto asked = report.limits.requested;
+  const std::string of_asked = asked ? fmt::format(" of the {} that it asked for", human(*asked)) : "";
+  const auto need = report.memory.need;
+  return (need ? fmt::format(" It used {}{}.", human(*need), of_asked) : "") +
+         " A larger request would not help.";
+}
+
+// For a job that was ended at its own limit, or at the end of its loan.
+std::string why_no_more(const Evidence& evidence) {
+  const LoanFacts& loan = evidence.loan;
+  if (!evidence.limits.borrow) return "";
+  if (loan.borrowed > Bytes{}) {
+    return fmt::format(" It had also borrowed {}{}.", human(loan.borrowed),
+                       loan.is_capped ? ", all that it may" : "");
+  }
+  if (evidence.limits.borrow == Bytes{}) return " There was no room above that to borrow.";
+  return loan.was_asked_for && loan.lent == Bytes{}
+             ? " No memory was spare for it to borrow."
+             : " It reached that limit before cgleash could lend it more.";
+}
+
+// Where a process was killed or held back: "its memory limit of 64 MiB", "the limit of 1 GiB on /batch".
+std::string describe(const Finding& finding, const JobLimits& limits) {
+  const OuterLimit outer = finding.outer.value_or(OuterLimit{});
+  switch (finding.cause) {
+    case Cause::scheduler_limit: return "its memory limit" + of_size(outer.bytes);
+    case Cause::inner_limit: return "a limit that the job set up itself";
+    case Cause::outer_limit:
+    case Cause::outer_stall: return outer_limit(outer);
+    case Cause::machine: return "the end of the machine's memory";
+    case Cause::hidden_limit_or_machine: return "a hidden outer limit or the end of the machine's memory";
+    case Cause::launcher_killed: return "a limit that cannot be told";
+    case Cause::soft_limit: return "its soft limit" + of_size(limits.soft);
+    default: return "its memory limit" + of_size(limits.hard);
+  }
+}
+
+std::string cut_short(const Report& report, Cause cause, const Evidence& evidence, const Plan& plan) {
+  const std::string& derivation = plan.derivation;
+  const auto& outer = report.limits.outer;
+  const std::string limit = describe({cause, outer}, evidence.limits);
+  const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
+  std::string filled = what_filled_it(report.memory);
+  if (const auto cache = evidence.memory.clues.stuck_cache) {
+    filled.insert(
+        0, fmt::format(" Unwritten file cache held {}, and could not be freed in time.", human(*cache)));
+  }
+  const double stalled = report.memory.stalled.value_or(Seconds{}).count();
+  switch (cause) {
+    case Cause::own_limit:
+    case Cause::scheduler_limit:
+    case Cause::polled_limit:
+      return fmt::format("Killed at {}.{}{}", own_limit, why_no_more(evidence), filled);
+    case Cause::recall:
+      return fmt::format("Ended by a recall: it had borrowed {} above {}, and {}.{}",
+                         human(evidence.loan.borrowed), own_limit,
+                         describe_shortage({evidence.loan.shortage, outer}), filled);
+    case Cause::unkillable:
+      return fmt::format("Ended at {}, where the kernel could kill none of its processes.{}", own_limit,
+                         filled);
+    case Cause::inner_limit: return fmt::format("Killed at {}, not at the limit that cgleash set.", limit);
+    case Cause::outer_limit:
+      return fmt::format("Killed at {}, which is not the job's own.{}", limit, not_the_request(report));
+    case Cause::machine: return "Killed because the machine ran out of memory." + not_the_request(report);
+    case Cause::hidden_limit_or_machine:
+      return fmt::format(
+          "Killed for lack of memory outside the job: at {}a limit that cannot be seen from here, or because "
+          "the machine ran out.{}",
+          outer ? outer_limit(*outer) + ", at " : "", not_the_request(report));
+    case Cause::soft_limit: return fmt::format("Stopped at {}.{}", limit, filled);
+    case Cause::stall:
+      return fmt::format("Ended after thrashing for {:.0f} s just below {}.{}", stalled, own_limit, filled);
+    case Cause::outer_stall:
+      return fmt::format("Ended after stalling for {:.0f} s under {}, which is not the job's own.{}", stalled,
+                         limit, not_the_request(report));
+    case Cause::wall_time:
+    case Cause::cpu_time:
+    case Cause::process_limit:
+      return fmt::format("Ended at {}.{}", describe(cause, plan), harm_by_memory(report, evidence));
+    case Cause::launcher_killed: break;
+  }
+  const char* ended = evidence.fate.has_survivors
+                          ? "the main process was ended too. The others were left running"
+                          : "the job was ended too";
+  if (report.memory.oom_killed.value_or(false)) {
+    return fmt::format(
+        "cgleash itself was killed, so {}. The kernel had killed a process for lack of memory.", ended);
+  }
+  return fmt::format("cgleash itself was killed, for no cause that the memory counters show, so {}.", ended);
+}
+
+// One or two sentences for the job's owner.
+std::string summarize(const Report& report, const Evidence& evidence, const Plan& plan) {
+  if (evidence.fate.cause) return cut_short(report, *evidence.fate.cause, evidence, plan);
+  if (report.verdict == Verdict::running && evidence.limits.near_group_kill) {
+    return fmt::format(
+        "The job had reached {}, close to {}. A kill there ends cgleash too, so if the job is gone, that "
+        "limit probably ended it.",
+        human(report.memory.need.value_or(Bytes{})), outer_limit(report.limits.outer.value_or(OuterLimit{})));
+  }
+  if (report.verdict == Verdict::running) {
+    return "The job has not ended, or cgleash was killed before it could say so.";
+  }
+  if (report.verdict == Verdict::lost) {
+    return "Killed by SIGKILL. The memory counters could not be read, so the cause is unknown.";
+  }
+  const JobFacts& job = report.job;
+  std::string text = job.signal ? fmt::format("Ended by {}, not by a memory limit.", signal_name(*job.signal))
+                                : fmt::format("Exited with status {}.", job.exit_code.value_or(0));
+  if (evidence.loan.borrowed > Bytes{}) {
+    text += fmt::format(" It borrowed {} above its limit{}.", human(evidence.loan.borrowed),
+                        of_size(report.limits.hard));
+  }
+  if (std::ranges::count(report.events, "recall", &Event::name) > 0) text += " The loan was recalled.";
+  return text + harm_by_memory(report, evidence);
+}
+
+}  // namespace
+
+std::string describe(Cause limit, const Plan& plan) {
+  if (limit == Cause::process_limit) {
+    const int most = plan.processes.value_or(0);
+    return fmt::format("its limit of {} {} (--processes)", most,
+                       most == 1 ? "process or thread" : "processes and threads");
+  }
+  const std::string time =
+      duration((limit == Cause::cpu_time ? plan.cpu_time : plan.time).value_or(Seconds{}));
+  if (limit == Cause::cpu_time) return fmt::format("its CPU time limit of {} (--cpu-time)", time);
+  return fmt::format("its time limit of {} (--time)", time);
+}
+
+std::string describe_kill(const Finding& finding, const JobLimits& limits, Bytes lent) {
+  const bool with_loan = finding.cause == Cause::own_limit && lent > Bytes{};
+  return fmt::format("The kernel killed a process at {}{}.", describe(finding, limits),
+                     with_loan ? " plus a loan of " + human(lent) : "");
+}
+
+std::string describe_shortage(const Finding& finding) {
+  if (finding.cause == Cause::machine) return "the machine ran short of spare memory";
+  if (finding.cause == Cause::hidden_limit_or_machine) return "memory ran out outside the job";
+  return "spare memory ran short under " + outer_limit(finding.outer.value_or(OuterLimit{}));
+}
+
+std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled) {
+  if (finding.outer) {
+    return fmt::format("The job is {} under {}, which is not its own. A larger request would not help.",
+                       throttled ? "throttled by memory.high" : "thrashing", describe(finding, limits));
+  }
+  return fmt::format(
+      "The job is thrashing just below {}: it keeps reading the same pages back in. Ask for more memory.",
+      describe(finding, limits));
+}
+
+Verdict verdict_of(const Fate& fate) {
+  if (!fate.cause) {
+    if (fate.exit_code) return Verdict::exited;
+    if (!fate.signal) return Verdict::running;
+    return fate.counters_unreadable && fate.signal == SIGKILL ? Verdict::lost : Verdict::signaled;
+  }
+  switch (*fate.cause) {
     case Cause::own_limit:
     case Cause::scheduler_limit:
     case Cause::polled_limit:
@@ -35,81 +219,65 @@ Verdict verdict_of(const Evidence& evidence) {
 }
 
 Report judge_not_started(const Plan& plan, const Evidence& evidence, std::string why) {
-  Report report{.verdict = Verdict::not_started,
-                .summary = std::move(why),
-                .job = {.command = plan.command,
-                        .id = plan.job_id,
-                        .label = plan.label,
-                        .input = plan.input,
-                        .account = plan.account,
-                        .requested_cpus = plan.requested_cpus},
-                .limits = {.enforcement = evidence.enforcement,
-                           .requested = plan.requested,
-                           .hard = evidence.limits.hard,
-                           .soft = evidence.limits.soft,
-                           .swap = evidence.limits.swap,
-                           .protect = evidence.limits.protect,
-                           .outer = evidence.outer(),
-                           .changed_by_job = evidence.limits_changed,
-                           .borrow = evidence.limits.borrow}};
+  const LimitFacts& limits = evidence.limits;
+  Report report{
+      .verdict = Verdict::not_started,
+      .summary = std::move(why),
+      .job = {.command = plan.command, .id = plan.job_id, .label = plan.label, .input = plan.input},
+      .limits = {limits.enforcement, evidence.cgroup, std::nullopt, plan.requested, limits.hard, limits.soft,
+                 limits.swap, limits.protect, evidence.outer, limits.were_changed, limits.borrow},
+      .events = evidence.events};
+  report.job.account = plan.account;
+  report.job.requested_cpus = plan.requested_cpus;
   if (plan.requested) report.limits.source = plan.source;
-  if (!evidence.cgroup.empty()) report.limits.cgroup = evidence.cgroup.str();
-  for (const auto& [at, name, detail] : evidence.events) report.events.push_back({at, name, detail.str()});
-  for (const auto& warning : evidence.warnings) report.warnings.push_back(warning.text.str());
+  for (const Warning& warning : evidence.warnings) report.warnings.push_back(warning.text);
   return report;
 }
 
 Report judge(const Plan& plan, const Evidence& evidence) {
+  const auto& [limits, fate, figures, work, loan, cgroup, outer, largest, unseen_work, events, warnings] =
+      evidence;
   Report report = judge_not_started(plan, evidence, "");
-  report.job.wall = evidence.wall;
-  report.job.exit_code = evidence.exit_code;
-  report.job.signal = evidence.signal;
-  report.job.leftover_processes = evidence.leftover_processes;
-  report.job.killed_processes = evidence.killed_processes;
+  report.verdict = verdict_of(fate);
+  JobFacts& job = report.job;
+  job.wall = fate.wall;
+  job.exit_code = fate.exit_code;
+  job.signal = fate.signal;
+  job.leftover_processes = fate.leftover_processes;
+  job.killed_processes = fate.killed_processes;
   // After the supervisor, the front reaps, and is also handed processes that are not the job's.
-  if (evidence.main_ended() && !evidence.supervisor_killed) {
-    report.job.user_cpu = evidence.cpu.user;
-    report.job.system_cpu = evidence.cpu.system;
-    if (evidence.io) {
-      report.job.read = evidence.io->read;
-      report.job.written = evidence.io->written;
-    }
+  if (fate.main_ended() && !fate.supervisor_killed) {
+    job.user_cpu = work.cpu.user;
+    job.system_cpu = work.cpu.system;
+    if (work.io) std::tie(job.read, job.written) = std::pair(work.io->read, work.io->written);
   }
-  report.job.most_processes = evidence.most_tasks;
-  if (evidence.most_tasks) {
-    report.job.most_processes_exact = evidence.most_tasks_is_exact && !evidence.supervisor_killed;
-  }
+  job.most_processes = work.most_tasks;
+  if (work.most_tasks) job.most_processes_exact = work.most_tasks_is_exact && !fate.supervisor_killed;
   if (plan.enforce != Enforce::off) report.limits.wall = plan.time;
-  if (evidence.enforcement != Enforcement::none) {
+  if (limits.enforcement != Enforcement::none) {
     report.limits.cpu = plan.cpu_time;
     report.limits.processes = plan.processes;
   }
-  report.memory = {evidence.need, evidence.peak, evidence.shared, evidence.oom_killed, evidence.stalled};
-  if (evidence.may_have_lost_process && evidence.oom_killed != true) report.memory.oom_killed.reset();
-  if (report.memory.oom_killed) report.job.lost_processes = evidence.lost_processes;
-  for (const Process& process : evidence.largest) {
-    report.memory.largest_processes.push_back({process.pid, process.name.str(), process.bytes});
-  }
-  report.verdict = verdict_of(evidence);
-  report.memory.mapped = evidence.mapped;
-  if (evidence.need) {
-    if (evidence.limits.borrow) report.memory.borrowed = evidence.loan.borrowed;
-    const NeedIs at_best = evidence.need_is_exact ? NeedIs::exact : NeedIs::sampled;
-    report.memory.need_is = classify_need(report, evidence.need_is_partial ? NeedIs::at_least : at_best);
-    if (evidence.clues.stuck_cache) report.memory.need_is = NeedIs::at_least;
+  MemoryFacts& memory =
+      report.memory = {figures.need, figures.peak, figures.shared, fate.oom_killed, fate.stalled, largest};
+  if (fate.may_have_lost_process && fate.oom_killed != true) memory.oom_killed.reset();
+  if (memory.oom_killed) job.lost_processes = fate.lost_processes;
+  memory.mapped = figures.mapped;
+  if (figures.need) {
+    if (limits.borrow) memory.borrowed = loan.borrowed;
+    const bool is_partial = !unseen_work.empty() || fate.may_have_lost_process;
+    memory.need_is = classify_need(report, is_partial ? NeedIs::at_least : figures.need_is);
+    if (figures.clues.stuck_cache) memory.need_is = NeedIs::at_least;
   }
   report.summary = summarize(report, evidence, plan);
-  report.advice = advise(report, evidence.clues);
+  Clues clues = figures.clues;
+  clues.unseen_work = unseen_work;
+  clues.soft_limit_is_fixed = !plan.soft_is_share;
+  report.advice = advise(report, clues);
   if (report.advice && asked_too_little(report.verdict)) {
     report.hold = Hold{.reason = report.summary + " " + report.advice->text};
   }
   return report;
-}
-
-Ending ending_of(const Report& report) {
-  if (report.verdict == Verdict::exited) return {false, report.job.exit_code.value_or(0)};
-  if (report.verdict == Verdict::time_limit) return {false, status_time_limit};
-  return {true, report.verdict == Verdict::signaled ? report.job.signal.value_or(SIGKILL) : SIGKILL};
 }
 
 }  // namespace cgleash

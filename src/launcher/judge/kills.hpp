@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launcher/judge/attribution.hpp"
-#include "launcher/model/evidence.hpp"
+#include "launcher/judge/hard_limit.hpp"
 
 namespace cgleash {
 
@@ -11,13 +11,13 @@ class Kills {
   // What a kill is weighed against.
   struct Situation {
     const Plan& plan;
-    const Evidence& evidence;
-    const Usage& usage;
-    std::optional<OuterLimit> stands_in_for;
+    const LimitFacts& limits;
+    const Snapshot& now;
+    const Sample& sample;
+    Bytes held;                  // The most that the job has needed in the last moments.
     bool limit_lowered = false;  // The job had lowered its own hard limit.
-    Sample sample;
-    Bytes held;                // The most that the job has needed in the last moments.
-    bool main_killed = false;  // By a SIGKILL that nothing else explains.
+    bool main_counts = true;     // False if something else explains a SIGKILL to the main process.
+    bool supervisor_killed = false;
   };
 
   struct Findings {
@@ -29,63 +29,210 @@ class Kills {
 
   void begin(const OomCounts& counts) { attribution_.begin(counts); }
 
-  // `by_new_reader` says that the supervisor's counts are lost with it.
-  void count(const OomCounts& counts, Victims victims, Seconds at, bool by_new_reader);
-  void add_death(const ChildEnded& child, Seconds at);
-  void add(const Sample& sample, Seconds at);
-  Findings weigh(const Situation& situation);
+  // The kernel counts a kill before it sends the signal. So a process that was dead at a reading which showed
+  // no kill is not the victim, and neither is one that is still untouched a moment after the kill was
+  // counted.
+  void count(const OomCounts& counts, Seconds at) {
+    counted_at_ = at;
+    by_notification_ = counts.by_notification;
+    is_complete_ = counts.is_complete;
+    const auto [job, launcher, of_job] = attribution_.observe(counts, at);
+    if (launcher) of_launcher_ = Kill{*launcher, at};
+    if (job) {
+      Kill& kill = counted_ ? *counted_ : counted_.emplace(Kill{.victims = 0});
+      kill.culprit = *job;
+      kill.at = at;
+      kill.victims += of_job;
+      kill.victim_seen = kill.victim_seen || sigkill_since_count_;
+      kill.process_ended = kill.process_ended || ended_since_count_;
+    }
+    sigkill_since_count_ = ended_since_count_ = false;
+  }
+
+  // A process of the job has been sent SIGKILL.
+  void see_sigkill(Seconds at, bool is_main) {
+    if (counted_) counted_->victim_seen = true;
+    if (latest_ && at - latest_->at <= with_the_victim) latest_->victim_seen = true;
+    if (is_main && !main_killed_at_) main_killed_at_ = at;
+    sigkill_since_count_ = true;
+  }
+
+  // One has been reaped by its parent, which alone knows how it ended.
+  void see_end() {
+    if (counted_) counted_->process_ended = true;
+    ended_since_count_ = true;
+  }
+
+  void add_death(const ChildEnded& child, bool is_main, Seconds at) {
+    largest_dead_ = std::max(largest_dead_, child.high_water);
+    ended_since_count_ = true;
+    // A shell passes its command's SIGKILL on as an exit code, and may take a moment over that.
+    const bool passes_on = child.exit_code == 128 + SIGKILL;
+    if (passes_on && latest_ && latest_->process_ended) latest_->victim_seen = true;
+    if (child.signal == SIGKILL || passes_on) see_sigkill(at, is_main && !passes_on);
+  }
+
+  Findings weigh(const Situation& situation) {
+    Findings found;
+    const bool in_own_cgroup = by_kernel(situation.limits.enforcement);
+    const bool main_killed = main_killed_at_ && situation.main_counts;
+    // A launcher inside the job removes its victim's cgroup, perhaps before we have counted the kill.
+    if (main_killed && may_have_missed_kill()) counted_ = Kill{{Cause::own_limit}, counted_at_};
+    if (counted_) {
+      Kill kill = *std::exchange(counted_, std::nullopt);
+      kill.limit_lowered = situation.limit_lowered;
+      kill.held = in_own_cgroup ? situation.held : std::max(situation.held, largest_dead_);
+      found.filled_hard_limit = confirm(kill, situation).cause == Cause::own_limit && !kill.limit_lowered;
+      const bool more_of_the_last = latest_ && latest_->is_the_jobs && kill.at - latest_->at < one_kill &&
+                                    explain(*latest_, situation).cause == explain(kill, situation).cause;
+      if (more_of_the_last && in_own_cgroup) found.victims = kill.victims;
+      if (!more_of_the_last) set_latest(kill);
+    }
+    if (latest_) {
+      const Finding finding = explain(*latest_, situation);
+      if (!latest_->is_the_jobs && (in_own_cgroup || latest_->victim_seen)) {
+        latest_->is_the_jobs = true;
+        found.victim = finding;
+        found.victims = in_own_cgroup ? latest_->victims : 1;
+      }
+      // The job may outlive a limit of its own making. A launcher inside it is slow to pass a death on.
+      const bool inner = finding.cause == Cause::inner_limit;
+      const bool took_main =
+          main_killed && *main_killed_at_ - latest_->at <= (inner ? kill_window : with_the_victim);
+      if (latest_->is_the_jobs && (took_main || (situation.plan.ends_at_a_kill() && !inner))) {
+        found.fatal = finding;
+      }
+      if (counted_at_ - latest_->at > kill_window) set_latest(std::nullopt);
+    }
+    largest_dead_ = {};
+    const Kill never_comes{.culprit = {Cause::own_limit}, .limit_lowered = situation.limit_lowered};
+    if (!found.fatal && attribution_.spinning(counted_at_) &&
+        confirm(never_comes, situation).cause == Cause::own_limit) {
+      found.fatal = explain(never_comes, situation);
+      if (found.fatal->cause == Cause::own_limit) found.fatal->cause = Cause::unkillable;
+    }
+    return found;
+  }
 
   // The kill that a process of the launcher has just died of, if the counters show one.
-  [[nodiscard]] std::optional<Finding> of_launcher(const Situation& situation) const;
+  [[nodiscard]] std::optional<Finding> of_launcher(const Situation& situation) const {
+    if (!of_launcher_ || counted_at_ - of_launcher_->at > kill_window) return std::nullopt;
+    return explain({.culprit = of_launcher_->culprit, .held = situation.held}, situation);
+  }
 
   // Whether weigh() has anything to weigh.
   [[nodiscard]] bool any() const {
-    return counted_ || latest_ || attribution_.spinning(counted_at_) ||
-           attribution_.may_have_missed_kill(counted_at_);
+    return counted_ || latest_ || attribution_.spinning(counted_at_) || may_have_missed_kill();
   }
 
   // Whether a process of a polled job ended unseen just as the kernel killed one.
-  [[nodiscard]] bool any_in_doubt() const { return any_in_doubt_ || (latest_ && latest_->is_in_doubt()); }
+  [[nodiscard]] bool any_in_doubt() const {
+    return any_in_doubt_ || (latest_ && latest_->process_ended && !latest_->is_the_jobs);
+  }
 
   // Whether the last count showed a kill for lack of memory that the launcher draws on too.
   [[nodiscard]] bool shortage_is_shared() const { return counted_ && counted_->culprit.is_outside(); }
 
   // Whether a kill, or its victim's death, is due at any moment.
-  [[nodiscard]] bool due() const;
+  [[nodiscard]] bool due() const {
+    return (latest_ && counted_at_ - latest_->at < one_kill) || attribution_.awaits_kill(counted_at_);
+  }
 
  private:
+  // The processes of one group kill are all counted, and dead, within this time.
+  static constexpr Seconds one_kill{0.1};
+  // A main process that is killed this soon after a kill was its victim, or passed its victim's death on.
+  static constexpr Seconds with_the_victim{0.25};
+
   struct Kill {
     Culprit culprit;
     Seconds at{};
     int victims = 1;
     Bytes held;
-    Bytes largest_dead;  // The high-water mark of the largest process that died then.
     bool limit_lowered = false;
     bool is_the_jobs = false;
     // A polled job shares its count of kills with other processes, so it takes one of these to tell.
     bool victim_seen = false;
     bool process_ended = false;
-
-    [[nodiscard]] bool is_in_doubt() const { return process_ended && !is_the_jobs; }
   };
 
-  [[nodiscard]] Culprit confirm(const Kill& kill, const Situation& situation) const;
-  [[nodiscard]] Finding explain(const Kill& kill, const Situation& situation) const;
-  void see_victim(Seconds at);
-  void set_latest(const std::optional<Kill>& kill);
+  void set_latest(const std::optional<Kill>& kill) {
+    any_in_doubt_ = any_in_doubt();
+    latest_ = kill;
+  }
+
+  // On cgroup v1, a kill in a cgroup below the job's is counted only while that exists.
+  [[nodiscard]] bool may_have_missed_kill() const {
+    return by_notification_ && attribution_.awaits_kill(counted_at_) &&
+           !attribution_.victim_may_be_exiting(counted_at_);
+  }
+
+  // Cgroup v1 sends no notification while another limit above or below is running out, and those that the
+  // supervisor had die with it. Without one, only a limit that the job has filled by itself is named.
+  [[nodiscard]] Culprit confirm(const Kill& kill, const Situation& situation) const {
+    constexpr double filled_share = 0.9;  // A need this close to a limit that was reached is what reached it.
+    const Cause cause = kill.culprit.cause;
+    if (!by_notification_ || cause == Cause::inner_limit || kill.limit_lowered) return kill.culprit;
+    const auto& [plan, limits, now, sample, held, lowered, main_counts, supervisor_killed] = situation;
+    const bool reached_own = limits.hard && sample.peak && sample.was_full;
+    if (reached_own && kill.held >= share_of(*limits.hard, filled_share)) return {Cause::own_limit};
+    if (cause == Cause::outer_limit && is_complete_) return kill.culprit;
+    std::vector<Ancestor> full = now.ancestors().all;
+    std::erase_if(full, [](const Ancestor& one) { return !one.limit.bytes || !one.was_full; });
+    // A notification goes to every cgroup below the limit, so an ancestor's can look like the job's own.
+    const bool is_surely_own = !limits.hard || (reached_own && (is_complete_ || full.empty()));
+    if (cause == Cause::own_limit && is_surely_own) return kill.culprit;
+    bool may_be_its_own = reached_own;
+    for (const Ancestor& one : full) {
+      // Polling shows what a job held only once it is dead. Its files in tmpfs are then still in the cgroup.
+      Bytes need = sample.peak ? kill.held : Bytes{};
+      if (!sample.peak && supervisor_killed) {
+        need = kill.held + now.read.sample_above(one.level).value_or(Sample{}).need;
+      }
+      if (need >= share_of(*one.limit.bytes, filled_share)) return {Cause::outer_limit, one.level};
+      may_be_its_own = may_be_its_own || is_allocation(plan, one.level, one.limit);
+    }
+    if (supervisor_killed && may_be_its_own) return {Cause::launcher_killed};
+    // A notification shows that some limit ran out, even if no cgroup that could be read was full.
+    return {!full.empty() || cause == Cause::own_limit ? Cause::hidden_limit_or_machine : Cause::machine};
+  }
+
+  [[nodiscard]] Finding explain(const Kill& kill, const Situation& situation) const {
+    const auto [cause, level, may_be_late] = confirm(kill, situation);
+    if (cause != Cause::own_limit && cause != Cause::outer_limit && cause != Cause::machine) return {cause};
+    if (cause == Cause::own_limit) {
+      // With no limit of ours in the way, only one that the job wrote can have run out.
+      if (kill.limit_lowered || !situation.limits.hard) return {Cause::inner_limit};
+      const auto copied = copied_limit(situation.limits, situation.now);
+      return {copied ? Cause::outer_limit : Cause::own_limit, copied};
+    }
+    const Ancestors& ancestors = situation.now.ancestors();
+    const Machine machine = situation.now.machine().value_or(Machine{});
+    const auto limit = cause == Cause::outer_limit || may_be_late ? ancestors.limit_at(level) : std::nullopt;
+    // A limit above the machine's memory cannot run out. It did so before somebody raised it.
+    const bool can_run_out = limit && limit->bytes.value_or(Bytes{}) <= machine.memory;
+    if (can_run_out && !may_be_late) {
+      return {is_allocation(situation.plan, level, *limit) ? Cause::scheduler_limit : Cause::outer_limit,
+              limit};
+    }
+    constexpr double roomy_share = 0.1;  // The kernel runs out at a hundredth or so.
+    const bool machine_had_room = machine.available - kill.held > share_of(machine.memory, roomy_share);
+    if (can_run_out && machine_had_room) return {Cause::hidden_limit_or_machine, limit};
+    return {ancestors.hidden ? Cause::hidden_limit_or_machine : Cause::machine};
+  }
 
   Attribution attribution_;
   std::optional<Kill> counted_;  // Not yet weighed.
   std::optional<Kill> latest_;
   std::optional<Kill> of_launcher_;
+  std::optional<Seconds> main_killed_at_;
   Seconds counted_at_{};
   bool by_notification_ = false;
-  bool mixed_up_ = false;
-  bool missed_counts_ = false;
+  bool is_complete_ = true;
   bool sigkill_since_count_ = false;
   bool ended_since_count_ = false;
   bool any_in_doubt_ = false;
-  Bytes largest_dead_;
+  Bytes largest_dead_;  // The high-water mark of the largest process that has died since the last weighing.
 };
 
 }  // namespace cgleash

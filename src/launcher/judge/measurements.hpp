@@ -1,43 +1,196 @@
-// What the samples and the lists of processes add to the evidence: the need, how far it can be trusted,
-// and the largest processes.
+// What the samples add up to: the need, how far it can be trusted, and the largest processes.
 #pragma once
 
-#include "launcher/judge/crawl.hpp"
-#include "launcher/judge/need.hpp"
 #include "launcher/judge/runtimes.hpp"
+#include "launcher/judge/stalls.hpp"
 
 namespace cgleash {
 
+struct Process {
+  int pid = 0;
+  std::string name;
+  Bytes bytes;      // Its part of the need, with shared pages counted in full.
+  Bytes of_others;  // Under polling, the part of that which is counted for the forks that share it.
+  ProcessStatus status;
+  Runtime runtime;
+};
+using Processes = std::vector<Process>;
+
 class Measurements {
  public:
-  Measurements(const Plan& plan, Evidence& evidence) : plan_(plan), evidence_(evidence) {}
+  MemoryFigures figures;
+  std::vector<ProcessSize> largest;
 
-  void add(const Sample& sample, Seconds at);
-  void add(const Processes& processes);
-  void add_death(Process process);
-  void add_kill(Bytes limit);
+  Measurements(const LimitFacts& limits, const MemoryFigures& so_far)
+      : figures(so_far), limits_(limits), estimate_(so_far) {}
 
-  // Brings the evidence and the timeline up to date, once all that a look showed is known.
-  void publish(Seconds at, Actions& actions);
+  [[nodiscard]] const NeedEstimate& estimate() const { return estimate_; }
+  [[nodiscard]] const Sample& last() const { return estimate_.last(); }
+
+  void add(const Sample& sample, Seconds at) {
+    const Seconds span = at - std::exchange(sampled_at_, at);
+    crawl_.add(last(), sample, span);
+    unwritten_before_ = last().unwritten;
+    estimate_.add(sample);
+    // A cgroup counts its shared memory among the mapped files.
+    mapped_ = std::max(mapped_, sample.mapped - (sample.cache ? sample.shared : Bytes{}));
+
+    UnseenSizes unseen = sample.unseen;
+    // Polling promises only the peaks that last. A cgroup promises all, and is read often once busy.
+    const Seconds long_gap = by_kernel(limits_.enforcement) ? Seconds(0.15) : lasting_peak;
+    if (!estimate_.kernel_keeps_peak() && span > long_gap) {
+      Bytes& missed = unseen.of(Unseen::between_looks);
+      missed = std::max(missed, estimate_.reachable() - sample.need);
+    }
+    for (std::size_t kind = 0; kind < unseen.size(); ++kind) {
+      with_unseen_.at(kind) = std::max(with_unseen_.at(kind), sample.need + unseen.at(kind));
+    }
+  }
+
+  [[nodiscard]] bool worth_listing_processes(bool throttled) const {
+    // While an ancestor throttles the job, each file that we open can cost us seconds too.
+    constexpr std::int64_t growth_worth_the_wait = 4;
+    if (throttled && !largest.empty()) return last().need >= need_at_ranking_ * growth_worth_the_wait;
+    // Only the processes show a mapped file that was in the cache already, or a runtime.
+    const bool has_changed = last().faulted > faulted_at_listing_ && sampled_at_ - listed_at_ >= Seconds(0.5);
+    return needs_ranking() || estimate_.may_hide_peak() || has_changed;
+  }
+
+  void add(const Processes& processes, bool after_a_kill, Decision& decision) {
+    listed_at_ = sampled_at_;
+    faulted_at_listing_ = last().faulted;
+    if (processes.empty()) return;
+    const bool ranks = needs_ranking();
+    // After a kill the old ranking stays, because the largest process may be the one that is gone.
+    if (ranks && !after_a_kill) {
+      need_at_ranking_ = last().need;
+      largest.clear();
+    }
+    runtime_ = {};
+    need_at_listing_ = last().need;
+    for (const Process& process : processes) {
+      // Shared memory that was there before the job is no need, but a file like any other.
+      const Bytes not_its_own = not_negative(process.status.shared - last().shared);
+      const Bytes bytes = process.bytes - not_its_own;
+      const Bytes files = process.status.file + not_its_own;
+      note_runtime(process.runtime, bytes, limits_, figures.clues, decision);
+      if (process.runtime.kind != Runtime::Kind::none && bytes >= runtime_.second) {
+        runtime_ = {process.runtime, bytes};
+      }
+      most_files_ = std::max(most_files_, files);
+      estimate_.add_high_water(process.status.high_water, files);
+      if (ranks) rank(largest, {process.pid, process.name, bytes});
+    }
+  }
+
+  void add_death(const ChildEnded& child) { rank(dead_, {child.pid, child.name, child.high_water}); }
+
+  // The job has just run out at this limit.
+  void add_kill(Bytes limit) {
+    estimate_.add_kill(limit);
+    // On cgroup v1, the figure for the cache includes buffers, which may be need.
+    const Bytes cache = last().cache.value_or(Bytes{}) - last().unseen.of(Unseen::buffers);
+    // The disk has gone on writing since the kill, so the sample before counts too.
+    const Bytes unwritten = std::min(std::max(last().unwritten, unwritten_before_), cache);
+    const Bytes stuck = cache > limit / 2 && estimate_.need() < limit / 2 ? cache : unwritten;
+    const bool matters = stuck > std::max(charge_batch(), share_of(limit, noise_share));
+    figures.clues.stuck_cache = matters ? std::optional(stuck) : std::nullopt;
+  }
+
+  // Brings the figures and the timeline up to date, once all that came with a sample is known.
+  void publish(Decision& decision) {
+    for (const ProcessSize& dead : dead_) {
+      estimate_.add_high_water(dead.bytes, most_files_);
+      // Kernels that keep no peak count faults in batches of 32, and 32 huge pages are 64 MiB.
+      Bytes& most = with_unseen_.of(Unseen::between_looks);
+      if (by_kernel(limits_.enforcement) && !last().peak) most = std::max(most, dead.bytes - most_files_);
+    }
+    const Bytes need = estimate_.need();
+    // A large process can live and be killed between two looks.
+    for (const auto& [pid, name, high_water] : std::exchange(dead_, {})) {
+      mapped_ = std::max(mapped_, high_water - std::max(need, estimate_.ceiling()));
+      if (!name.empty()) rank(largest, {pid, name, std::clamp(high_water - most_files_, Bytes{}, need)});
+    }
+    if (!figures.need || need > *figures.need) {
+      // A peak that fell between two samples gets a point of its own, with no figure for the cache.
+      if (need > last().need) decision.timeline.push_back({sampled_at_, need, std::nullopt, limits_.hard});
+      // Growth that no list of processes showed may be the runtime's, and its heap must have room for that.
+      note_runtime(runtime_.first, runtime_.second + need - need_at_listing_, limits_, figures.clues,
+                   decision);
+      figures.need = need;
+      figures.shared = estimate_.shared();
+    }
+    decision.timeline.push_back({sampled_at_, last().need, last().cache, limits_.hard});
+    figures.peak = last().peak;
+    if (estimate_.kernel_keeps_peak()) figures.peak = std::max(figures.peak, figures.need);
+    figures.mapped = std::max({figures.mapped.value_or(Bytes{}), mapped_, most_files_});
+    figures.recent_need = estimate_.recent();
+    figures.last_sample = last();
+  }
+
+  // While the job runs, and at the look that finds it cut short: how fast it is climbing toward this limit.
+  void note_growth(Bytes limit, bool is_cut_short) {
+    constexpr double roomy_share = 0.9;
+    constexpr Seconds least_age{2};  // Starting up takes a job this long, at whatever speed it grows.
+    if (!is_cut_short && estimate_.recent() < share_of(limit, roomy_share)) roomy_at_ = sampled_at_;
+    figures.clues.growth = (1 - roomy_share) * std::max(sampled_at_, least_age) /
+                           std::max(sampled_at_ - roomy_at_, Seconds(0.001));
+  }
 
   // For a job that ended by itself: says what may be missing from its need.
-  void review(Seconds at);
-
-  // Whether there is a sample that is not yet published.
-  [[nodiscard]] bool fresh() const { return fresh_; }
-  [[nodiscard]] const Sample& last() const { return estimate_.last(); }
-  [[nodiscard]] Bytes highest_need() const { return estimate_.need().value_or(Bytes{}); }
-  [[nodiscard]] Bytes recent_need() const { return estimate_.recent(); }
-  [[nodiscard]] bool kernel_keeps_peak() const { return estimate_.kernel_keeps_peak(); }
-  [[nodiscard]] bool may_hide_peak() const { return estimate_.may_hide_peak(); }
-  [[nodiscard]] bool worth_listing_processes(bool throttled) const;
+  void review(Decision& decision) {
+    if (!figures.need) return;
+    const Bytes spare = least_spare(*figures.need);
+    const bool is_exact = by_kernel(limits_.enforcement) && estimate_.ceiling() <= *figures.need + spare;
+    figures.need_is = is_exact && estimate_.doubtful() <= spare ? NeedIs::exact : NeedIs::sampled;
+    if (estimate_.doubtful() > spare) {
+      decision.warn(quietly,
+                    "Up to {} of the need may have been a file that was deleted between two samples.",
+                    human(estimate_.doubtful()));
+    }
+    for (std::size_t index = 0; index < with_unseen_.size(); ++index) {
+      const auto kind = static_cast<Unseen>(index);
+      const Bytes most = with_unseen_.of(kind);
+      if (most <= *figures.need + spare) continue;
+      figures.need_is = NeedIs::at_least;
+      if (kind == Unseen::shared) figures.clues.with_tmpfs_files = most;
+      const bool may_have_passed_limit = limits_.enforcement == Enforcement::poll &&
+                                         kind != Unseen::between_looks &&
+                                         most > limits_.hard.value_or(unlimited);
+      decision.warn(may_have_passed_limit, "The job may have needed {}: {}.",
+                    most < unlimited ? "about " + human(most) : "more", why_unseen.at(index));
+    }
+    figures.clues.files_in_use = crawl_.files_in_use(last(), sampled_at_);
+    if (!figures.clues.files_in_use) return;
+    figures.need_is = NeedIs::at_least;
+    decision.warn(quietly,
+                  "The job was slowed by reading the same pages of its mapped files again and again.");
+  }
 
  private:
-  [[nodiscard]] bool has_grown() const;
-  void note_growth(Seconds at);
+  static constexpr std::array why_unseen{
+      "some of its processes hide their memory",
+      "shared memory or tmpfs files that no process touches cannot be counted",
+      "the kernel's own memory for it, as for sockets and pipes, cannot be counted",
+      "files that are locked in memory cannot be counted",
+      "huge pages from hugetlbfs are not counted",
+      "it may have had a peak between two samples"};
 
-  const Plan& plan_;
-  Evidence& evidence_;
+  // Keeps a process's largest size, if that is among the five largest of all.
+  static void rank(std::vector<ProcessSize>& ranking, const ProcessSize& process) {
+    const auto place = std::ranges::find(ranking, process.pid, &ProcessSize::pid);
+    if (place != ranking.end() && place->bytes >= process.bytes) return;
+    (place != ranking.end() ? *place : ranking.emplace_back()) = process;
+    std::ranges::sort(ranking, std::greater(), [](auto& one) { return std::pair(one.bytes, one.pid); });
+    ranking.resize(std::min<std::size_t>(ranking.size(), 5));
+  }
+
+  [[nodiscard]] bool needs_ranking() const {
+    constexpr double worth_a_new_ranking = 1.05;
+    return largest.empty() || last().need > share_of(need_at_ranking_, worth_a_new_ranking);
+  }
+
+  const LimitFacts& limits_;
   NeedEstimate estimate_;
   Crawl crawl_;
   UnseenSizes with_unseen_{};  // The most that the need can have been, with each kind.
@@ -45,14 +198,13 @@ class Measurements {
   Seconds listed_at_{};
   Bytes faulted_at_listing_;
   Bytes need_at_listing_;
-  Process runtime_;     // The largest in that list.
-  Seconds roomy_at_{};  // When the job was last well below its limit.
+  std::pair<Runtime, Bytes> runtime_;  // The largest in that list.
+  Seconds roomy_at_{};                 // When the job was last well below its limit.
   Bytes mapped_;
   Bytes unwritten_before_;
-  bool fresh_ = false;
   Bytes need_at_ranking_;
-  Bytes most_files_;        // That one process was seen to map.
-  Evidence::Ranking dead_;  // Since the last publish(), by their high-water marks.
+  Bytes most_files_;               // That one process was seen to map.
+  std::vector<ProcessSize> dead_;  // Since the last publish(), by their high-water marks.
 };
 
 }  // namespace cgleash

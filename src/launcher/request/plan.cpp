@@ -1,13 +1,10 @@
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
 
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
-#include <limits>
-
 #include "cgleash/history.hpp"
-#include "launcher/sys/machine.hpp"
-#include "launcher/sys/users.hpp"
+#include "launcher/run/processes.hpp"
 
 namespace cgleash {
 namespace {
@@ -28,7 +25,8 @@ void plan_input(const Settings& settings, Plan& plan) {
   const auto paths = path_setting(settings, "input");
   plan.input = parse_setting(settings, "input-size", parse_input_size);
   if (paths && plan.input && is_typed(settings, "input") == is_typed(settings, "input-size")) {
-    throw Failure("input and input-size both give the input's size. Give one of them.");
+    throw Failure("{} and {} both give the input's size. Give one of them.", settings.at("input").origin,
+                  settings.at("input-size").origin);
   }
   if (!paths || is_typed(settings, "input-size")) return;
   plan.input.reset();
@@ -108,6 +106,7 @@ void warn_of_idle_options(const Settings& settings, Plan& plan) {
   check("warn-signal", plan.soft || plan.borrows() || plan.time || plan.cpu_time,
         "--soft, --borrow, --time or --cpu-time");
   check("timeline-with", settings.contains("timeline"), "--timeline");
+  check("margin", plan.requested.has_value(), "--memory");
   check("borrow", plan.hard || !plan.borrows(), "--memory");
   check("reserve", plan.borrows(), "--borrow");
 }
@@ -134,7 +133,8 @@ Verbosity verbosity(const Settings& settings) {
   const bool verbose = switch_setting(settings, "verbose");
   const bool quiet = switch_setting(settings, "quiet");
   if (verbose && quiet && is_typed(settings, "verbose") == is_typed(settings, "quiet")) {
-    throw Failure("verbose and quiet contradict each other. Give one of them.");
+    throw Failure("{} and {} contradict each other. Give one of them.", settings.at("verbose").origin,
+                  settings.at("quiet").origin);
   }
   if (quiet && !is_typed(settings, "verbose")) return Verbosity::quiet;
   return verbose ? Verbosity::verbose : Verbosity::normal;
@@ -166,12 +166,11 @@ void warn_of_surprises(Plan& plan) {
 }  // namespace
 
 Plan reporting_plan(const Settings& settings, std::vector<std::string> command) {
-  Plan plan;
-  plan.command = std::move(command);
-  plan.label = parse_setting(settings, "label", parse_label).value_or(std::nullopt);
+  Plan plan{std::move(command)};
   plan.report = path_setting(settings, "report");
-  plan.history = path_setting(settings, "history");
   plan.report_format = choice_setting<Format>(settings, "report-format", {"json", "classad", "text"});
+  plan.label = parse_setting(settings, "label", parse_label).value_or(std::nullopt);
+  plan.history = path_setting(settings, "history");
   return plan;
 }
 
@@ -200,7 +199,6 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
 
   plan.time = parse_setting(settings, "time", parse_time_limit).value_or(std::nullopt);
   plan.cpu_time = parse_setting(settings, "cpu-time", parse_time_limit).value_or(std::nullopt);
-  if (plan.cpu_time) plan.machine_cores = machine_cores();
   plan.processes = parse_setting(settings, "processes", parse_process_limit).value_or(std::nullopt);
 
   plan.on_soft = choice_setting<OnSoft>(settings, "on-soft", {"lift", "stop"});

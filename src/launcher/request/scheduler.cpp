@@ -1,4 +1,4 @@
-#include "cgleash/request.hpp"
+#include "cgleash/launch.hpp"
 
 #include <cstdlib>
 #include <set>

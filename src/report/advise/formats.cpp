@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "cgleash/ad.hpp"
 #include "cgleash/text.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -5,9 +5,9 @@
 #include <span>
 #include <utility>
 
-#include "cgleash/ad.hpp"
 #include "cgleash/settings.hpp"
 #include "cgleash/text.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::report {
 namespace {

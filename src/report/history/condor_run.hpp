@@ -1,7 +1,7 @@
 // What an HTCondor job ad tells of the job's last run.
 #pragma once
 
-#include "cgleash/ad.hpp"
+#include "htcondor/ad.hpp"
 #include "report/history/job_run.hpp"
 
 namespace cgleash::report {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "cgleash/ad.hpp"
+#include "htcondor/ad.hpp"
 #include "report/read/json_walk.hpp"
 
 namespace cgleash::report {

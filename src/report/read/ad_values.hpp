@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "cgleash/ad.hpp"
 #include "cgleash/report.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::report {
 

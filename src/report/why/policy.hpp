@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cgleash/ad.hpp"
+#include "htcondor/ad.hpp"
 
 namespace cgleash::report {
 

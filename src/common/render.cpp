@@ -1,0 +1,131 @@
+// A report as JSON, as a ClassAd and as text.
+
+#include <nlohmann/json.hpp>
+
+#include "cgleash/fields.hpp"
+#include "cgleash/text.hpp"
+
+namespace cgleash {
+namespace {
+
+using Document = nlohmann::ordered_json;
+
+template <typename Value>
+Document to_document(const Value& value) {
+  if constexpr (HasFields<Value>) {
+    Document::object_t object;
+    object.reserve(std::tuple_size_v<decltype(fields<Value>)>);
+    for_each_field<Value>(
+        [&](auto field) { object.emplace_back(field.name, to_document(value.*field.member)); });
+    return object;
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? to_document(*value) : Document();
+  } else if constexpr (std::is_enum_v<Value>) {
+    return name(value);
+  } else if constexpr (std::is_same_v<Value, Bytes>) {
+    return value.count;
+  } else if constexpr (std::is_same_v<Value, Seconds>) {
+    return std::round(value.count() * 1000) / 1000;
+  } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
+    return value;
+  } else {
+    Document list = Document::array();
+    for (const auto& item : value) list.push_back(to_document(item));
+    return list;
+  }
+}
+
+using Visit = std::function<void(const std::string&, const Document&)>;
+
+// The fields of the three large groups have names of their own; any other takes its group's as a prefix.
+void flatten(const Document& group, const std::string& prefix, const Visit& visit) {
+  for (const auto& [key, field] : group.items()) {
+    if (!field.is_object()) {
+      visit(prefix + key, field);
+    } else {
+      flatten(field, has_word("job limits memory", key) ? "" : key + "_", visit);
+    }
+  }
+}
+
+void append(std::string& list, std::string_view separator, std::string_view item) {
+  list.append(list.empty() ? "" : separator).append(item);
+}
+
+std::string camel_case(std::string_view key) {
+  std::string name;
+  for (const auto word : split(key, "_")) {
+    name.append(1, static_cast<char>(word[0] - 'a' + 'A')).append(word.substr(1));
+  }
+  return name;
+}
+
+std::string classad_string(std::string_view text) {
+  // In this form \" is the only escape, so a backslash before a quote cannot be written as itself.
+  const std::string line = printable(text);
+  std::string literal = "\"";
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == '"') literal += '\\';
+    literal += line[i];
+    if (line[i] == '\\' && (i + 1 == line.size() || line[i + 1] == '"')) literal += "x5c";
+  }
+  return literal + '"';
+}
+
+std::string classad_value(const Document& field) {
+  if (field.is_null()) return "undefined";
+  if (field.is_string()) return classad_string(field.get_ref<const std::string&>());
+  if (field.is_primitive()) return field.dump();
+  std::string list;
+  for (const auto& [key, item] : field.items()) {
+    if (field.is_array()) append(list, ", ", classad_value(item));
+    if (field.is_object()) append(list, "; ", fmt::format("{} = {}", camel_case(key), classad_value(item)));
+  }
+  return field.is_array() ? "{" + list + "}" : "[" + list + "]";
+}
+
+std::string text_value(std::string_view key, const Document& field) {
+  if (field.is_null()) return "-";
+  if (field.is_boolean()) return field.get<bool>() ? "yes" : "no";
+  if (field.is_number()) return key.ends_with("bytes") ? human({field.get<std::int64_t>()}) : field.dump();
+  if (field.is_string()) {
+    const auto& text = field.get_ref<const std::string&>();
+    const bool plain = !text.empty() && text.find_first_of(" \"\\") == std::string::npos;
+    return key == "command" && !plain ? in_quotes(text) : printable(text);
+  }
+  const bool one_line = field.is_object() || key == "command";
+  std::string list;
+  for (const auto& [name, item] : field.items()) {
+    append(list, one_line ? " " : fmt::format("\n{:20}", ""),
+           text_value(field.is_object() ? name : key, item));
+  }
+  return field.empty() ? "-" : list;
+}
+
+std::string render(const Document& document, Format format, std::string_view attribute_prefix) {
+  if (format == Format::json) return document.dump(2, ' ', false, Document::error_handler_t::replace) + "\n";
+  std::string text;
+  flatten(document, "", [&](const std::string& key, const Document& field) {
+    if (format == Format::classad) {
+      text += fmt::format("{}{} = {}\n", attribute_prefix, camel_case(key), classad_value(field));
+      return;
+    }
+    std::string label;
+    for (const auto word : split(key, "_")) {
+      if (word != "bytes") append(label, " ", word);
+    }
+    text += fmt::format("{:19} {}\n", label + ":", text_value(key, field));
+  });
+  return text;
+}
+
+}  // namespace
+
+std::string render(const Report& report, Format format) { return render(to_document(report), format, ""); }
+
+// These attributes go into a machine ad, among everybody else's.
+std::string render(const Survey& survey, Format format) {
+  return render(to_document(survey), format, "Cgleash");
+}
+
+}  // namespace cgleash
