@@ -68,6 +68,9 @@ class KernelLog:
         """The cgroup whose limit ran out, by its victim's. The kernel logs ten of these in 5 s at most."""
         return {job: limit for limit, job in re.findall(r"oom_memcg=(\S+),task_memcg=(\S+?),", self.read())}
 
+    def killed_processes(self):
+        return {int(pid) for pid in re.findall(r"Killed process (\d+)", self.read())}
+
     def killed_cgroups(self):
         # The kernel names the cgroup even if its victim has exited meanwhile, and then kills nothing.
         lines = re.findall(r"(already exiting)|Killed process|Tasks in (\S+) are going to be", self.read())
@@ -94,7 +97,7 @@ class Crowd(UnderOneParent):
         for lane in range(LANES):
             lines = []
             for name, kind in list(jobs.items())[lane::LANES]:
-                steps = f"{OFFERED * (kind.verdict != 'memory-limit')} say ready echo {kind.steps}"
+                steps = f"{OFFERED * (kind.verdict != 'memory-limit')} pid {name}.pid say ready echo {kind.steps}"
                 words = f"--report {name}.json {parent} {kind.options} -- workload {steps}"
                 command = f"{shlex.join(self.launcher)} {words.format(name=name)}"
                 lines.append(f"{command} <&3 2>{name}.err; echo {name} $? >>statuses")
@@ -136,14 +139,15 @@ class Crowd(UnderOneParent):
         self.cgroup.write("memory.max", "max")
         self.cgroup.write("cgroup.subtree_control", "-memory")
         statuses = dict(map(str.split, (self.folder / "statuses").read_text().splitlines()))
-        victims = log.killed_cgroups()
+        # A job with no limit is not killed as a group, so the log names only its process.
+        victims = log.killed_cgroups() | log.killed_processes()
         for name, kind in jobs.items():
             self.trial(name, self.judge, name, kind, int(statuses[name]), victims)
 
     def judge(self, name, kind, status, victims):
         report = self.read_report(f"{name}.json")
         verdict, right_status = kind.verdict, kind.status
-        if verdict != "memory-limit" and report.limits.cgroup in victims:
+        if verdict != "memory-limit" and victims & {report.limits.cgroup, self.read_pid(f"{name}.pid")}:
             verdict, right_status = "outer-limit", 137
         told = f"{kind}\n{report.summary} {report.warnings} {report.events}"
         self.assertTrue(
