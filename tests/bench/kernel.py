@@ -15,6 +15,7 @@ from pathlib import Path
 
 from loans import loans
 from measure import MIB, REPORT, Command, in_guest, in_turn, medians, missed, program, running, show, workload
+from measure import show_against_earlier, with_earlier
 from real_jobs import JOBS
 
 PARENT = Path("/sys/fs/cgroup/bench")
@@ -68,6 +69,7 @@ def launch() -> None:
     job = workload("exit 0")
     unreported = [program("cgleash"), "-q", "--cgroup", str(PARENT), "-m", "64M", *job]
     ours = {"the floor": floor(64, job), "cgleash": cgleash("-m 64M", job), "cgleash, no report": unreported}
+    ours = with_earlier(ours)
     others = peers(job)
     calls = {name: system_calls(command) for name, command in (ours | others).items()}
     for addresses in "random", "fixed":
@@ -82,6 +84,7 @@ def launch() -> None:
             show(name, f"{median[name] * 1000:.1f} ms, {count} calls")
         ratio = median["cgleash"] / median["the floor"]
         show("cgleash / the floor", f"{ratio:.2f}", ratio <= 1.9 if addresses == "random" else None, "at most 1.9")
+        show_against_earlier(median)
         lead = min(median[name] for name in others) / median["cgleash"]
         show("the best peer / cgleash", f"{lead:.1f}")
     show("cgleash's system calls", str(calls["cgleash"]), calls["cgleash"] <= 200, "at most 200")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 MIB = 1 << 20
 REPORT = Path("/scratch/report.json")
+EARLIER = "the earlier build"
 Command = list[str]
 missed: list[str] = []
 
@@ -56,6 +57,18 @@ def in_turn(commands: Mapping[str, Command], rounds: int, status: int = 0) -> di
 
 def medians(times: Mapping[str, list[float]]) -> dict[str, float]:
     return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def with_earlier(commands: Mapping[str, Command]) -> dict[str, Command]:
+    """Adds the command named cgleash once more, for an earlier build if there is one."""
+    earlier = shutil.which("bench-earlier")
+    return {**commands, **({EARLIER: [earlier, *commands["cgleash"][1:]]} if earlier else {})}
+
+
+def show_against_earlier(median: Mapping[str, float]) -> None:
+    if EARLIER in median:
+        ratio = median["cgleash"] / median[EARLIER]
+        show(f"cgleash / {EARLIER}", f"{ratio:.3f}", ratio <= 1, "at most 1")
 
 
 def fields(path: str) -> dict[str, int]:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 
-from measure import Command, medians, program, read_stopwatch, show, workload
+from measure import Command, medians, missed, program, read_stopwatch, show, show_against_earlier, with_earlier, workload
 
 ROUNDS = 100
 # The package that has each, and the command with which it writes its figures to a file.
@@ -37,7 +37,7 @@ def main() -> None:
     print(f"Launch to exit on this machine, polling: median of {ROUNDS}")
     job = workload("exit 0")
     options = "-q --config /dev/null --enforce poll -m 64M --report report.json"
-    commands = {"the job alone": job, "cgleash": [program("cgleash"), *options.split(), *job]}
+    commands = with_earlier({"the job alone": job, "cgleash": [program("cgleash"), *options.split(), *job]})
     for name, (package, line) in PEERS.items():
         tool, *arguments = line.split()
         if shutil.which(tool):
@@ -51,6 +51,8 @@ def main() -> None:
         hangs = ROUNDS - len(times[name])
         figure = f"{middle * 1000:.1f} ms, {middle / median['cgleash']:.2f} x cgleash"
         show(name, figure + (f"; {hangs} runs hung" if hangs else ""))
+    show_against_earlier(median)
+    raise SystemExit(1 if missed else 0)
 
 
 if __name__ == "__main__":
