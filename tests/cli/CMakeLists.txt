@@ -10,10 +10,8 @@ add_cli_test(cli.process_limit TESTS test_process_limit)
 add_guest_test(kernel.cli GUEST --kernel 6.12
                TESTS test_transparency test_signals test_statuses test_soft_limits test_timeline
                      test_leftovers)
-set_property(TEST kernel.cli APPEND PROPERTY LABELS quick)
 
 set(beside_memory test_time_limits test_process_limit test_figures)
 add_guest_test(kernel.limits-6.12 GUEST --kernel 6.12 TESTS ${beside_memory})
 add_guest_test(kernel.limits-v1 GUEST --cgroup v1 TESTS ${beside_memory})
 add_guest_test(kernel.limits-5.10 GUEST --kernel 5.10 TESTS ${beside_memory})
-set_property(TEST kernel.limits-6.12 kernel.limits-v1 APPEND PROPERTY LABELS ci)

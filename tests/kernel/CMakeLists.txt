@@ -9,9 +9,11 @@ add_guest_test(kernel.verdicts-6.1 GUEST --kernel 6.1 --swap 64
 add_guest_test(kernel.verdicts-6.12 GUEST --kernel 6.12 --swap 64
                TESTS ${blame} test_scenarios.KernelAlone test_verdicts.InstantHog test_cgroups test_report_disks
                      test_pids)
-add_guest_test(kernel.scenarios-v1 GUEST --cgroup v1 --swap 64 TESTS test_scenarios.Kernel test_scenarios.KernelAlone)
-add_guest_test(kernel.blame-v1 GUEST --cgroup v1 --swap 256 TESTS test_blame_v1 test_unseen.Swap test_unseen.Kernel
-               test_loans.WithoutV2 test_pids test_neighbours.NoLimit)
+add_guest_test(kernel.verdicts-v1 GUEST --cgroup v1 --swap 256
+               TESTS test_scenarios.Kernel test_scenarios.KernelAlone test_blame_v1 test_unseen.Swap
+                     test_unseen.Kernel test_loans.WithoutV2 test_pids test_neighbours.NoLimit)
+set_property(TEST kernel.verdicts-6.12 kernel.verdicts-v1 APPEND PROPERTY LABELS main)
+
 add_guest_test(kernel.unseen GUEST --swap 256 TESTS test_unseen test_stuck_disks test_pids test_neighbours)
 add_guest_test(kernel.unseen-5.10 GUEST --kernel 5.10 TESTS test_unseen.Kernel test_unseen.Polled test_pids)
 add_guest_test(kernel.advice GUEST --kernel 6.12 --memory 3072 TIMEOUT 1500 TESTS test_advice)
@@ -35,8 +37,5 @@ foreach(series 6.12 newest)
                  TESTS test_loan_races.SharedParent.test_from_a_score_of_800_and_with_large_reads)
   set_property(TEST kernel.hardest-race-${series} PROPERTY RUN_SERIAL ON)
 endforeach()
-
-set_property(TEST kernel.verdicts-6.1 kernel.memory-6.12 APPEND PROPERTY LABELS quick)
-set_property(TEST kernel.scenarios-v1 kernel.blame-v1 kernel.unseen kernel.loans-6.12 APPEND PROPERTY LABELS ci)
 
 add_subdirectory(places)

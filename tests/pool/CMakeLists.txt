@@ -15,7 +15,8 @@ set_tests_properties(pool.install PROPERTIES LABELS guest FIXTURES_SETUP pool_pr
 function(add_pool_test name)
   add_test(NAME pool.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-pool ${ARGN})
   # They are the longest, so they start first.
-  set_tests_properties(pool.${name} PROPERTIES LABELS guest TIMEOUT 2400 COST 1000 FIXTURES_REQUIRED pool_prefix)
+  set_tests_properties(pool.${name} PROPERTIES LABELS guest PROCESSORS 2 TIMEOUT 2400 COST 1000
+                       FIXTURES_REQUIRED pool_prefix)
 endfunction()
 
 set(holds ${PROJECT_BINARY_DIR} test_one_line test_access_point test_site test_layouts test_outside test_loans)
@@ -36,7 +37,7 @@ add_pool_test(main forky ${PROJECT_BINARY_DIR}
               test_access_point.MainCases
               test_outside.LimitAboveTheSlot.test_the_job_is_rerun_and_then_held_with_the_limit_named
               test_retry.RetryForAll.test_a_plain_job_finishes)
-set_property(TEST pool.main APPEND PROPERTY LABELS ci)
+set_property(TEST pool.main APPEND PROPERTY LABELS main)
 
 # Debian has no Apptainer. Conda-forge has.
 find_program(MICROMAMBA micromamba)

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "catch.hpp"
+#include "cgleash/launch.hpp"
 #include "cgleash/report.hpp"
-#include "cgleash/request.hpp"
 #include "folder.hpp"
 #include "htcondor/job.hpp"
 

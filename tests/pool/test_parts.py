@@ -53,12 +53,14 @@ class Parts(PoolCase):
             self.assertGreater(int(advised), 200, source)
 
     def test_a_checkpoint_with_status_0_is_not_taken_for_the_whole_job(self):
-        job = job_of(f"[ ! -e saved ] || exit 3; touch saved; exec {WORKLOAD} hog 20 sleep 1", TRANSFER, "checkpoint_exit_code = 0")
+        script = f"[ ! -e saved ] || exit 3; touch saved; exec {WORKLOAD} hog 20 sleep 1"
+        job = job_of(script, TRANSFER, "checkpoint_exit_code = 0")
         self.assert_completed(job, 3)
         self.assertEqual([report["memory"]["need_is"] for report in self.reports(job)], ["at-least"] * 2)
 
     def test_a_job_that_goes_on_from_spooled_files_keeps_its_request(self):
-        self.assert_keeps_its_request(self.evicted(TRANSFER, "job_max_vacate_time = 600", "when_to_transfer_output = ON_EXIT_OR_EVICT"), runs=2)
+        job = self.evicted(TRANSFER, "job_max_vacate_time = 600", "when_to_transfer_output = ON_EXIT_OR_EVICT")
+        self.assert_keeps_its_request(job, runs=2)
 
     def test_a_job_that_goes_on_from_files_in_its_own_folder_keeps_its_request(self):
         self.assert_keeps_its_request(self.evicted(), runs=2)

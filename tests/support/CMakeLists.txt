@@ -33,5 +33,5 @@ function(add_guest_test name)
            -- --timeout ${arg_TIMEOUT} ${arg_GUEST})
   # The first run also fetches the kernel.
   math(EXPR patience "${arg_TIMEOUT} + 300")
-  set_tests_properties(${name} PROPERTIES LABELS guest TIMEOUT ${patience} COST 100)
+  set_tests_properties(${name} PROPERTIES LABELS guest PROCESSORS 2 TIMEOUT ${patience} COST 100)
 endfunction()

@@ -9,16 +9,16 @@ add_guest_test(places.hybrid GUEST --systemd --cgroup v1 --swap 256
                TESTS test_systemd.HybridLogin test_scripts test_root.Confinement test_check.Check
                      test_old_kernels.MissingFromV1 test_old_kernels.NoSwapAccounting
                      test_containers.Enforcement test_containers.UnderBatchLimitV1)
-set_property(TEST places.hybrid APPEND PROPERTY LABELS ci)
 
 function(add_slurm_test name suite version)
   add_test(NAME places.slurm-${name}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-slurm ${suite} ${version} ${PROJECT_BINARY_DIR} ${ARGN})
   # The first run also makes the Debian system.
-  set_tests_properties(places.slurm-${name} PROPERTIES LABELS guest TIMEOUT 1800)
+  set_tests_properties(places.slurm-${name} PROPERTIES LABELS guest PROCESSORS 2 TIMEOUT 1800)
 endfunction()
 
 add_slurm_test(v2 forky v2 test_slurm)
+set_property(TEST places.slurm-v2 APPEND PROPERTY LABELS main)
 add_slurm_test(v1 trixie v1 -k slurms_limit test_slurm)
 
 # slurmdbd's first query fails with Debian's MariaDB client library, 3.4.10. Conda-forge has an earlier one.
