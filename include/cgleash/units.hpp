@@ -41,6 +41,8 @@ constexpr Seconds to_seconds(std::int64_t whole, std::int64_t nanoseconds) {
   return std::chrono::seconds(whole) + std::chrono::nanoseconds(nanoseconds);
 }
 
+constexpr Bytes not_negative(Bytes size) { return std::max(size, Bytes{}); }
+
 // Half is a share of 0.5. Rounded down.
 constexpr Bytes share_of(Bytes whole, double share) {
   return {static_cast<std::int64_t>(static_cast<double>(whole.count) * share)};

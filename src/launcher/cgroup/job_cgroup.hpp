@@ -126,8 +126,12 @@ class JobCgroup {
 
   // Housekeeping that need not delay the job's start.
   void job_started() {
-    if (hierarchy_.is_v1()) job->sample(false);  // To open its files while there is room for that.
-    for (const char* file : {"memory.stat", "memory.peak", "cpu.stat"}) job->descriptor(file);
+    // Its files are opened while there is room for that.
+    if (hierarchy_.is_v1()) {
+      job->sample(false);
+    } else {
+      for (const char* file : {"memory.stat", "memory.peak", "cpu.stat"}) job->descriptor(file);
+    }
     parent_.sweep(leaf_of(job->name()));
   }
 

@@ -56,7 +56,7 @@ class CgroupV1 final : public Cgroup {
     constexpr std::int64_t cache_per_record = 32;  // Ext4 keeps 104 bytes for each page.
     const Bytes kernel = read_size("memory.kmem.usage_in_bytes").value_or(Bytes{});
     const Bytes cache = sample.cache.value_or(Bytes{});
-    sample.unseen.of(Unseen::buffers) = std::max(kernel - cache / cache_per_record, Bytes{});
+    sample.unseen.of(Unseen::buffers) = not_negative(kernel - cache / cache_per_record);
     sample.cache = cache + kernel;
     for (const char* file : {"memory.failcnt", "memory.memsw.failcnt"}) {
       sample.hard_hits += read_size(file).value_or(Bytes{}).count;

@@ -41,8 +41,7 @@ class CgroupV2 final : public Cgroup {
   std::optional<Sample> sample(bool with_swap) override {
     // The peak comes first, so that all the faults that made it are in the statistics.
     const auto peak = read_size("memory.peak");
-    // A job this small cannot have hidden anything, and finding the sizes takes a few dozen system calls.
-    const bool tiny = peak.value_or(unlimited) <= mebibytes(2);
+    const bool tiny = peak.value_or(unlimited) <= tiny_job;
     if (counts_huge_pages_ && !tiny) huge_pool_ = std::max(huge_pool_, machine_size("Hugetlb"));
     const bool lists_all = counts_kernel_memory_ && huge_pool_ == Bytes{};
     const Bytes total = lists_all ? unlimited : read_size("memory.current").value_or(unlimited);
@@ -53,7 +52,7 @@ class CgroupV2 final : public Cgroup {
     // What only the total holds. That is read twice, as the job may be changing.
     const auto unlisted = [&] {
       const auto steady = std::min(total, read_size("memory.current").value_or(Bytes{}));
-      return std::max(steady - sample.need - sample.cache.value_or(Bytes{}), Bytes{});
+      return not_negative(steady - sample.need - sample.cache.value_or(Bytes{}));
     };
     counts_kernel_memory_ = keyed_text(*stat, "kernel").has_value();
     if (!counts_kernel_memory_) {
@@ -67,7 +66,7 @@ class CgroupV2 final : public Cgroup {
     sample.peak = peak;
     if (counts_kernel_memory_) sample.totals = {Bytes{}, unlimited};
     const Bytes in_swap = with_swap ? read_size("memory.swap.current").value_or(Bytes{}) : Bytes{};
-    sample.swapped = std::max(in_swap - counted_size(*stat, "swapcached"), Bytes{});
+    sample.swapped = not_negative(in_swap - counted_size(*stat, "swapcached"));
     sample.need += sample.swapped;
     sample.hard_hits = hard_hits_;
     sample.soft_hits = soft_hits_;

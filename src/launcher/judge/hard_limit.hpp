@@ -92,7 +92,7 @@ inline void offer_loan(const Plan& plan, Bytes hard, const Ancestors& ancestors,
     tightest = fmt::format("the limit of {} on {}", human(*one.limit.bytes),
                            printable(one.limit.cgroup.value_or("")));
   }
-  chosen.limits.borrow = whole_pages(std::max(most, Bytes{}));
+  chosen.limits.borrow = whole_pages(not_negative(most));
   if (most < page_size()) {
     return chosen.warnings.push_back({fmt::format(
         "Nothing can be borrowed: {} leaves no room above the job's {}.", tightest, human(hard))});

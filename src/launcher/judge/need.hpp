@@ -9,8 +9,6 @@ namespace cgleash {
 constexpr double noise_share = 0.02;  // Two readings of one amount differ by less than this share of it.
 constexpr Seconds lasting_peak{1};    // Polling finds a peak this long, or says that it may not have.
 
-constexpr Bytes not_negative(Bytes size) { return std::max(size, Bytes{}); }
-
 class NeedEstimate {
  public:
   explicit NeedEstimate(const MemoryFigures& so_far = {})

@@ -239,8 +239,7 @@ class PolledNeed {
     auto& [older, newer] = surroundings.huge_faults;
     const std::int64_t huge = now.huge_faults() - std::exchange(older, newer);
     newer = now.huge_faults();
-    // A job that was this small throughout hid nothing, and the sizes take dozens of system calls to find.
-    const bool was_tiny = rows.empty() && highest_ == Bytes{} && largest_dead_ <= mebibytes(2);
+    const bool was_tiny = rows.empty() && highest_ == Bytes{} && largest_dead_ <= tiny_job;
     const Bytes plain = was_tiny ? page_size() : now.largest_plain_fault();
     sample_.faulted += plain * fresh + huge_page_size() * std::min(fresh, huge);
   }

@@ -13,6 +13,8 @@
 namespace cgleash {
 
 constexpr std::size_t most_ancestors = 32;
+// A job this small has hidden nothing in large faults, whose sizes take dozens of system calls to find.
+constexpr Bytes tiny_job = mebibytes(2);
 constexpr Seconds long_ago = -for_ever;  // The time of what has never happened.
 
 // Counts of kills, and of the times that each limit ran out with nothing left to reclaim.

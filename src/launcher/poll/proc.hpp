@@ -113,11 +113,11 @@ inline ProcessShare parse_share(std::string_view smaps, const ProcessStatus& sta
   Bytes shared = kib_field(smaps, "Pss_Shmem");
   if (!keyed_text(smaps, "Pss_Anon")) {
     // Older kernels give only the total. Taking all file pages off it never overstates the rest.
-    const Bytes rest = std::max(kib_field(smaps, "Pss") - status.file, Bytes{});
+    const Bytes rest = not_negative(kib_field(smaps, "Pss") - status.file);
     shared = std::min(rest, status.shared);
     anonymous = rest - shared;
   }
-  const Bytes file = std::max(kib_field(smaps, "Pss") - anonymous - shared, Bytes{});
+  const Bytes file = not_negative(kib_field(smaps, "Pss") - anonymous - shared);
   const Bytes whole = kib_field(smaps, "Anonymous");
   // Forks each show in full the freed pages that they share, so taking those off can leave too little.
   // Freed pages are clean, so the dirty ones give two more lower bounds.

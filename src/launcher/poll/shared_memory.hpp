@@ -125,7 +125,7 @@ class SharedMemoryReader {
       if (line.starts_with("Pss:")) share = kib_field(line, "Pss");
       if (!line.starts_with("Anonymous:")) return;
       const Bytes copied = kib_field(line, "Anonymous");  // From a private mapping.
-      (age == Age::older ? total.older : total.newer) += std::max(share - copied, Bytes{});
+      (age == Age::older ? total.older : total.newer) += not_negative(share - copied);
     });
     return total;
   }

@@ -25,7 +25,7 @@ class Job {
 
   // Returns when the look is due, or sooner if anything happens. Signals are passed on meanwhile.
   Snapshot wait(NextLook look, const LimitFacts& limits) {
-    counts_io_ = counts_io_ || exists(AT_FDCWD, "/proc/self/io");
+    if (at_ == Seconds{}) counts_io_ = exists(AT_FDCWD, "/proc/self/io");
     Snapshot now = snapshot();
     const bool has_news = outcome_ || more_to_reap_ || (in_front_ && !has_taken_over_);
     sleep(has_news ? NextLook{} : look, limits.soft, now);

@@ -112,6 +112,15 @@ void reserve_standard_error() {
   if (placeholder) dup3(placeholder.get(), STDERR_FILENO, O_CLOEXEC);
 }
 
+std::vector<int> inherited_descriptors() {
+  std::vector<int> fds;
+  for (const auto& name : list_directory(AT_FDCWD, "/proc/self/fd")) fds.push_back(std::stoi(name));
+  for (int fd = fds.empty() ? 0 : FD_SETSIZE; fd < FD_SETSIZE; ++fd) fds.push_back(fd);
+  // All of our own are close-on-exec, and no inherited one can be.
+  std::erase_if(fds, [](int fd) { return fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0; });
+  return fds;
+}
+
 // This process becomes the front.
 [[noreturn]] void start_supervisor(Run& run, Outputs& outputs) {
   outputs.open_timeline();
@@ -152,7 +161,7 @@ void launch(Plan plan, Listener& listener, std::optional<std::string> refusal) {
   const InheritedSignals signals = block_signals(blocked);
   void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw Failure("cannot allocate memory: {}. Check \"ulimit -v\".", reason());
-  Run run{std::move(plan), *new (memory) Shared, signals, getpid()};
+  Run run{std::move(plan), *new (memory) Shared, signals, inherited_descriptors(), getpid()};
   Outputs outputs(run, listener);
   try {
     outputs.open_reports();

@@ -45,7 +45,6 @@ struct Relay {
 struct Shared {
   Seconds started{};  // The time of the job's start, and 0 before it.
   Futex front_ready;
-  std::atomic<int> inherited_below{0};
   Futex job_born;  // 1 once the process that will become the job has run.
   Futex job;       // Its PID. While that is 0, none of the job has run.
   Futex guard;     // The PID of the guard against fork bombs, whose process group the job joins, or 0.
@@ -74,26 +73,15 @@ struct Run {
   Plan plan;
   Shared& shared;
   InheritedSignals signals;
+  std::vector<int> inherited_fds;  // All but standard error.
   pid_t front = 0;
   bool leads_shells_job = false;  // A shell with job control has made the front a process group's leader.
   Fd signal_queue;                // It is readable while the process that polls it has a signal waiting.
   Pipe to_supervisor;             // It brings signals for the job, and ends when the front dies.
 
   // A reader of the job's pipes then sees their end as soon as the job closes them.
-  // All of our own are close-on-exec, and no inherited one can be.
   void close_inherited() const {
-    const auto close_one = [](int fd) {
-      return fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && close(fd) == 0;
-    };
-    // The first process to get here lists them, and tells the others how far they reach.
-    const int known = shared.inherited_below;
-    const auto names = known == 0 ? list_directory(AT_FDCWD, "/proc/self/fd") : std::vector<std::string>{};
-    int end = known == 0 && names.empty() ? FD_SETSIZE : known;
-    for (int fd = 0; fd < end; ++fd) close_one(fd);
-    for (const auto& name : names) {
-      if (close_one(std::stoi(name))) end = std::max(end, std::stoi(name) + 1);
-    }
-    shared.inherited_below = end;
+    for (const int fd : inherited_fds) close(fd);
   }
 };
 

@@ -27,7 +27,7 @@ inline std::optional<Bytes> parse_limit_file(std::string_view text) {
 // the kernel drops them with no swap. `cached` is the files' own pages. The lists lag behind that count when
 // files are dropped, so the difference can exceed all that is anonymous.
 inline Bytes lazily_freed(Bytes anonymous, Bytes on_file_lists, Bytes cached) {
-  return std::clamp(on_file_lists - std::max(cached, Bytes{}), Bytes{}, anonymous);
+  return std::clamp(on_file_lists - not_negative(cached), Bytes{}, anonymous);
 }
 
 // What the kernel cannot drop. The lists add locked file pages, but lag behind the plain counts. A lazily
@@ -69,10 +69,9 @@ inline Sample parse_sample_v2(std::string_view stat, Bytes plain_fault = page_si
   // when a file is deleted between them.
   const Bytes listed = size("active_anon") + size("inactive_anon") + size("unevictable");
   const Bytes user = held_by_job(size("anon"), size("shmem"), listed, freed);
-  const Bytes kernel =
-      keyed_text(stat, "kernel")
-          ? std::max(size("kernel") - size("slab_reclaimable"), Bytes{})
-          : size("kernel_stack") + size("pagetables") + size("percpu") + size("slab_unreclaimable");
+  const Bytes kernel = keyed_text(stat, "kernel") ? not_negative(size("kernel") - size("slab_reclaimable"))
+                                                  : size("kernel_stack") + size("pagetables") +
+                                                        size("percpu") + size("slab_unreclaimable");
   const bool split_refaults = keyed_text(stat, "workingset_refault_file").has_value();
   return {.need = user + kernel + size("sock") + size("hugetlb"),
           .shared = size("shmem"),
