@@ -5,9 +5,11 @@ target_link_libraries(unit_tests PRIVATE cgleash_launcher catch_main nlohmann_js
 # Catch2's macros take far longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
 add_test(NAME launcher.unit COMMAND unit_tests)
-set_tests_properties(launcher.unit PROPERTIES LABELS unit TIMEOUT 900)
+set_tests_properties(launcher.unit PROPERTIES LABELS unit TIMEOUT 120)
 
-if(NOT CGLEASH_SANITIZE)
+if(CGLEASH_SANITIZE)
+  set_property(TEST launcher.unit PROPERTY TIMEOUT 900)  # The simulated runs take over ten times as long.
+else()
   set(calls_only ${CMAKE_CURRENT_SOURCE_DIR}/calls-only)
   set(core $<TARGET_FILE:cgleash_judge> $<TARGET_FILE:cgleash_pure>)
   add_test(NAME launcher.pure COMMAND ${calls_only} nothing ${core})
