@@ -108,10 +108,11 @@ enum class OtherWords {
 
 struct CommandLine {
   Settings settings;
-  std::vector<std::string> words;  // Those that are neither options nor their values.
+  std::vector<std::string> words;    // Those that are neither options nor their values.
+  std::optional<std::string> fault;  // The first. The options around it are still read.
 };
 
-// argv[0] is passed over. Throws a Failure.
+// argv[0] is passed over.
 CommandLine parse_command_line(Keys keys, int argc, const char* const* argv, OtherWords others);
 
 // A line for each option.

@@ -56,14 +56,9 @@ CommandLine parse_command_line(Keys keys, int argc, const char* const* argv, Oth
   std::set<const Key*> named;
   std::vector<std::string> options;
   std::vector<std::string> words;
+  std::optional<std::string> fault;
   int next = 1;
-  while (next < argc && (others == OtherWords::paths || words.empty())) {
-    const std::string_view word = argv[next++];
-    if (word == "--") break;
-    if (word == "-" || !word.starts_with('-')) {
-      words.emplace_back(word);
-      continue;
-    }
+  const auto take_option = [&](std::string_view word) {
     const bool is_long = word.starts_with("--");
     std::size_t end = is_long ? std::min(word.find('='), word.size()) : 2;
     while (end < word.size() && continues_character(word[end])) ++end;
@@ -71,20 +66,34 @@ CommandLine parse_command_line(Keys keys, int argc, const char* const* argv, Oth
     while (!is_long && key->value.empty() && end < word.size()) {
       key = *named.insert(&find_option(keys, std::string{'-', word[end++]})).first;
     }
-    options.emplace_back(word.substr(0, end));
-    if (end < word.size()) options.emplace_back(word.substr(is_long ? end + 1 : end));
+    std::vector<std::string> parts{std::string(word.substr(0, end))};
+    if (end < word.size()) parts.emplace_back(word.substr(is_long ? end + 1 : end));
     if (end < word.size() && key->value.empty()) {
-      throw Failure("--{} takes no value. Leave out {}.", key->name, in_quotes(options.back()));
+      throw Failure("--{} takes no value. Leave out {}.", key->name, in_quotes(parts.back()));
     }
-    if (end < word.size() || key->value.empty()) continue;
+    if (end < word.size() || key->value.empty()) return parts;
     // In "--label -- COMMAND" the label was an unset variable.
     if (next == argc || (others == OtherWords::command && std::string_view(argv[next]).starts_with("--"))) {
       throw Failure("--{0} is missing an argument. Write --{0} {1}.", key->name, key->value);
     }
-    options.emplace_back(argv[next++]);
+    parts.emplace_back(argv[next++]);
+    return parts;
+  };
+  while (next < argc && (others == OtherWords::paths || words.empty())) {
+    const std::string_view word = argv[next++];
+    if (word == "--") break;
+    if (word == "-" || !word.starts_with('-')) {
+      words.emplace_back(word);
+      continue;
+    }
+    try {
+      for (auto& part : take_option(word)) options.push_back(std::move(part));
+    } catch (const Failure& failure) {
+      if (!fault) fault = failure.what();
+    }
   }
   if (next < argc) words.insert(words.end(), argv + next, argv + argc);
-  return {parse_options(keys, named, std::move(options)), std::move(words)};
+  return {parse_options(keys, named, std::move(options)), std::move(words), fault};
 }
 
 std::string options_help(Keys keys) {

@@ -22,7 +22,9 @@ void remove_old_report(const Settings& settings) {
 
 int run(int argc, char** argv) {
   refuse_setuid();
-  auto [settings, command] = parse_command_line(known_keys(), argc, argv, OtherWords::command);
+  auto [settings, command, fault] = parse_command_line(known_keys(), argc, argv, OtherWords::command);
+  if (fault) remove_old_report(settings);
+  if (fault) throw Failure("{}", *fault);
   if (settings.contains("help") || settings.contains("version")) {
     print(settings.contains("help") ? help_text() : "cgleash " CGLEASH_VERSION "\n");
     return 0;

@@ -49,11 +49,7 @@ CommandLine parse_command(std::string_view command, int argc, char* const* argv)
   for (const auto& [commands, key] : command_keys) {
     if (commands.empty() || has_word(commands, command)) keys.push_back(key);
   }
-  try {
-    return parse_command_line(keys, argc, argv, OtherWords::paths);
-  } catch (const Failure& failure) {
-    throw Failure("{}: {}", command, failure.what());
-  }
+  return parse_command_line(keys, argc, argv, OtherWords::paths);
 }
 
 Moment parse_since(std::string_view text) {
@@ -135,7 +131,8 @@ Options parse_options(int argc, char* const* argv) {
   if (!command) {
     throw Failure("{} is not a command. Use one of: {}.", in_quotes(first), fmt::join(command_names, ", "));
   }
-  auto [given, paths] = parse_command(name, argc - 1, argv + 1);
+  auto [given, paths, fault] = parse_command(name, argc - 1, argv + 1);
+  if (fault) throw Failure("{}: {}", name, *fault);
   if (given.contains("help")) return {.command = Command::help};
   if (given.contains("version")) return {.command = Command::version};
 

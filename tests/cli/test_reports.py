@@ -246,6 +246,17 @@ class OldReports(ReportCase):
             run.send(signal.SIGTERM)
             self.assertEqual((run.wait().status, run.stdout, self.old.exists()), (-signal.SIGTERM, "", False))
 
+    def test_no_fault_on_the_command_line_leaves_one(self):
+        for options in "--report r.json --bogus", "--bogus --report r.json", "--verbose=1 --report=r.json":
+            with self.subTest(options):
+                self.cgleash("", "true", report="r.json")
+                run = self.cgleash(options, "true", report=False)
+                self.assertEqual((run.status, self.old.exists()), (125, False))
+
+    def test_a_report_option_of_the_jobs_own_is_not_taken_for_ours(self):
+        run = self.cgleash("--bogus true --report r.json", "true", report=False)
+        self.assertEqual((run.status, self.old.exists()), (125, True))
+
     def test_no_fault_in_the_settings_leaves_one(self):
         self.write("site.conf", "memroy = 1G\nreport = r.json\n")
         self.assertEqual(self.cgleash("--config site.conf", "true", report=False).status, 125)

@@ -11,7 +11,9 @@ namespace {
 
 CommandLine line_of(std::vector<const char*> words, OtherWords others = OtherWords::command) {
   words.insert(words.begin(), "cgleash");
-  return parse_command_line(known_keys(), static_cast<int>(words.size()), words.data(), others);
+  auto line = parse_command_line(known_keys(), static_cast<int>(words.size()), words.data(), others);
+  if (line.fault) throw Failure("{}", *line.fault);
+  return line;
 }
 
 Plan plan_of(std::vector<const char*> words, std::string_view config = "", const SchedulerJob& job = {}) {
