@@ -27,7 +27,7 @@ needed without its page cache, and says what to ask for next time.
 %build
 %{?set_build_flags}
 cmake -B build -DBUILD_TESTING=OFF -DCGLEASH_STATIC=%{with static} -DCGLEASH_CONFIG_DIR=%{_sysconfdir}/cgleash \
-  -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBEXECDIR=%{_libexecdir}
+  -DCGLEASH_SPANK=OFF -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBEXECDIR=%{_libexecdir}
 cmake --build build %{?_smp_mflags}
 
 %install

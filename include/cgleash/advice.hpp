@@ -19,31 +19,42 @@ struct Runtime {
   [[nodiscard]] Bytes request_for(Bytes size) const;        // The least under which it can hold this much.
 };
 
-// What the advice must know, beyond the figures of the report.
-struct Clues {
-  Runtime runtime;  // The one that needs the largest request, and the most that it held.
-  Bytes runtime_size;
-  bool heap_may_be_full = false;
-  // The job crawled, reading its mapped files back in. This is a guess at how much of them it uses.
+// How a job, or its allocation, fared under its limit.
+struct Pressure {
+  // It crawled, reading its mapped files back in. This is a guess at how much of them it uses.
   std::optional<Bytes> files_in_use;
   // At the kill, so much of the limit was cache that the kernel could not free. The need may well fit.
   std::optional<Bytes> stuck_cache;
-  Bytes with_tmpfs_files;        // What a polled job may have held, with the files that no process mapped.
-  std::string_view unseen_work;  // Why the request may have to cover more than this run has shown.
+  Bytes with_tmpfs_files;  // What a polled job may have held, with the files that no process mapped.
   double growth = 0;  // At the end: how much more it would take in as long again, as a share of its limit.
-  bool soft_limit_is_fixed = false;  // It does not rise with the request.
+  Bytes for_steps;    // The least request under which the steps that get only a part of it fit.
 };
 
+// What the advice must know, beyond the figures of the report.
+struct Clues : Pressure {
+  Runtime runtime;  // The one that needs the largest request, the most that it held, and all else.
+  Bytes runtime_size;
+  Bytes beside_runtime;
+  bool heap_may_be_full = false;
+  std::string_view unseen_work;      // Why the request may have to cover more than this run has shown.
+  bool soft_limit_is_fixed = false;  // It does not rise with the request.
+  std::string_view option;           // As in Allocation. Without one, the advice gives plain sizes.
+  int units = 1;
+};
+
+// "--mem-per-cpu=256M", for a request of 1 GiB and four CPUs.
+std::string as_option(Bytes request, std::string_view option, int units = 1);
+
 constexpr double growth_after_kill = 1.5;
+
+// Four steps to each doubling: 64, 80, 96, 112, 128, 160 MiB and so on.
+constexpr Bytes round_up(Bytes size) { return round_up_in_steps(size, 4, mebibytes(8)); }
 
 // A round request that holds this need, with room for the mapped files and the cache that keep a job fast.
 Bytes request_for_need(Bytes need, Bytes mapped = {});
 
 // A need may be this much above its figure, and still fit the advice.
 Bytes least_spare(Bytes need);
-
-// A round request for a job whose need is only known to be more than this limit.
-Bytes request_above_limit(Bytes limit);
 
 // For a job that asked too little, the limit that ended it.
 std::optional<Bytes> limit_reached(const Report& report);

@@ -54,9 +54,6 @@ std::optional<std::string> read_record(int dir, const std::string& path);
 bool write_all(int fd, std::string_view text);
 bool write_file(int dir, const std::string& path, std::string_view text);  // The file must exist.
 
-// Whether a short write would return at once.
-bool is_writable_now(int fd);
-
 bool exists(int dir, const std::string& path);
 
 // Empty on failure, and then errno is not 0.

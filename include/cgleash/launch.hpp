@@ -1,55 +1,35 @@
 // From config files, options and the scheduler's figures to a plan, and from that to the launcher's end.
 #pragma once
 
+#include <functional>
+
 #include "cgleash/plan.hpp"
 #include "cgleash/settings.hpp"
 
 namespace cgleash {
 
-struct ConfigFault {
-  std::string text;
-  // The key that a bad line seems meant for, or empty. There is none for a whole file, which may hold any.
-  std::optional<std::string> key;
-};
-
-struct Config {
-  Settings settings;
-  std::vector<ConfigFault> faults;  // One for each line, file or folder that is left out of the settings.
-};
-
-// Throws a Failure to leave out the line that has just been added.
-using LineCheck = void (*)(const Settings&);
-
-// A later key replaces an earlier one.
-std::vector<ConfigFault> parse_config(std::string_view text, const std::string& file, Settings& settings,
-                                      LineCheck check = nullptr);
-Config read_config(const std::string& file, Config config = {}, LineCheck check = nullptr);
+// Each of these throws a Failure that names the place. A later key replaces an earlier one.
+using TakeLine = std::function<void(std::string_view line, const std::string& place)>;
+const Key* store_line(std::string_view line, const std::string& place, Settings& settings);
+void parse_config(std::string_view text, const std::string& file, const TakeLine& take);
+void read_config(const std::string& file, const TakeLine& take);
+std::string key_name(std::string_view written);
 
 // Those that exist of cgleash.conf and then conf.d/*.conf.
-Config read_site_config(LineCheck check = nullptr, const std::string& folder = CGLEASH_CONFIG_DIR);
+void for_each_site_file(const std::string& folder, const std::function<void(const std::string&)>& read);
 
-// What a batch system says about the job that we are part of.
-struct SchedulerJob {
-  bool in_batch = false;
-  std::optional<std::string> id;
-  std::optional<Bytes> request;
-  std::string source;  // The variable or attribute that `request` came from.
-  std::optional<Allocation> allocation;
-  std::optional<std::string> account;
-  std::optional<int> cpus;
-  // Why the scheduler's request, or any request, has to cover more than this run. See Plan::unseen_work.
-  std::optional<std::string> shared_with;
-  std::optional<std::string> earlier_part;
-};
+// The start of a plan: what a batch system says about the job that we are part of. A damaged figure is a
+// Failure, unless the request is given another way.
+Plan scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)());
 
-// A damaged figure is a Failure, unless the request is given another way.
-SchedulerJob scheduler_from_environment(bool request_is_given, Ancestors (*own_ancestors)());
+// Ranks run the same command line, so each but the first gets a file of its own: "job.json", "job.1.json".
+std::string path_for_rank(const std::string& path);
 
 // What is wrong is thrown as a Failure.
-Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<std::string> command);
+Plan make_plan(const Settings& settings, const Plan& scheduled, std::vector<std::string> command);
 
 // Only the part that says where the report goes, for reporting that the rest is wrong.
-Plan reporting_plan(const Settings& settings, std::vector<std::string> command);
+Plan reporting_plan(const Settings& settings, std::vector<std::string> command, Plan plan = {});
 
 // What a scheduler's wrapper adds to a run. Both are called with every signal blocked, and not always in the
 // same process, so they share no state.
@@ -71,13 +51,9 @@ class Listener {
 // For --check: finds out what would be enforced here, by doing it.
 Survey take_survey(Plan plan);
 
-// Fills in the limits around a job.
-void describe_ancestors(Survey& survey, const Ancestors& ancestors);
-
-// Given whether a job's cgroup can limit swap, in `swap_off`, fills in what that means on this machine.
-void describe_swap(Survey& survey);
-
-// The reason, if no job would borrow however much room there is.
-std::optional<std::string> why_no_loan(const Plan& plan, Enforcement enforcement);
+// Given the enforcement and `swap_off`: fills in the limits around a job, its swap, and what rules a loan
+// out.
+void describe_place(Survey& survey, const Plan& plan, const Ancestors& ancestors,
+                    const std::vector<Warning>& warnings = {});
 
 }  // namespace cgleash

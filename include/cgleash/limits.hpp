@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "cgleash/fields.hpp"
 #include "cgleash/units.hpp"
 
 namespace cgleash {
@@ -42,6 +43,10 @@ inline bool is_within(std::string_view name, std::string_view ancestor) {
 struct OuterLimit {
   std::optional<std::string> cgroup;  // Unknown when a container hides it.
   std::optional<Bytes> bytes;
+  CGLEASH_FIELDS(cgroup, bytes)
+
+  // Whether another cgleash has set it, or the job of one.
+  [[nodiscard]] bool is_of_a_run() const { return cgroup && cgroup->find("/cgleash-") != std::string::npos; }
 };
 
 // A cgroup above the job.
@@ -76,11 +81,8 @@ struct Ancestors {
 
   // The limit that has run out when the count at this level rises.
   [[nodiscard]] std::optional<OuterLimit> limit_at(std::size_t level) const {
-    std::optional<OuterLimit> found;
-    for (const Ancestor& one : all) {
-      if (one.level == level) found = one.limit;
-    }
-    return found;
+    const auto found = std::ranges::find(all.rbegin(), all.rend(), level, &Ancestor::level);
+    return found != all.rend() ? std::optional(found->limit) : std::nullopt;
   }
 };
 

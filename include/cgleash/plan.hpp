@@ -24,7 +24,13 @@ struct Allocation {
   Bytes bytes;
   std::size_t levels = SIZE_MAX;  // How many of the nearest ancestors can be the scheduler's for this job.
   std::optional<std::string> cgroup;  // Any limit on this or below it is the job's, even if it has changed.
+  bool is_measured = false;           // The advice is for all that runs in it, and not for the command alone.
+  std::string option;  // How the user asked for it, as with "--mem-per-cpu", and for how many CPUs or GPUs.
+  int units = 1;
 };
+
+// Slurm runs its own copy of a job's script.
+inline bool is_batch_script(std::string_view path) { return path.ends_with("/slurm_script"); }
 
 // The timeline's optional columns.
 struct TimelineWith {
@@ -44,21 +50,18 @@ struct Plan {
   std::vector<std::string> command;
   std::optional<std::string> chain;  // A program that is run in its place, with the command as arguments.
   bool exec_as_shell = true;         // Search PATH, and hand a script with no #! line to sh.
-  std::optional<std::string> job_id;
+  JobFacts job;                      // Those that are known beforehand.
   bool in_batch = false;
-  // These four are only recorded.
-  std::optional<std::string> label;
-  std::optional<Bytes> input;
-  std::optional<std::string> account;
-  std::optional<int> requested_cpus;
+  std::optional<Seconds> scheduler_time;  // How long until the scheduler's own time limit.
 
   std::optional<Bytes> requested;
   std::string source;      // "--memory", "RequestMemory".
   std::string derivation;  // "RequestMemory 1000 MiB + 10% margin".
   // Set when a kill at the scheduler's limit means that the request was too small.
   std::optional<Allocation> allocation;
-  // Why the request may have to cover more than this run shows, as in "it is one of 4 tasks that share it".
+  // Why the request may have to cover more than this run shows. Measuring the allocation settles the second.
   std::optional<std::string> unseen_work;
+  std::optional<std::string> shared_with;
   std::optional<Bytes> hard;
   std::optional<Bytes> soft;
   bool soft_is_share = false;  // Of the hard limit.
@@ -97,12 +100,15 @@ struct Plan {
   bool end_by_oom_kill = false;
   // The scheduler blames the job whenever a limit above its own runs out, so the job must meet ours first.
   bool stay_below_outer_limits = false;
+  // It is a Slurm task. Its leftovers may serve other tasks, and a cgleash inside it must live to report a
+  // kill.
+  bool is_slurm_task = false;
 
   // A run with no memory limit changes no outcome, unless it reaches another limit that it was given.
   [[nodiscard]] bool limits_memory() const { return hard || soft; }
   [[nodiscard]] bool ends_at_a_kill() const { return on_oom == OnOom::job && enforce != Enforce::off; }
   [[nodiscard]] bool spares_leftovers() const {
-    return enforce == Enforce::off || (!limits_memory() && !linger);
+    return enforce == Enforce::off || ((!limits_memory() || is_slurm_task) && !linger);
   }
 
   [[nodiscard]] bool borrows() const { return borrow.of(unlimited) > Bytes{}; }

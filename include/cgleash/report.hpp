@@ -1,4 +1,4 @@
-// The exit/hold report, and what --check finds. fields.hpp describes each field.
+// The exit/hold report, and what --check finds. cgleash-report(5) describes each field.
 #pragma once
 
 #include <cerrno>
@@ -42,17 +42,6 @@ constexpr bool asked_too_little(Verdict verdict) {
   return verdict == Verdict::memory_limit || verdict == Verdict::soft_limit || verdict == Verdict::stalled;
 }
 
-// Memory ended the job through no fault of its request.
-constexpr bool killed_from_outside(Verdict verdict) {
-  return verdict == Verdict::outer_limit || verdict == Verdict::host_memory ||
-         verdict == Verdict::outside_memory;
-}
-
-// It met a limit of cgleash's on something other than memory.
-constexpr bool met_other_limit(Verdict verdict) {
-  return verdict == Verdict::time_limit || verdict == Verdict::process_limit;
-}
-
 constexpr int status_time_limit = 124;  // As timeout(1) has it.
 constexpr int status_failure = 125;
 constexpr int status_cannot_execute = 126;
@@ -79,22 +68,22 @@ struct Ending {
 
 constexpr int report_format = 1;
 
-// HTCondor's hold code for a job that outgrew its request, and two of its subcodes.
-constexpr int out_of_resources = 34;
-constexpr int memory_subcode = 102;
-constexpr int disk_subcode = 104;
-
 enum class Format { json, classad, text };
 
 struct Hold {
+  static constexpr int out_of_resources = 34;  // HTCondor's code for a job that outgrew its request.
+  static constexpr int for_memory = 102;
   int code = out_of_resources;
-  int subcode = memory_subcode;
+  int subcode = for_memory;
   std::string reason;
+  CGLEASH_FIELDS(code, subcode, reason)
 };
 
 struct Advice {
   Bytes request;
   std::string text;
+  std::optional<std::string> option;
+  CGLEASH_FIELDS(request_bytes, text, option)
 };
 
 struct JobFacts {
@@ -110,6 +99,7 @@ struct JobFacts {
   std::optional<int> signal;
   std::optional<int> leftover_processes;
   std::optional<int> killed_processes;
+  std::optional<int> lost_processes;
   std::optional<std::string> label;
   std::optional<Bytes> input;
   std::optional<std::string> account;
@@ -118,7 +108,20 @@ struct JobFacts {
   std::optional<Bytes> written;
   std::optional<int> most_processes;
   std::optional<bool> most_processes_exact;
-  std::optional<int> lost_processes;
+  std::optional<std::string> updated;
+  std::optional<int> pid;
+  std::optional<std::string> name;
+  std::optional<std::string> array_task;
+  std::optional<std::string> allocated;
+  std::optional<int> step;
+  std::optional<int> rank;
+  std::optional<int> tasks;
+  std::optional<int> nodes;
+  std::optional<std::string> node;
+  CGLEASH_FIELDS(command, id, user, host, started, wall_seconds, user_seconds, system_seconds, exit_code,
+                 signal, leftover_processes, killed_processes, lost_processes, label, input_bytes, account,
+                 requested_cpus, read_bytes, written_bytes, most_processes, most_processes_exact, updated,
+                 pid, name, array_task, allocated, step, rank, tasks, nodes, node)
 };
 
 struct Limits {
@@ -127,21 +130,25 @@ struct Limits {
   std::optional<std::string> source;
   std::optional<Bytes> requested;
   std::optional<Bytes> hard;
+  std::optional<Bytes> borrow;
   std::optional<Bytes> soft;
   std::optional<Bytes> swap;
   std::optional<Bytes> protect;
-  std::optional<OuterLimit> outer;
-  bool changed_by_job = false;
-  std::optional<Bytes> borrow;
   std::optional<Seconds> wall;
   std::optional<Seconds> cpu;
   std::optional<int> processes;
+  std::optional<OuterLimit> outer;
+  bool changed_by_job = false;
+  CGLEASH_FIELDS(enforcement, cgroup, source, requested_bytes, hard_bytes, borrow_bytes, soft_bytes,
+                 swap_bytes, protect_bytes, allowed_wall_seconds, allowed_cpu_seconds, allowed_processes,
+                 outer, changed_by_job)
 };
 
 struct ProcessSize {
   int pid = 0;
   std::string name;
   Bytes bytes;
+  CGLEASH_FIELDS(pid, name, bytes)
 };
 
 // From the weakest claim about the true need to the strongest, for the same number of bytes.
@@ -155,20 +162,34 @@ constexpr bool is_lower_bound(NeedIs is) { return is >= NeedIs::at_least; }
 
 struct MemoryFacts {
   std::optional<Bytes> need;
+  std::optional<NeedIs> need_is;
+  std::optional<Bytes> mapped;
+  std::optional<Bytes> borrowed;
   std::optional<Bytes> peak;
   std::optional<Bytes> shared;
   std::optional<bool> oom_killed;
   std::optional<Seconds> stalled;
   std::vector<ProcessSize> largest_processes;
-  std::optional<NeedIs> need_is;
-  std::optional<Bytes> mapped;
-  std::optional<Bytes> borrowed;
+  CGLEASH_FIELDS(need_bytes, need_is, mapped_bytes, borrowed_bytes, peak_bytes, shared_bytes, oom_killed,
+                 stalled_seconds, largest_processes)
+};
+
+struct AllocationFacts {
+  Bytes need;
+  NeedIs need_is = NeedIs::at_least;
+  std::optional<Bytes> fitting;
+  std::optional<Seconds> cpu;
+  std::optional<std::string> option;
+  int units = 1;
+  bool whole_script = false;
+  CGLEASH_FIELDS(need_bytes, need_is, fitting_bytes, cpu_seconds, option, units, whole_script)
 };
 
 struct Event {
   Seconds at{};
   std::string name;
   std::string detail;
+  CGLEASH_FIELDS(seconds, event, detail)
 };
 
 struct Report {
@@ -180,9 +201,12 @@ struct Report {
   JobFacts job;
   Limits limits;
   MemoryFacts memory;
+  std::optional<AllocationFacts> allocation;
   std::vector<Event> events;
   std::vector<std::string> warnings;
   std::optional<std::string> timeline;
+  CGLEASH_FIELDS(format, verdict, summary, hold, advice, job, limits, memory, allocation, events, warnings,
+                 timeline)
 };
 
 // Whether the job's owner should hear of this run without asking.
@@ -190,11 +214,18 @@ inline bool is_news(const Report& report) {
   return !ended_itself(report.verdict) || report.memory.oom_killed == true;
 }
 
-// For a job that ran.
-inline Ending ending_of(const Report& report) {
-  if (report.verdict == Verdict::exited) return {false, report.job.exit_code.value_or(0)};
-  if (report.verdict == Verdict::time_limit) return {false, status_time_limit};
-  return {true, report.verdict == Verdict::signaled ? report.job.signal.value_or(SIGKILL) : SIGKILL};
+inline std::string in_one_line(const Report& report) {
+  return std::string(name(report.verdict)) + ": " + report.summary +
+         (report.advice ? " " + report.advice->text : "");
+}
+
+// For a job that ran. Its own status stands unless a limit of cgleash's, or a lack of memory, ended it.
+inline Ending ending_of(const Report& report, bool by_scheduler = false) {
+  const auto own = report.job.exit_code ? Verdict::exited : Verdict::signaled;
+  const Verdict verdict = by_scheduler ? own : report.verdict;
+  if (verdict == Verdict::exited) return {false, report.job.exit_code.value_or(0)};
+  if (verdict == Verdict::time_limit) return {false, status_time_limit};
+  return {true, verdict == Verdict::signaled ? report.job.signal.value_or(SIGKILL) : SIGKILL};
 }
 
 struct Survey {
@@ -210,6 +241,8 @@ struct Survey {
   std::string borrowing;
   std::vector<std::string> warnings;
   std::optional<std::string> fix;
+  CGLEASH_FIELDS(summary, enforcement, kernel_enforces, parent, swap_off, swap, enclosing_limits,
+                 limits_hidden, can_borrow, borrowing, warnings, fix)
 };
 
 std::string render(const Report& report, Format format);

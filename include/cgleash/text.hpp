@@ -30,20 +30,13 @@ std::string printable(std::string_view text);
 // Quoted only if a shell would need that.
 std::string shell_word(std::string_view text);
 
-// With a backslash before each of the special characters.
-std::string with_backslashes(std::string_view text, std::string_view special);
-
 // "SIGTERM", "SIGRTMIN+2".
 std::string signal_name(int signal);
 
 // In UTF-8, text must not be cut before such a byte.
 constexpr bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
-// Throws a Failure, which gives only the cause, for what is not 8-bit text.
-void require_text(std::string_view bytes);
-std::string_view without_byte_order_mark(std::string_view text);
-
-// Both of those.
+// Without its byte-order mark. Throws a Failure, which gives only the cause, for what is not 8-bit text.
 std::string_view plain_text(std::string_view bytes);
 
 // Removes the first line from `text`, and returns it without its LF, CRLF or CR.

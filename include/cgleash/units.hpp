@@ -43,6 +43,14 @@ constexpr Seconds to_seconds(std::int64_t whole, std::int64_t nanoseconds) {
 
 constexpr Bytes not_negative(Bytes size) { return std::max(size, Bytes{}); }
 
+constexpr std::optional<Bytes> if_limited(std::optional<Bytes> size) {
+  return size.value_or(unlimited) < unlimited ? size : std::nullopt;
+}
+
+constexpr double ratio(Bytes part, Bytes whole) {
+  return static_cast<double>(part.count) / static_cast<double>(whole.count);
+}
+
 // Half is a share of 0.5. Rounded down.
 constexpr Bytes share_of(Bytes whole, double share) {
   return {static_cast<std::int64_t>(static_cast<double>(whole.count) * share)};

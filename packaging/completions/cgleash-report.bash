@@ -6,7 +6,7 @@ _cgleash_report() {
   case $cword:${words[1]},$prev,$cur in
     *,--by,*) choices='command user host label folder group' ;;
     *,--policy,*) choices='careful thrifty' ;;
-    *:advise,--format,*) choices='size mib submit snakemake nextflow classad-map' ;;
+    *:advise,--format,*) choices='size mib submit snakemake nextflow classad-map sbatch' ;;
     *:replay,--format,*) choices='table attempts' ;;
     *,--format,*) choices='table csv json html prometheus' ;;
     *,*,-*) choices='--timeline --output --by --since --wide --label --input --input-size --attempt --default

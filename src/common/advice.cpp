@@ -52,10 +52,14 @@ std::string describe(Runtime runtime, Bytes size) {
   return fmt::format("{}, whose heap is {:g}% of the limit", name, *runtime.heap_share * 100);
 }
 
-// Four steps to each doubling: 64, 80, 96, 112, 128, 160 MiB and so on.
-Bytes round_up(Bytes size) { return round_up_in_steps(size, 4, mebibytes(8)); }
+Bytes for_runtime(const Clues& clues) {
+  const Bytes alone = clues.runtime.request_for(clues.runtime_size);
+  return alone > Bytes{} ? round_up(alone + clues.beside_runtime) : alone;
+}
 
-Bytes for_runtime(const Clues& clues) { return round_up(clues.runtime.request_for(clues.runtime_size)); }
+std::string spell(Bytes request, const Clues& clues) {
+  return clues.option.empty() ? human(request) : as_option(request, clues.option, clues.units);
+}
 
 // A job that lost a process or was held back never showed what it wanted.
 bool ran_freely(const Report& report) {
@@ -73,27 +77,28 @@ Advice ask_for_more(const Report& report, const Clues& clues) {
   if (report.verdict == Verdict::soft_limit && clues.soft_limit_is_fixed) {
     const Bytes soft = std::max(round_up(share_of(reached, growth)), fitting);
     const Bytes request = soft < asked ? asked : request_for_need(soft);
-    return {request,
-            fmt::format(
-                "{} A larger request alone would not help: raise the soft limit, as with --soft {}M{}.",
-                unknown, whole_mebibytes(soft), request == asked ? "" : ", and ask for " + human(request))};
+    return {
+        request,
+        fmt::format("{} A larger request alone would not help: raise the soft limit, as with --soft {}M{}.",
+                    unknown, whole_mebibytes(soft),
+                    request == asked ? "" : ", and ask for " + spell(request, clues))};
   }
   const Bytes had = asked + report.memory.borrowed.value_or(Bytes{});
   const Bytes request = std::max({round_up(share_of(had, growth)), fitting, for_runtime(clues)});
   constexpr std::string_view cache =
       "It may fit with a faster disk, since part of the limit was file cache that was still to be written.";
-  return {request, fmt::format("{} Try {}.", clues.stuck_cache ? cache : unknown, human(request))};
+  return {request, fmt::format("{} Try {}.", clues.stuck_cache ? cache : unknown, spell(request, clues))};
 }
 
 // Nothing if its own limit had room: then somebody else's was in the way.
-std::optional<Advice> after_crawl(const Report& report, Bytes need, Bytes files) {
+std::optional<Advice> after_crawl(const Report& report, Bytes need, Bytes files, const Clues& clues) {
   const Bytes asked = report.limits.requested.value_or(unlimited);
   if ((need + report.memory.mapped.value_or(Bytes{})) * 2 < asked) return std::nullopt;
   const Bytes request = round_up(std::clamp(request_for_need(need, files), asked * 2, asked * most_growth));
   return Advice{
       request,
       fmt::format("It needed {}, and crawled because that left no room for its mapped files. Try {}.",
-                  human(need), human(request))};
+                  human(need), spell(request, clues))};
 }
 
 Advice after_full_heap(Bytes need, Bytes asked, const Clues& clues) {
@@ -101,14 +106,14 @@ Advice after_full_heap(Bytes need, Bytes asked, const Clues& clues) {
   if (!heap_has_stopped_growing(clues.runtime)) {
     const Bytes request = std::max(round_up(asked * 2), for_runtime(clues));
     return {request, fmt::format("{} It runs {}. If that heap was full, try {}.", facts,
-                                 describe(clues.runtime, clues.runtime_size), human(request))};
+                                 describe(clues.runtime, clues.runtime_size), spell(request, clues))};
   }
   const Bytes heap = clues.runtime.heap();
   const Bytes request = std::max(asked, round_up(heap * 3));
   return {request,
           fmt::format("{} It runs Node.js, whose heap stops growing with the limit at {}. If that heap was "
                       "full, give it {} and ask for {}.",
-                      facts, human(heap), clues.runtime.heap_option(heap * 2), human(request))};
+                      facts, human(heap), clues.runtime.heap_option(heap * 2), spell(request, clues))};
 }
 
 }  // namespace
@@ -148,9 +153,11 @@ Bytes request_for_need(Bytes need, Bytes mapped) {
   return round_up(share_of(need, 1 + spare_share) + std::max(spare_cache, share_of(mapped, 1 + spare_share)));
 }
 
-Bytes least_spare(Bytes need) { return std::max(share_of(need, spare_share), spare_cache / 2); }
+std::string as_option(Bytes request, std::string_view option, int units) {
+  return fmt::format("{}={}M", option, (whole_mebibytes(request) + units - 1) / units);
+}
 
-Bytes request_above_limit(Bytes limit) { return round_up(share_of(limit, growth_after_kill)); }
+Bytes least_spare(Bytes need) { return std::max(share_of(need, spare_share), spare_cache / 2); }
 
 std::optional<Bytes> limit_reached(const Report& report) {
   const Limits& limits = report.limits;
@@ -171,7 +178,7 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
   if (asked_too_little(report.verdict)) return ask_for_more(report, clues);
   if (is_news(report) || !report.memory.need) return std::nullopt;
   const Bytes need = *report.memory.need;
-  if (clues.files_in_use) return after_crawl(report, need, *clues.files_in_use);
+  if (clues.files_in_use) return after_crawl(report, need, *clues.files_in_use, clues);
   if (!ran_freely(report)) return std::nullopt;
 
   const auto asked = report.limits.requested;
@@ -195,9 +202,11 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
   std::string facts = fmt::format("It needed {}{}{}", partial ? "at least " : "", human(need),
                                   failed ? " as far as it got" : "");
   const bool runtime_decides = for_runtime(clues) > fitting;
-  fitting = std::max(fitting, for_runtime(clues));
+  fitting = std::max({fitting, for_runtime(clues), clues.for_steps});
   if (!clues.unseen_work.empty()) {
     facts += fmt::format(", and may need more: {}", clues.unseen_work);
+  } else if (fitting == clues.for_steps) {
+    facts += ", and has a step that gets only a part of the request";
   } else if (runtime_decides) {
     facts += ", and runs " + describe(clues.runtime, clues.runtime_size);
   } else if (mapped > spare_cache) {
@@ -206,9 +215,10 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
     facts += " and requested " + human(*asked);
   }
   if (asked && need <= *asked && (fitting >= *asked || partial)) {
-    return Advice{*asked, fmt::format("{}. Keep the request of {}.", facts, human(*asked))};
+    return Advice{*asked, fmt::format("{}. Keep the request of {}.", facts, spell(*asked, clues))};
   }
-  return Advice{fitting, fmt::format("{}. Ask for {}{}.", facts, human(fitting), partial ? " or more" : "")};
+  return Advice{fitting,
+                fmt::format("{}. Ask for {}{}.", facts, spell(fitting, clues), partial ? " or more" : "")};
 }
 
 }  // namespace cgleash

@@ -1,7 +1,6 @@
 #include "cgleash/files.hpp"
 
 #include <dirent.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -67,11 +66,6 @@ bool write_all(int fd, std::string_view text) {
     text.remove_prefix(static_cast<std::size_t>(put));
   }
   return true;
-}
-
-bool is_writable_now(int fd) {
-  pollfd wanted{fd, POLLOUT, 0};
-  return poll(&wanted, 1, 0) > 0;
 }
 
 bool write_file(int dir, const std::string& path, std::string_view text) {

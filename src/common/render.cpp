@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cgleash/fields.hpp"
+#include "cgleash/report.hpp"
 #include "cgleash/text.hpp"
 
 namespace cgleash {
@@ -14,9 +14,8 @@ template <typename Value>
 Document to_document(const Value& value) {
   if constexpr (HasFields<Value>) {
     Document::object_t object;
-    object.reserve(std::tuple_size_v<decltype(fields<Value>)>);
-    for_each_field<Value>(
-        [&](auto field) { object.emplace_back(field.name, to_document(value.*field.member)); });
+    object.reserve(std::tuple_size_v<decltype(Value::fields_of(value))>);
+    for_each_field(value, [&](auto key, auto& member) { object.emplace_back(key, to_document(member)); });
     return object;
   } else if constexpr (requires { value.has_value(); }) {
     return value ? to_document(*value) : Document();

@@ -67,12 +67,6 @@ std::string shell_word(std::string_view text) {
   return quoted + "'";
 }
 
-std::string with_backslashes(std::string_view text, std::string_view special) {
-  std::string result;
-  for (const char c : text) result.append(special.find(c) == std::string_view::npos ? "" : "\\").push_back(c);
-  return result;
-}
-
 std::string signal_name(int signal) {
   constexpr auto names = std::to_array<std::pair<const char*, int>>(
       {{"HUP", SIGHUP},   {"INT", SIGINT},     {"QUIT", SIGQUIT}, {"ILL", SIGILL},   {"TRAP", SIGTRAP},
@@ -88,19 +82,10 @@ std::string signal_name(int signal) {
   return signal > SIGRTMIN ? fmt::format("SIGRTMIN+{}", signal - SIGRTMIN) : fmt::format("signal {}", signal);
 }
 
-void require_text(std::string_view bytes) {
-  if (bytes.find('\0') == std::string_view::npos) return;
-  throw Failure("it holds NUL bytes, so it is UTF-16, compressed or not text. Save it as plain UTF-8.");
-}
-
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  return text.substr(text.starts_with(mark) ? mark.size() : 0);
-}
-
 std::string_view plain_text(std::string_view bytes) {
-  require_text(bytes);
-  return without_byte_order_mark(bytes);
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  if (bytes.find('\0') == bytes.npos) return bytes.substr(bytes.starts_with(mark) ? mark.size() : 0);
+  throw Failure("it holds NUL bytes, so it is UTF-16, compressed or not text. Save it as plain UTF-8.");
 }
 
 std::string_view take_line(std::string_view& text) {

@@ -5,7 +5,7 @@ target_link_libraries(cgleash_classad PUBLIC cgleash_common)
 add_library(cgleash_htcondor STATIC
             chirp.cpp docker.cpp ending.cpp history.cpp job.cpp job_settings.cpp outcome.cpp records.cpp
             sandbox.cpp site.cpp starter.cpp)
-target_link_libraries(cgleash_htcondor PUBLIC cgleash_launcher cgleash_classad)
+target_link_libraries(cgleash_htcondor PUBLIC cgleash_site cgleash_classad)
 
 foreach(name wrapper docker check)
   add_executable(condor-${name} ${name}_main.cpp)

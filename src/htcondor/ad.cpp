@@ -26,7 +26,7 @@ void Ad::set(std::string_view name, std::string_view expression) {
 }
 
 Ad::Ad(std::string_view text) {
-  text = without_byte_order_mark(text);
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // A byte-order mark.
   for (int number = 1; !text.empty(); ++number) {
     const auto end = std::min(text.find('\n'), text.size());
     const auto line = trim(text.substr(0, end));
@@ -74,6 +74,12 @@ std::optional<Bytes> Ad::megabytes(std::string_view name) const {
       bytes >= static_cast<double>(page_size().count) && bytes < static_cast<double>(unlimited.count);
   if (!sane) return std::nullopt;
   return Bytes{std::llround(bytes)};
+}
+
+std::string with_backslashes(std::string_view text, std::string_view special) {
+  std::string result;
+  for (const char c : text) result.append(special.find(c) == std::string_view::npos ? "" : "\\").push_back(c);
+  return result;
 }
 
 }  // namespace cgleash

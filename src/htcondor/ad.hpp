@@ -11,6 +11,9 @@
 
 namespace cgleash {
 
+// With a backslash before each of the special characters.
+std::string with_backslashes(std::string_view text, std::string_view special);
+
 class Ad {
  public:
   Ad() = default;

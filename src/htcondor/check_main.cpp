@@ -31,7 +31,7 @@ std::optional<std::string> nearest_with(const Hierarchy& hierarchy, std::string 
 }
 
 // Nothing if the starter will give a job no cgroup.
-std::optional<Survey> survey_slots(std::string_view base_cgroup) {
+std::optional<Survey> survey_slots(const Plan& plan, std::string_view base_cgroup) {
   const auto base = split(base_cgroup, "/");
   if (base.empty() || !startd_is_root()) return std::nullopt;
   const Hierarchy hierarchy = find_hierarchy();
@@ -46,18 +46,18 @@ std::optional<Survey> survey_slots(std::string_view base_cgroup) {
                 .kernel_enforces = true,
                 .parent = parent};
   const auto nearest = nearest_with(hierarchy, parent, "memory.stat").value_or(hierarchy.top);
-  describe_ancestors(survey, Ancestry(hierarchy, nearest).read());
+
   survey.swap_off =
       nearest_with(hierarchy, parent, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes").has_value();
-  describe_swap(survey);
+  describe_place(survey, plan, Ancestry(hierarchy, nearest).read());
   return survey;
 }
 
 // The startd's config passes on its CGROUP_MEMORY_LIMIT_POLICY, which decides the limit around each job.
-void describe_room_above_slots(Survey& survey, const Plan& plan) {
+void describe_room_above_slots(Survey& survey) {
   const char* variable = getenv("CGLEASH_SLOT_POLICY");
   const std::string_view slot_limit = variable != nullptr ? variable : "";
-  survey.borrowing = why_no_loan(plan, survey.enforcement).value_or("");
+
   if (!survey.borrowing.empty()) return;
   survey.can_borrow = !slot_limit.empty() && slot_limit != "hard";
   if (slot_limit.empty()) {
@@ -76,9 +76,9 @@ void describe_room_above_slots(Survey& survey, const Plan& plan) {
 
 Survey survey_node(const Plan& plan, std::string_view base_cgroup) {
   try {
-    auto survey = plan.allows_cgroup() && !plan.cgroup ? survey_slots(base_cgroup) : std::nullopt;
+    auto survey = plan.allows_cgroup() && !plan.cgroup ? survey_slots(plan, base_cgroup) : std::nullopt;
     if (survey) {
-      describe_room_above_slots(*survey, plan);
+      describe_room_above_slots(*survey);
       return *survey;
     }
   } catch (const Obstacle&) {

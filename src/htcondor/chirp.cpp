@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "cgleash/text.hpp"
+#include "htcondor/ad.hpp"
 #include "launcher/system/machine.hpp"
 
 namespace cgleash::htcondor {

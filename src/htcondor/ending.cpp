@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "site/verdicts.hpp"
+
 namespace cgleash::htcondor {
 namespace {
 

@@ -5,9 +5,12 @@
 #include <algorithm>
 
 #include "cgleash/report.hpp"
+#include "site/verdicts.hpp"
 
 namespace cgleash::htcondor {
 namespace {
+
+constexpr int disk_subcode = 104;  // Of the hold for a job that outgrew its request.
 
 constexpr std::int64_t default_reruns = 3;
 constexpr std::string_view not_again = "Not started again";
@@ -43,7 +46,7 @@ bool was_held_for_memory(const Ad& job) {
   const auto says = [&reason](std::string_view words) { return reason.find(words) != std::string::npos; };
   const bool for_disk =
       job.count("LastHoldReasonSubCode") == disk_subcode || says("request_disk") || says("KB of space");
-  return job.count("LastHoldReasonCode") == out_of_resources && !for_disk;
+  return job.count("LastHoldReasonCode") == Hold::out_of_resources && !for_disk;
 }
 
 // Whether memory outside the job ended the last run, before the wrapper could count that.

@@ -10,10 +10,12 @@ namespace {
 // What HTCondor gives a job that has no request_memory, from 25.2 on.
 constexpr Bytes default_request = mebibytes(128);
 
-SchedulerJob figure(const Job& job, std::optional<Bytes> size, std::string source) {
-  SchedulerJob scheduled{.in_batch = true, .id = job.id(), .request = size, .source = std::move(source)};
-  scheduled.account = job.ad.string("AcctGroup");
-  if (const auto cpus = job.ad.count("RequestCpus"); cpus > 0) scheduled.cpus = static_cast<int>(*cpus);
+Plan figure(const Job& job, std::optional<Bytes> size, std::string source) {
+  Plan scheduled{.job = {.id = job.id()}, .in_batch = true, .requested = size, .source = std::move(source)};
+  scheduled.job.account = job.ad.string("AcctGroup");
+  if (const auto cpus = job.ad.count("RequestCpus"); cpus > 0) {
+    scheduled.job.requested_cpus = static_cast<int>(*cpus);
+  }
   if (const auto slot = job.slot()) scheduled.allocation = Allocation{job.cgroup.limit.value_or(*slot), 1};
   return scheduled;
 }
@@ -27,7 +29,7 @@ bool is_guess(const Ad& job, Bytes request) {
   return matches("ImageSize") || matches("ResidentSetSize");
 }
 
-SchedulerJob base_figure(const Site& site, const Job& job, std::vector<std::string>& warnings) {
+Plan base_figure(const Site& site, const Job& job, std::vector<std::string>& warnings) {
   const auto slot = job.slot();
   const char* slot_source = job.machine.megabytes("Memory") ? "slot Memory" : "MemoryProvisioned";
   if (site.base == Base::slot && slot) return figure(job, slot, slot_source);

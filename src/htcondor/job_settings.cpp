@@ -68,7 +68,7 @@ void apply_job_settings(const Ad& job, Plan& plan, std::vector<std::string>& war
   plan.on_oom = on_oom.value_or(plan.on_oom);
   for (const char* name : {"JobBatchName", "CgleashLabel"}) {
     if (auto label = read_setting(job, name, warnings, parse_label).value_or(std::nullopt)) {
-      plan.label = label;
+      plan.job.label = label;
     }
   }
   apply_soft_limit(job, plan, warnings);

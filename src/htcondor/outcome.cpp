@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "htcondor/records.hpp"
+#include "site/verdicts.hpp"
 
 namespace cgleash::htcondor {
 namespace {

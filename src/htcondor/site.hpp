@@ -8,6 +8,7 @@
 #include "cgleash/launch.hpp"
 #include "cgleash/units.hpp"
 #include "htcondor/ad.hpp"
+#include "site/config.hpp"
 
 namespace cgleash::htcondor {
 

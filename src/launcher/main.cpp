@@ -1,3 +1,5 @@
+#include <sys/auxv.h>
+
 #include "cgleash/launch.hpp"
 #include "launcher/cgroup/ancestry.hpp"
 #include "launcher/output/files.hpp"
@@ -16,13 +18,32 @@ std::string help_text() {
 
 // The run may be cancelled while the config, the input or the user's name is being read.
 void remove_old_report(const Settings& settings) {
-  const auto report = settings.find("report");
-  if (report != settings.end() && !settings.contains("check")) remove_old_file(report->second.value);
+  if (!settings.contains("report") || settings.contains("check")) return;
+  remove_old_file(path_for_rank(settings.at("report").value));
+}
+
+// On a script's #! line, all that follows our name comes as one word. The script is the next.
+CommandLine read_arguments(std::vector<std::string> words) {
+  const char* started = std::bit_cast<const char*>(getauxval(AT_EXECFN));
+  const auto is_script = [&](const std::string& word) { return word == started && word != words[0]; };
+  if (words.size() > 2 && is_script(words[2])) {
+    const std::string line = words[1];
+    const auto parts = split(line);
+    words.insert(words.erase(words.begin() + 1), parts.begin(), parts.end());
+  }
+  const auto count = static_cast<int>(words.size());
+  auto given = parse_command_line(known_keys(), count, exec_array(words).data(), OtherWords::command);
+  // If that line names no program to read the script, the script would start us again without end.
+  const std::string first = given.words.empty() ? "" : given.words.front();
+  const std::string text = is_batch_script(first) ? read_file(AT_FDCWD, first).value_or("") : "";
+  const bool starts_us = is_script(first) || text.find("cgleash") < text.find('\n');
+  if (starts_us) given.words.emplace(given.words.begin(), "bash");
+  return given;
 }
 
 int run(int argc, char** argv) {
   refuse_setuid();
-  auto [settings, command, fault] = parse_command_line(known_keys(), argc, argv, OtherWords::command);
+  auto [settings, command, fault] = read_arguments({argv, argv + argc});
   if (fault) remove_old_report(settings);
   if (fault) throw Failure("{}", *fault);
   if (settings.contains("help") || settings.contains("version")) {
@@ -37,14 +58,24 @@ int run(int argc, char** argv) {
 
   remove_old_report(settings);
   const bool report_typed = settings.contains("report");
+  Settings site;
+  // The lines after a bad one are still read, since one may say where to report that.
+  const auto take = [&, &fault = fault](std::string_view line, const std::string& place) {
+    try {
+      store_line(line, place, site);
+    } catch (const Failure& failure) {
+      if (!fault) fault = failure.what();
+    }
+  };
   Listener nobody;
   Plan plan;
   try {
     const auto file = path_setting(settings, "config");
-    Config config = file ? read_config(*file) : read_site_config();
-    settings.merge(config.settings);
+    const auto read = [&](const std::string& path) { read_config(path, take); };
+    file ? read(*file) : for_each_site_file(CGLEASH_CONFIG_DIR, read);
+    settings.merge(site);
     if (!report_typed) remove_old_report(settings);
-    if (!config.faults.empty()) throw Failure("{}", config.faults.front().text);
+    if (fault) throw Failure("{}", *fault);
     if (!checking && command.empty()) {
       throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");
     }

@@ -9,7 +9,8 @@ add_library(cgleash_report STATIC
             text/console.cpp text/job_text.cpp text/layout.cpp
             history/command_name.cpp history/condor_run.cpp history/job_run.cpp history/json_records.cpp
             history/records.cpp history/rows.cpp history/sacct.cpp history/sources.cpp history/traces.cpp
-            show/show.cpp
+            history/whole_job.cpp
+            show/job_reports.cpp show/liveness.cpp show/show.cpp
             plot/axis.cpp plot/panels.cpp plot/plot.cpp
             summary/actions.cpp summary/charts.cpp summary/hosts.cpp summary/page.cpp summary/prometheus.cpp
             summary/summary.cpp summary/summary_output.cpp summary/wording.cpp

@@ -12,6 +12,8 @@
 #include "report/read/input.hpp"
 #include "report/read/report_reader.hpp"
 #include "report/replay/replay_output.hpp"
+#include "report/show/job_reports.hpp"
+#include "report/show/liveness.hpp"
 #include "report/show/show.hpp"
 #include "report/summary/page.hpp"
 #include "report/summary/prometheus.hpp"
@@ -23,9 +25,10 @@
 namespace cgleash::report {
 namespace {
 
-std::optional<std::string> timeline_path(const Options& options, const Report& report) {
+std::optional<std::string> timeline_path(const Options& options, const std::string& path,
+                                         const Report& report) {
   if (options.timeline || !report.timeline) return options.timeline;
-  return find_timeline(options.paths.front(), *report.timeline);
+  return find_timeline(path, *report.timeline);
 }
 
 std::string timeline_is_gone(std::string_view recorded) {
@@ -34,11 +37,11 @@ std::string timeline_is_gone(std::string_view recorded) {
 }
 
 bool run_show(const Options& options) {
-  const Report report = load_report(options.paths.front());
+  const auto [report_path, report, whole_job] = read_job_reports(options.paths);
   Timeline timeline;
   bool whole = true;
   try {
-    if (const auto path = timeline_path(options, report)) {
+    if (const auto path = timeline_path(options, report_path, report)) {
       timeline = load_timeline(*path);
     } else if (report.timeline) {
       complain(timeline_is_gone(*report.timeline));
@@ -47,14 +50,15 @@ bool run_show(const Options& options) {
     complain(failure.what());
     whole = false;
   }
-  print(show(report, timeline, palette()));
+  print(show(report, timeline, palette(),
+             {whole_job, report.verdict == Verdict::running ? describe_liveness(report.job) : ""}));
   return whole;
 }
 
 void run_plot(const Options& options) {
   const std::string& report_path = options.paths.front();
   const Report report = load_report(report_path);
-  const auto path = timeline_path(options, report);
+  const auto path = timeline_path(options, report_path, report);
   if (!path && report.timeline) throw Failure("cannot plot: {}", timeline_is_gone(*report.timeline));
   if (!path) {
     throw Failure("cannot plot {}: the job kept no timeline. Run it with \"cgleash --timeline FILE\".",
@@ -106,7 +110,7 @@ void run_why(const std::string& path) {
   std::string pasted;
   try {
     pasted = read_input(path, paste_size_limit);
-    require_text(pasted);
+    plain_text(pasted);
   } catch (const Failure& failure) {
     throw Failure("cannot read {}: {}", path == "-" ? "standard input" : in_quotes(path), failure.what());
   }

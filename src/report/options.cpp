@@ -37,7 +37,8 @@ constexpr auto command_keys = std::to_array<CommandKey>({
     {"advise", {"verbose", 'v', "", "Say on standard error why that is the advice"}},
     {"summary", {"format", 0, "FORMAT", "summary: table (default), csv, json, html or prometheus"}},
     {"advise",
-     {"format", 0, "FORMAT", "advise: size (default), mib, submit, snakemake, nextflow or classad-map"}},
+     {"format", 0, "FORMAT",
+      "advise: size (default), mib, sbatch, submit, snakemake, nextflow, classad-map"}},
     {"replay", {"format", 0, "FORMAT", "replay: table (default) or attempts"}},
     {"", {"help", 'h', "", "Print this help"}},
     {"", {"version", 0, "", "Print the version"}},
@@ -150,7 +151,7 @@ Options parse_options(int argc, char* const* argv) {
     throw Failure("{0} needs a report{1}, as in \"cgleash-report {0} job.json\".", first,
                   reads_histories(options.command) ? ", a folder or a history" : "");
   }
-  if (!reads_histories(options.command) && options.paths.size() > 1) {
+  if (!reads_histories(options.command) && options.command != Command::show && options.paths.size() > 1) {
     throw Failure("{} reads one file, and was given {}. Run it once for each.", first, options.paths.size());
   }
   return options;
@@ -160,14 +161,14 @@ std::string usage() {
   std::vector<Key> keys;
   keys.reserve(command_keys.size());
   for (const CommandKey& row : command_keys) keys.push_back(row.key);
-  return R"(Usage: cgleash-report show REPORT [--timeline FILE]
+  return R"(Usage: cgleash-report show REPORT... [--timeline FILE]
        cgleash-report plot REPORT [--timeline FILE] [-o FILE.svg]
        cgleash-report summary PATH... [--by WHAT] [--since WHEN] [--wide] [--format FORMAT]
        cgleash-report why [FILE]
        cgleash-report advise PATH... [--label TEXT] [--input PATH] [--default SIZE] [OPTION]...
        cgleash-report replay PATH... [--policy POLICY] [--default SIZE] [--format FORMAT]
 
-  show      What became of one job, from the report of "cgleash --report".
+  show      What became of one job, from its reports of "cgleash --report".
   plot      Its memory over time, as SVG. Needs "cgleash --timeline" too.
   summary   Needs, waste, kills and the request to use. A PATH is a report, a folder,
             the output of "condor_history -l" or "sacct -P", or a Nextflow trace.

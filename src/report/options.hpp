@@ -15,7 +15,7 @@ struct Options {
   enum class Format { table, csv, json, html, prometheus };
 
   Command command = Command::help;
-  std::vector<std::string> paths;  // Exactly one, except for summary, advise and replay.
+  std::vector<std::string> paths;  // Exactly one for plot and why.
   std::optional<std::string> timeline;
   std::string output = "-";
   GroupBy by = GroupBy::command;

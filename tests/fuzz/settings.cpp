@@ -34,7 +34,7 @@ void try_value(std::string_view text) {
 
 Settings read(std::string_view text) {
   Settings settings;
-  for (const auto& fault : parse_config(text, "site.conf", settings)) throw Failure("{}", fault.text);
+  parse_config(text, "site.conf", [&](auto line, auto& place) { store_line(line, place, settings); });
   return settings;
 }
 

@@ -86,7 +86,8 @@ class Manual(unittest.TestCase):
     def test_every_verdict_and_field_is_in_the_man_pages(self):
         verdicts = set(re.findall(r"[a-z][a-z-]+", tags("cgleash.1", "VERDICTS")))
         self.assertEqual(verdicts, set(SCHEMA["properties"]["verdict"]["enum"]))
-        described = set(re.findall(r"[a-z_]+", tags("cgleash-report.5", "FIELDS"))) | {"job", "limits", "memory"}
+        described = set(re.findall(r"[a-z_]+", tags("cgleash-report.5", "FIELDS"))) | {"job", "limits", "memory",
+                                                                                     "allocation"}
         self.assertEqual(described, set(field_names(SCHEMA)))
 
     def test_every_config_key_attribute_and_variable_is_in_the_man_pages(self):

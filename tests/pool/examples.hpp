@@ -36,9 +36,7 @@ inline Job job_in(std::int64_t slot, std::string_view ad, std::string_view versi
 }
 
 inline Site site_with(std::string_view text) {
-  Config config;
-  config.faults = parse_config(text, "site.conf", config.settings, check_site_line);
-  return make_site(config);
+  return make_site(parse_site_config(text, "site.conf", check_site_line));
 }
 
 inline bool has(std::string_view text, std::string_view part) {

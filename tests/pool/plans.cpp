@@ -10,7 +10,7 @@ TEST_CASE("the limit is the slot, unless the site bases it on the request") {
   const Plan by_slot = plan_job(site_with(""), job);
   CHECK(by_slot.hard == mebibytes(16000));
   CHECK(by_slot.source == "slot Memory");
-  CHECK(by_slot.job_id == "7.0");
+  CHECK(by_slot.job.id == "7.0");
   const Plan by_request = plan_job(site_with("base = request\nmargin = 10%"), job);
   CHECK(by_request.hard == mebibytes(1100));
   CHECK(by_request.derivation == "RequestMemory 1000 MiB + 10% margin");
@@ -42,13 +42,13 @@ TEST_CASE("a job may borrow less than the site allows, and never more") {
 
 TEST_CASE("a job's label is its own, or else its batch's name") {
   const auto label = [](const char* ad) {
-    return plan_job(site_with("label = site"), job_in(1000, ad)).label;
+    return plan_job(site_with("label = site"), job_in(1000, ad)).job.label;
   };
   CHECK(label("JobBatchName = \"batch\"\nCgleashLabel = \"own\"") == "own");
   CHECK(label("JobBatchName = \"batch\"\nCgleashLabel = \"\"") == "batch");
   CHECK(label("") == "site");
   const Plan plan = plan_job(site_with(""), job_in(1000, "AcctGroup = \"bio\"\nRequestCpus = 4"));
-  CHECK((!plan.label && plan.account == "bio" && plan.requested_cpus == 4));
+  CHECK((!plan.job.label && plan.job.account == "bio" && plan.job.requested_cpus == 4));
 }
 
 TEST_CASE("HTCondor's guess at a request never gives less than 128 MiB, and a real request stands") {

@@ -96,5 +96,6 @@ class Reading(Case):
 
     def test_what_is_not_a_file_is_refused(self):
         self.assertIn("No such file", self.refusal("show", "absent.json"))
-        self.assertIn("Is a directory", self.refusal("show", self.dir))
+        self.assertIn("Is a directory", self.refusal("plot", self.dir))
+        self.assertIn("found no report", self.refusal("show", self.dir))
         self.assertIn("limit of 16 MiB", self.refusal("show", "/dev/zero"))

@@ -15,7 +15,7 @@ class Usage(Case):
             ([], "no command"),
             (["list"], "show, plot, summary, why"),
             (["show"], "needs a report"),
-            (["show", "a", "b"], "reads one file"),
+            (["plot", "a", "b"], "reads one file"),
             (["show", "a", "--by", "host"], "--help"),
             (["summary", "a", "--form", "csv"], "Did you mean --format?"),
             (["summary", "a", "--wide=no"], "takes no value"),

@@ -41,10 +41,10 @@ TEST_CASE("a crawl is never told to keep its request") {
   Report report = roomy(0, NeedIs::at_least);
   SECTION("under its own limit") {
     report.limits.requested = 128_MiB;
-    CHECK(advised(report, {.files_in_use = 200_MiB}) == 384_MiB);
-    CHECK(advised(report, {.files_in_use = 1'000'000_MiB}) == 2048_MiB);
+    CHECK(advised(report, {{.files_in_use = 200_MiB}}) == 384_MiB);
+    CHECK(advised(report, {{.files_in_use = 1'000'000_MiB}}) == 2048_MiB);
   }
-  SECTION("under somebody else's") { CHECK_FALSE(advise(report, {.files_in_use = 200_MiB})); }
+  SECTION("under somebody else's") { CHECK_FALSE(advise(report, {{.files_in_use = 200_MiB}})); }
 }
 
 TEST_CASE("a heap that is a share of the limit still holds what it held") {
@@ -210,7 +210,8 @@ TEST_CASE_METHOD(Job, "a kill at a limit that cache had filled does not claim a 
 
 TEST_CASE("a runtime's last growth counts toward its heap, though no list of processes showed it") {
   const LimitFacts limits;
-  Measurements measured(limits, {});
+  Evidence evidence;
+  Measurements measured(limits, evidence.memory, evidence.largest);
   Decision decision;
   measured.add(Sample{.need = 70_MiB}, Seconds(1));
   measured.add(Processes{{.pid = 1, .bytes = 60_MiB, .runtime = default_java}}, false, decision);
@@ -223,7 +224,8 @@ TEST_CASE("a runtime's last growth counts toward its heap, though no list of pro
 TEST_CASE("a high-water mark that a cgroup's faults do not explain makes the need a bound") {
   const LimitFacts limits{{}, Enforcement::cgroup_v2};
   const auto peak = GENERATE(std::optional<Bytes>(), std::optional(1_MiB));
-  Measurements measured(limits, {});
+  Evidence evidence;
+  Measurements measured(limits, evidence.memory, evidence.largest);
   Decision decision;
   measured.add_death({.pid = 1, .high_water = 60_MiB});
   measured.add(Sample{.need = 1_MiB, .cache = 0_MiB, .peak = peak}, Seconds(0.1));

@@ -32,7 +32,7 @@ inline Report report_for(Cause cause, const std::string& text = "text") {
                           .events = {{Seconds(1), "oom-kill", text}},
                           .warnings = {{text}}};
   Report report = judge({.command = {text, text},
-                         .job_id = text,
+                         .job = {.id = text},
                          .requested = 256_MiB,
                          .derivation = "RequestMemory",
                          .soft_is_share = true},

@@ -99,7 +99,8 @@ TEST_CASE("a process's CPU time counts once, whether or not its parent waits for
   constexpr CpuTime one_second{std::chrono::seconds(1)};
   std::map<int, ProcessStat> living{{1, {.threads = 1}}, {2, {.parent = 1, .cpu = one_second, .threads = 3}}};
   const Plan plan;
-  Work work(plan);
+  WorkFigures figures;
+  Work work(plan, figures);
   const Readers readers{
       .cpu_time = [&](int pid) { return living.contains(pid) ? std::optional(Seconds{}) : std::nullopt; }};
   int readings = 0;

@@ -87,7 +87,7 @@ TEST_CASE("line ends, a byte-order mark and blank lines do not change a config")
               "\r\n";
     }
     Settings settings;
-    parse_config(text, "f", settings);
+    parse_config(text, "f", [&](auto line, auto& place) { store_line(line, place, settings); });
     CAPTURE(text);
     CHECK((settings.size() == 2 && settings["memory"].value == "1G" && settings["soft"].value == "90%"));
   }

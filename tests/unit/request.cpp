@@ -16,10 +16,10 @@ CommandLine line_of(std::vector<const char*> words, OtherWords others = OtherWor
   return line;
 }
 
-Plan plan_of(std::vector<const char*> words, std::string_view config = "", const SchedulerJob& job = {}) {
+Plan plan_of(std::vector<const char*> words, std::string_view config = "", const Plan& job = {}) {
   auto line = line_of(std::move(words));
   Settings site;
-  for (const auto& fault : parse_config(config, "site.conf", site)) throw Failure("{}", fault.text);
+  parse_config(config, "site.conf", [&](auto text, auto& place) { store_line(text, place, site); });
   line.settings.merge(site);
   return make_plan(line.settings, job, line.words);
 }
@@ -99,7 +99,7 @@ TEST_CASE("paths may stand between options") {
 
 TEST_CASE("the margin is added to the request, and the soft limit is a share of the sum") {
   const Plan plan =
-      plan_of({"--soft=50%", "job"}, "margin = 10%", {.request = 1000_MiB, .source = "RequestMemory"});
+      plan_of({"--soft=50%", "job"}, "margin = 10%", {.requested = 1000_MiB, .source = "RequestMemory"});
   CHECK(plan.requested == 1000_MiB);
   CHECK(plan.hard == 1100_MiB);
   CHECK(plan.soft == 550_MiB);
@@ -108,7 +108,7 @@ TEST_CASE("the margin is added to the request, and the soft limit is a share of 
 }
 
 TEST_CASE("an option beats the config, which beats the scheduler") {
-  const SchedulerJob job{.request = 300_MiB, .source = "SLURM_MEM_PER_NODE"};
+  const Plan job{.requested = 300_MiB, .source = "SLURM_MEM_PER_NODE"};
   CHECK(plan_of({"-m", "100M", "job"}, "memory = 200M", job).hard == 100_MiB);
   CHECK(plan_of({"job"}, "memory = 200M", job).hard == 200_MiB);
   CHECK(plan_of({"job"}, "", job).hard == 300_MiB);

@@ -5,6 +5,7 @@
 #include "checks.hpp"
 #include "launcher/judge/evidence.hpp"
 #include "simulated_job.hpp"
+#include "site/verdicts.hpp"
 
 using namespace cgleash;
 

@@ -217,18 +217,21 @@ Readers Simulation::readers() {
     return ProcessShare{.anonymous = shown->anonymous, .whole_anonymous = shown->anonymous};
   };
   const auto above = [this](std::size_t level) { return Sample{.need = ancestors.all.at(level).need}; };
-  return {.stat = stat,
-          .status = status,
-          .share = share,
-          .cpu_time =
-              [this](int pid) {
-                return processes_.contains(pid) ? std::optional(std::min(now_, works_until)) : std::nullopt;
-              },
-          .io = [](int /*pid*/) { return std::nullopt; },
-          .is_being_killed = [this](int pid) { return is_killed(pid); },
-          .sample_above = above,
-          .sample_around = [](std::size_t /*level*/) { return Sample{}; },
-          .own_cpu_time = [] { return Seconds{}; }};
+  return {
+      .stat = stat,
+      .status = status,
+      .share = share,
+      .cpu_time =
+          [this](int pid) {
+            return processes_.contains(pid) ? std::optional(std::min(now_, works_until)) : std::nullopt;
+          },
+      .io = [](int /*pid*/) { return std::nullopt; },
+      .is_being_killed = [this](int pid) { return is_killed(pid); },
+      .sample_above = above,
+      .sample_around = [](std::size_t /*level*/) { return Sample{}; },
+      .own_cpu_time = [] { return Seconds{}; },
+      .totals_above = [this](std::size_t /*level*/) { return std::pair(above_, std::optional<CpuTime>()); },
+      .steps_above = [this](std::size_t /*level*/) { return steps; }};
 }
 
 Snapshot Simulation::snapshot() {
@@ -292,7 +295,7 @@ Snapshot Simulation::wait(NextLook look) {
 }
 
 void Simulation::apply(const Decision& decision, const Evidence& evidence) {
-  Outcome outcome{.hard = decision.limits.hard, .main_was_signalled = !decision.signals.empty()};
+  Outcome outcome{.hard = decision.limits.hard};
   signals_sent_ += static_cast<int>(decision.signals.size());
   if (outcome.hard) limits_.hard = outcome.hard;
   for (const int victim : decision.victims) {
@@ -302,8 +305,9 @@ void Simulation::apply(const Decision& decision, const Evidence& evidence) {
     if (processes_.contains(victim)) ++outcome.processes_killed;
     end(victim, std::nullopt, SIGKILL);
   }
-  if (outcome.hard || outcome.main_was_signalled || outcome.processes_killed > 0) outcome_ = outcome;
+  if (outcome.hard || outcome.processes_killed > 0) outcome_ = outcome;
   if (decision.rewrite_report) last_running_report = judge(plan, evidence);
+  if (decision.rewrite_report) rewrites.push_back(now_);
   if (!decision.kill) return;
   if (thrashing_since_ && plan.stall_timeout <= now_ - *thrashing_since_ + Seconds(2)) {
     settle(Verdict::stalled);

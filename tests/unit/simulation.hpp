@@ -20,6 +20,8 @@ class Simulation {
   Plan plan{.command = {"job"}};
   Enforcement enforcement = Enforcement::cgroup_v2;
   Ancestors ancestors{.hidden = false};
+  std::vector<std::pair<Bytes, Bytes>>
+      steps;  // The limit and the need of each that has a part of the request.
   Bytes machine = mebibytes(8192);
   Bytes available;              // What the machine has spare just after a kill.
   Seconds alarm_delay{0.01};    // From a memory event to the notification of it.
@@ -55,6 +57,7 @@ class Simulation {
   void run_out_above(std::size_t level, Pid victim);
   void run_out_of_machine(Pid victim);
   void kill_neighbour_at(std::size_t level);
+  void kill_neighbour_below_all() { ++above_.kills, ++above_.inner; }  // At a limit of its own.
   void miscount_notification() { ++counts_.own; }  // An ancestor's is taken for the job's own.
   void kill_by_guard(int count) { too_many_tasks_ = count; }
   void send(int signal) { signals_ |= signal_bit(signal); }
@@ -64,6 +67,7 @@ class Simulation {
 
   Report run();
   std::optional<Report> last_running_report;
+  std::vector<Seconds> rewrites;
 
   // What really happened.
   [[nodiscard]] Verdict truth() const { return truth_.value_or(Verdict::running); }
@@ -113,6 +117,7 @@ class Simulation {
   std::map<int, Running> processes_{{main_process, {}}};
   JobLimits limits_;
   OomCounts counts_;
+  OomCounts above_;
   bool alarmed_ = false;
   bool in_front_ = false;
   bool launcher_killed_ = false;

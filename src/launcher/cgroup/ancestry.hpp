@@ -1,9 +1,17 @@
 // The cgroups above a job.
 #pragma once
 
-#include "launcher/cgroup/cgroup.hpp"
+#include "launcher/cgroup/v1.hpp"
+#include "launcher/cgroup/v2.hpp"
 
 namespace cgleash {
+
+// Null, with errno set, if it cannot be opened.
+inline std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::string& name) {
+  Fd dir = open_directory(AT_FDCWD, hierarchy.path_of(name));
+  if (dir && hierarchy.is_v1()) return std::make_unique<CgroupV1>(name, std::move(dir), hierarchy.read_only);
+  return dir ? std::make_unique<CgroupV2>(name, std::move(dir), hierarchy) : nullptr;
+}
 
 class Ancestry {
  public:
@@ -115,6 +123,19 @@ class Ancestry {
     if (!sample || !sample->totals) return sample;
     sample->totals = {before, at(level).read_size("memory.current").value_or(unlimited)};
     return sample;
+  }
+
+  // The limit and the need of each of Slurm's steps below that level. On cgroup v2, they are in "user".
+  std::vector<std::pair<Bytes, Bytes>> steps(std::size_t level) {
+    std::vector<std::pair<Bytes, Bytes>> found;
+    for (const std::string& leaf : list_directory(at(level).dir(), ".", Entries::directories)) {
+      const std::string name = child_of(at(level).name(), hierarchy_.is_v1() ? leaf : leaf + "/user");
+      const auto step = leaf.starts_with("step_") ? open_cgroup(hierarchy_, name) : nullptr;
+      const auto limit = step ? step->limit() : std::nullopt;
+      const auto sample = limit && *limit < levels_.at(level).limit ? step->sample(false) : std::nullopt;
+      if (limit && sample) found.emplace_back(*limit, sample->need);
+    }
+    return found;
   }
 
   Cgroup& at(std::size_t level) { return *levels_.at(level).cgroup; }

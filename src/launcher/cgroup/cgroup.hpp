@@ -70,6 +70,14 @@ class Cgroup {
     return std::max(peak.value_or(unlimited), with_swap) >= limit - charge_batch();
   }
 
+  // Of all that has ever run in it. Only cgroup v2 counts that.
+  std::optional<CpuTime> cpu_time() {
+    using std::chrono::microseconds;
+    const std::string stat = read("cpu.stat").value_or("");
+    if (!keyed_text(stat, "user_usec")) return std::nullopt;
+    return CpuTime{microseconds(counter(stat, "user_usec")), microseconds(counter(stat, "system_usec"))};
+  }
+
   [[nodiscard]] std::optional<int> children() const { return count_folders(dir(), "."); }
 
   // Relative paths, children before their parents.
@@ -82,6 +90,19 @@ class Cgroup {
       }
     }
     return {paths.rbegin(), paths.rend() - 1};
+  }
+
+  // The need and the shared memory of the lowest cgroups of version 2 below it. Nothing if there are none.
+  [[nodiscard]] std::optional<Sample> sum_of_leaves() const {
+    std::optional<Sample> sum;
+    for (const std::string& path : below()) {
+      const auto stat =
+          count_folders(dir(), path) == 0 ? read_record(dir(), path + "/memory.stat") : std::nullopt;
+      if (!stat) continue;
+      const Sample part = parse_sample_v2(*stat);
+      sum = sum ? Sample{.need = sum->need + part.need, .shared = sum->shared + part.shared} : part;
+    }
+    return sum;
   }
 
   // Of the whole subtree.
@@ -107,19 +128,5 @@ class Cgroup {
   Fd dir_;
   std::map<std::string, Fd> files_;
 };
-
-std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, const Hierarchy& hierarchy);
-std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, const Hierarchy& hierarchy);
-
-// Null, with errno set, if it cannot be opened.
-inline std::unique_ptr<Cgroup> open_cgroup(const Hierarchy& hierarchy, const std::string& name) {
-  Fd dir = open_directory(AT_FDCWD, hierarchy.path_of(name));
-  return dir ? (hierarchy.is_v1() ? make_cgroup_v1 : make_cgroup_v2)(name, std::move(dir), hierarchy)
-             : nullptr;
-}
-
-inline std::optional<Bytes> if_limited(std::optional<Bytes> size) {
-  return size.value_or(unlimited) < unlimited ? size : std::nullopt;
-}
 
 }  // namespace cgleash

@@ -1,7 +1,6 @@
 // The cgroup that is made for one run, on either version.
 #pragma once
 
-#include "launcher/cgroup/ancestry.hpp"
 #include "launcher/cgroup/pids.hpp"
 
 namespace cgleash {
@@ -47,7 +46,7 @@ class JobCgroup {
   JobLimits set_limits(const JobLimits& limits, std::vector<Warning>& warnings) {
     JobLimits read_back{.soft = limits.soft, .borrow = limits.borrow, .brake = limits.brake};
     auto& [hard, soft, swap, protect, borrow, brake] = read_back;
-    for (const LimitFile& file : job->files_for(limits, plan_.ends_at_a_kill())) {
+    for (const LimitFile& file : job->files_for(limits, plan_.ends_at_a_kill() && !plan_.is_slurm_task)) {
       const auto text = job->write(file.name, file.value) ? setting(file.name) : std::nullopt;
       if (!text && (file.required || errno != ENOENT)) throw refused("cannot set " + file.name, errno);
       if (!text) continue;
@@ -139,14 +138,6 @@ class JobCgroup {
     auto counts = job->job_counts();
     if (counts && launcher_) counts->launcher_kills = launcher_->local_counts().value_or(LocalCounts{}).kills;
     return ancestry.count(counts, false);
-  }
-
-  // Of all that has ever run in it. Only cgroup v2 counts that.
-  std::optional<CpuTime> cpu_time() {
-    using std::chrono::microseconds;
-    const auto stat = hierarchy_.is_v1() ? std::nullopt : job->read("cpu.stat");
-    if (!stat) return std::nullopt;
-    return CpuTime{microseconds(counter(*stat, "user_usec")), microseconds(counter(*stat, "system_usec"))};
   }
 
   Ancestors ancestors() {

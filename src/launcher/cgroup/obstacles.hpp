@@ -54,7 +54,7 @@ inline std::string_view scheduler_fix(const Hierarchy& hierarchy) {
            "BASE_CGROUP is not empty.";
   }
   return "This scheduler delegates no cgroup. The kernel enforces only the limit that the scheduler sets, so "
-         "ask it for the memory that the job needs.";
+         "ask it for the memory that the job needs. A Slurm site can install cgleash-spank.so.";
 }
 
 inline std::string delegation_fix(const Hierarchy& hierarchy) {

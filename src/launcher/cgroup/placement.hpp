@@ -1,7 +1,7 @@
 // Choosing the cgroup under which the job's own is made.
 #pragma once
 
-#include "launcher/cgroup/cgroup.hpp"
+#include "launcher/cgroup/ancestry.hpp"
 #include "launcher/cgroup/scope.hpp"
 
 namespace cgleash {

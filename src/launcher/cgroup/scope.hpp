@@ -12,9 +12,6 @@ inline bool is_unit(const std::string& name) {
          exists(AT_FDCWD, "/run/systemd/system");
 }
 
-// This is how systemd's tools find the user's own manager.
-inline std::string runtime_folder() { return fmt::format("XDG_RUNTIME_DIR=/run/user/{}", own_uid()); }
-
 // Only newer managers leave this mark.
 inline bool is_marked_delegated(const Hierarchy& hierarchy) {
   return getxattr(hierarchy.path_of(hierarchy.own).c_str(), "user.delegate", nullptr, 0) > 0;
@@ -23,8 +20,7 @@ inline bool is_marked_delegated(const Hierarchy& hierarchy) {
 inline std::string unit_property(const std::string& name, const std::string& property) {
   const bool users = parent_of(name).find("/user@") != std::string::npos;
   return run_tool({"systemctl", users ? "--user" : "--system", "show", "--value", "--property=" + property,
-                   std::string(leaf_of(name))},
-                  {runtime_folder()})
+                   std::string(leaf_of(name))})
       .output;
 }
 
@@ -64,7 +60,7 @@ inline std::optional<Obstacle> enter_scope(Hierarchy& hierarchy) {
       "PIDs au 1 {} Delegate b true Slice s {} CollectMode s inactive-or-failed Description s cgleash 0",
       own_uid() == 0 ? "system" : "user", unit, getpid(), leaf_of(slice_for_scope(hierarchy)));
   const auto words = split(call);  // A unit's name has no blanks.
-  const auto result = run_tool({words.begin(), words.end()}, {runtime_folder()});
+  const auto result = run_tool({words.begin(), words.end()});
   if (!result.succeeded) {
     return Obstacle(fmt::format("systemd gave no scope ({})", result.output),
                     fmt::format("As root, run \"loginctl enable-linger {}\". That needs the package "

@@ -27,12 +27,6 @@ void describe_loan(Survey& survey, const Plan& plan, JobCgroup& cgroup, Bytes bo
   survey.borrowing += fmt::format(" Beyond the reserve, {} is spare now.", human(spare));
 }
 
-void describe(Survey& survey, const Plan& plan, const Ancestors& ancestors, const ChosenLimits& chosen) {
-  describe_ancestors(survey, ancestors);
-  for (const Warning& warning : chosen.warnings) survey.warnings.push_back(warning.text);
-  survey.borrowing = why_no_loan(plan, survey.enforcement).value_or("");
-}
-
 Survey try_cgroup(const Plan& plan) {
   if (!plan.allows_cgroup()) {
     throw Obstacle("the enforce setting rules out a cgroup",
@@ -50,7 +44,7 @@ Survey try_cgroup(const Plan& plan) {
   const Ancestors ancestors = cgroup->ancestors();
   ChosenLimits chosen = choose_limits(plan, cgroup->version(), ancestors);
   survey.swap_off = cgroup->set_limits(chosen.limits, chosen.warnings).swap.has_value();
-  describe(survey, plan, ancestors, chosen);
+  describe_place(survey, plan, ancestors, chosen.warnings);
   if (survey.borrowing.empty()) describe_loan(survey, plan, *cgroup, chosen.limits.borrow.value_or(Bytes{}));
   // A scheduler may let us make a cgroup and set its limits, and still refuse to move a process there.
   const pid_t child = cgroup->fork_job(true);
@@ -64,7 +58,7 @@ Survey try_polling(const Plan& plan, const Obstacle& obstacle) {
   const Ancestors ancestors = own_ancestors();
   ChosenLimits chosen = choose_limits(plan, survey.enforcement, ancestors);
   warn_of_polling(plan, chosen.warnings);
-  describe(survey, plan, ancestors, chosen);
+  describe_place(survey, plan, ancestors, chosen.warnings);
   std::string_view outcome = "No limit would be enforced";
   if (plan.requires_cgroup()) {
     outcome = "No job would start";
@@ -90,24 +84,19 @@ Survey take_survey(Plan plan) {
     survey = try_polling(plan, obstacle);
   }
   restore_signals(signals);
-  describe_swap(survey);
   return survey;
 }
 
-void describe_ancestors(Survey& survey, const Ancestors& ancestors) {
+void describe_place(Survey& survey, const Plan& plan, const Ancestors& ancestors,
+                    const std::vector<Warning>& warnings) {
+  for (const Warning& warning : warnings) survey.warnings.push_back(warning.text);
   survey.limits_hidden = ancestors.hidden;
   for (const Ancestor& ancestor : ancestors.all) {
     if (ancestor.limit.bytes) survey.enclosing.push_back(ancestor.limit);
   }
-}
-
-std::optional<std::string> why_no_loan(const Plan& plan, Enforcement enforcement) {
-  if (!plan.borrows()) return "Borrowing is not asked for.";
-  if (enforcement != Enforcement::cgroup_v2) return "No job can borrow: that needs cgroup v2.";
-  return std::nullopt;
-}
-
-void describe_swap(Survey& survey) {
+  const bool is_v2 = survey.enforcement == Enforcement::cgroup_v2;
+  if (!is_v2) survey.borrowing = "No job can borrow: that needs cgroup v2.";
+  if (!plan.borrows()) survey.borrowing = "Borrowing is not asked for.";
   if (survey.swap_off) {
     survey.swap = "Swap can be turned off for a job.";
   } else if (machine_swap() == Bytes{}) {

@@ -1,20 +1,19 @@
-// Whether a run has shown all that its request has to cover. If it has not, its need is only a lower bound,
-// and never lowers the request.
+// What a request has to cover beyond the command's own processes. What cannot be measured makes the need a
+// lower bound, which never lowers the request.
 #pragma once
 
-#include "launcher/judge/evidence.hpp"
+#include "launcher/judge/hard_limit.hpp"
 
 namespace cgleash {
 
 // These have a daemon, a scheduler or another machine start the processes that do the work.
-inline void note_client(std::string_view program, Decision& decision) {
-  constexpr auto clients = std::to_array<std::string_view>(
-      {"srun",        "mpirun", "mpiexec", "orterun", "prterun", "mpirun_rsh", "aprun",  "jsrun",
-       "blaunch",     "pbsdsh", "qrsh",    "flux",    "ssh",     "rsh",        "tmux",   "screen",
-       "systemd-run", "docker", "podman",  "nerdctl", "kubectl", "bazel",      "sccache"});
-  const auto name =
-      program.substr(0, program.find_first_of(".:"));  // As in "mpiexec.hydra" and "tmux: client".
-  if (std::ranges::count(clients, name) == 0) return;
+inline void note_client(std::string_view program, bool sees_allocation, Decision& decision) {
+  constexpr std::string_view within_allocation =
+      "srun mpirun mpiexec orterun prterun mpirun_rsh aprun jsrun blaunch pbsdsh";
+  constexpr std::string_view others =
+      "qrsh flux ssh rsh tmux screen systemd-run docker podman nerdctl kubectl bazel sccache";
+  const auto name = program.substr(0, program.find_first_of(".:"));  // As in "mpiexec.hydra".
+  if (!has_word(others, name, " ") && (sees_allocation || !has_word(within_allocation, name, " "))) return;
   decision.note_unseen_work(fmt::format("it ran {}, whose work may be done by other processes", name));
 }
 
@@ -34,5 +33,83 @@ inline bool only_waited(const Plan& plan, Bytes need, const WorkFigures& work, S
   const bool waited_for_disk = io.read + io.written > mebibytes(64);
   return need < next_to_nothing && !waited_for_disk && work.cpu.total() < wall / 2;
 }
+
+// All that runs in the scheduler's allocation on this node: every step and rank, and Slurm's own processes.
+class AllocationMeter {
+ public:
+  OuterLimit limit;
+
+  AllocationMeter(const Plan& plan, AllocationFigures& so_far) : plan_(plan), figures_(so_far) {}
+
+  [[nodiscard]] bool is_on() const { return measured_.has_value(); }
+  [[nodiscard]] bool may_hide_peak() const { return measured_ && measured_->estimate().may_hide_peak(); }
+  [[nodiscard]] Bytes need() const { return figures_.memory.need.value_or(Bytes{}); }
+
+  // Before the job starts. A step with a smaller limit than its job's is an allocation of its own.
+  void begin(const LimitFacts& limits, const Snapshot& now) {
+    if (!allocation_.is_measured) return;
+    for (const auto& one : now.ancestors().all) {
+      const bool is_its =
+          is_allocation(plan_, one.level, one.limit) || one.limit.cgroup == allocation_.cgroup;
+      const bool is_wider = one.limit.bytes.value_or(unlimited) > limit.bytes.value_or(unlimited);
+      if (!is_its || is_wider || one.is_hidden || one.limit.is_of_a_run()) continue;
+      level_ = one.level;
+      limit = one.limit;
+    }
+    const auto first = limit.cgroup ? now.read.sample_above(level_) : std::nullopt;
+    if (!first) return;
+    figures_.memory.last_sample = *first;  // An earlier peak is not this run's.
+    measured_.emplace(limits, figures_.memory, no_processes_);
+    at_start_ = now.read.totals_above(level_);
+    counts_ = now.counts().value_or(OomCounts{});
+  }
+
+  void look(const Snapshot& now, OuterNeeds& outer) {
+    if (!measured_) return;
+    if (const auto sample = outer.sample(level_, now)) measured_->add(*sample, now.at);
+    const OomCounts before = std::exchange(counts_, now.counts().value_or(counts_));
+    const Bytes size = limit.bytes.value_or(allocation_.bytes);
+    if (counts_.outer.at(level_) > before.outer.at(level_)) {
+      figures_.ran_out_at = now.at;
+      measured_->add_kill(size);
+    }
+    Decision unused;  // The timeline is the command's.
+    measured_->publish(unused);
+    measured_->note_growth(size, figures_.ran_out_at.has_value());
+    if (plan_.job.step) return;
+    // Under --mem-per-cpu a step gets its CPUs' share. Steps with a --mem of their own must all have room.
+    Bytes reserved;
+    Bytes& least = figures_.memory.clues.for_steps;
+    for (const auto& [part, its_need] : now.read.steps_above(level_)) {
+      has_shares_ = allocation_.units > 1;
+      const Bytes for_share = share_of(request_for_need(its_need), ratio(allocation_.bytes, part));
+      least = std::max(least, has_shares_ ? for_share : std::min(reserved += part, allocation_.bytes));
+    }
+  }
+
+  // Once the command has ended. Returns how many processes were killed in the allocation.
+  int review(const Snapshot& now, Decision& decision) {
+    if (!measured_) return 0;
+    measured_->review(decision);
+    const auto [counts, cpu] = now.read.totals_above(level_);
+    if (cpu && at_start_.second) figures_.cpu = cpu->beyond(*at_start_.second).total();
+    // A limit further in follows from the request if it is a step's share of it, or nearly all of it.
+    const bool is_the_request = has_shares_ || need() > allocation_.bytes * 7 / 8;
+    if (counts.inner > at_start_.first.inner && is_the_request) figures_.ran_out_at = now.at;
+    // Cgroup v1 forgets the kills of a step that has ended.
+    return std::max(static_cast<int>(counts.kills - at_start_.first.kills), figures_.ran_out_at ? 1 : 0);
+  }
+
+ private:
+  const Plan& plan_;
+  const Allocation allocation_ = plan_.allocation.value_or(Allocation{});
+  AllocationFigures& figures_;
+  std::size_t level_ = 0;
+  std::optional<Measurements> measured_;
+  std::vector<ProcessSize> no_processes_;
+  std::pair<OomCounts, std::optional<CpuTime>> at_start_;
+  OomCounts counts_;
+  bool has_shares_ = false;
+};
 
 }  // namespace cgleash

@@ -1,6 +1,7 @@
 #include "launcher/judge/decide.hpp"
 
 #include "launcher/judge/coverage.hpp"
+
 #include "launcher/judge/linger.hpp"
 #include "launcher/judge/loan.hpp"
 #include "launcher/judge/other_limits.hpp"
@@ -12,25 +13,8 @@ namespace cgleash {
 // Asks the parts of this folder in their order. It alone settles the cause of an ending, and ends the job.
 class State::Rules {
  public:
-  const Plan& plan;
-  Kills& kills;
-  LimitFacts limits;
-  Fate fate;
-  Measurements measured;
-  Work work{plan};
-  Loan loan;
-  bool done = false;
-
-  Rules(const Plan& the_plan, const Evidence& so_far, Kills& counted)
-      : plan(the_plan),
-        kills(counted),
-        limits(so_far.limits),
-        fate(so_far.fate),
-        measured(limits, so_far.memory),
-        loan(plan, so_far) {
-    measured.largest = so_far.largest;
-    work.figures = so_far.work;
-  }
+  Rules(const Plan& the_plan, State& state)
+      : plan(the_plan), evidence(state.evidence), kills(state.kills), done(state.done) {}
 
   Decision step(const Snapshot& now) {
     take_news(now);
@@ -46,6 +30,7 @@ class State::Rules {
       look(now);
     }
     if (fate.cause && !is_killing_) cut_short(now);
+    if (!decision_.signals.empty()) last_signal_ = decision_.signals.back().signal;
     return std::exchange(decision_, {});
   }
 
@@ -59,6 +44,11 @@ class State::Rules {
   [[nodiscard]] bool job_runs() const { return !fate.main_ended() || linger_.goes_on(); }
   [[nodiscard]] bool is_loans_turn() const { return loan.due_at < look_at_ && !is_killing_ && !is_resting_; }
   [[nodiscard]] bool soft_limit_stops_job() const { return soft_.reached_at && plan.on_soft == OnSoft::stop; }
+
+  // Each file that we open can then cost us seconds, or our life.
+  [[nodiscard]] bool is_short_of_memory(Seconds at) const {
+    return kills.any() || stalls_.throttled_lately(at);
+  }
 
   // Where the kernel kills now: the hard limit, and what is lent above it.
   [[nodiscard]] Bytes kernels_limit() const { return limits.hard.value_or(unlimited) + loan.facts.lent; }
@@ -76,8 +66,10 @@ class State::Rules {
     const Ancestor* deadly = tightest_that_kills_launcher(now.ancestors());
     if (deadly != nullptr && (is_polled() || !plan.limits_memory())) {
       decision_.outer = deadly->limit;
-      group_kill_ = GroupKill{deadly->limit.bytes.value_or(unlimited) - deadly->need};
+      deadly_room_ = deadly->limit.bytes.value_or(unlimited) - deadly->need;
     }
+    allocation.begin(limits, now);
+    if (plan.shared_with && !allocation.is_on()) decision_.note_unseen_work(*plan.shared_with);
     if (plan.unseen_work) decision_.note_unseen_work(*plan.unseen_work);
     if (is_polled()) polled_.surroundings.begin(plan, now);
     const OomCounts counts = now.counts().value_or(OomCounts{});
@@ -136,8 +128,6 @@ class State::Rules {
     } else if (outcome.hard) {
       limits.hard = *outcome.hard < unlimited ? outcome.hard : std::nullopt;
     }
-    if (outcome.main_was_signalled) last_signal_ = plan.warn_signal;
-    if (soft_limit_is_unrecorded_) record_soft_limit(outcome.main_was_signalled);
     limits.were_changed = limits.were_changed || !outcome.restored.empty();
     const bool outgrown = tampering_.add(outcome.restored, decision_);
     if (outgrown && !limits.stands_in_for && !fate.main_ended()) {
@@ -160,9 +150,10 @@ class State::Rules {
       return;
     }
     const bool sampled = sample(now);
-    // While memory is short around us, each file that we open can cost us seconds, or our life.
-    const bool is_cheap = fate.main_ended() || (work.is_due(now.at) && !stalls_.throttled_lately(now.at));
-    const bool reads_work = work.is_needed() || (is_cheap && !kills.any());
+    allocation.look(now, outer_needs_);
+    const bool is_cheap =
+        fate.main_ended() ? !kills.any() : work.is_due(now.at) && !is_short_of_memory(now.at);
+    const bool reads_work = work.is_needed() || is_cheap;
     if (reads_work) work.read(now, decision_);
     if (limits.stands_in_for && copied_limit(limits, now)->bytes != copied_bytes_) {
       decision_.limits.hard = fit_hard_limit(now.ancestors());
@@ -180,11 +171,25 @@ class State::Rules {
     apply_time_limit(now.at);
     if (fate.cause) return;
     if (!job_runs()) return finish(now);
-    if (group_kill_ && !fate.main_ended() && group_kill_->update(measured.last().need, now.at)) {
-      limits.near_group_kill = group_kill_->reported > Bytes{};
-      decision_.rewrite_report = true;
-    }
+    if (!fate.main_ended()) refresh_report(now.at);
     look_at_ = now.at + choose_wait(now);
+  }
+
+  // A SIGKILL to all of cgleash leaves the `running` report as the last. A steady job costs no writes.
+  void refresh_report(Seconds at) {
+    constexpr double worth_writing = 1.1;
+    constexpr Seconds between_writes{3};
+    // A kill can free the job's memory a moment before it reaches us, so a fall counts once it has lasted.
+    if (measured.last().need >= deadly_room_ / 2) near_until_ = at + Seconds(2);
+    const bool is_near = at < near_until_;
+    const std::pair needs{measured.estimate().need(), allocation.need()};
+    const bool has_risen = needs.first > share_of(reported_.first, worth_writing) ||
+                           needs.second > share_of(reported_.second, worth_writing);
+    if (!has_risen && is_near == limits.near_group_kill) return;
+    if (!is_near && (at < refresh_at_ || is_short_of_memory(at))) return;
+    decision_.rewrite_report = true;
+    std::tie(reported_, refresh_at_, limits.near_group_kill) =
+        std::tuple(needs, at + between_writes, is_near);
   }
 
   // Counts the kernel's kills. After a new one, the look goes on only at a later snapshot.
@@ -270,7 +275,9 @@ class State::Rules {
     if (found.victim) {
       fate.oom_killed = true;
       fate.lost_at_own_limit = fate.lost_at_own_limit || found.victim->cause == Cause::own_limit;
-      decision_.record("oom-kill", "{}", describe_kill(*found.victim, limits, loan.facts.lent));
+      const bool with_loan = found.victim->cause == Cause::own_limit && loan.facts.lent > Bytes{};
+      decision_.record("oom-kill", "The kernel killed a process at {}{}.", describe(*found.victim, limits),
+                       with_loan ? " plus a loan of " + human(loan.facts.lent) : "");
       loan.explain(*found.victim, decision_);  // A kill that the job outlives can be a recall too.
     }
     if (!found.fatal && !fate.cause) fate.lost_processes += found.victims;
@@ -289,7 +296,7 @@ class State::Rules {
     const auto add = [&](int pid, const ProcessStatus& status, Bytes of_others) {
       if (status.high_water == Bytes{}) return;  // It has given up its memory.
       all.push_back({pid, status.name, status.held(), of_others, status, runtimes_.find(pid, status, now)});
-      note_client(status.name, decision_);
+      note_client(status.name, allocation.is_on(), decision_);
     };
     for (const auto& [pid, row] : polled_.rows) add(pid, row.status, row.not_its_own);
     for (const int pid : is_polled() ? std::vector<int>{} : now.pids()) {
@@ -326,17 +333,11 @@ class State::Rules {
     if (soft_.add(sample, at)) {
       // The signal goes out while the kernel still holds the job back, so it arrives before the job grows.
       if (plan.warn_signal) decision_.signals.push_back({*plan.warn_signal});
-      soft_limit_is_unrecorded_ = true;
-      if (!plan.warn_signal) record_soft_limit(false);
+      const std::string sent = plan.warn_signal ? ", and was sent " + signal_name(*plan.warn_signal) : "";
+      decision_.record("soft-limit", "The job reached its soft limit of {}{}.", human(soft_.limit), sent);
     }
     const Seconds grace = plan.warn_signal ? time_to_save_work : Seconds{};
     if (soft_limit_stops_job() && at - soft_.reached_at.value_or(at) >= grace) conclude({Cause::soft_limit});
-  }
-
-  void record_soft_limit(bool was_warned) {
-    const std::string sent = was_warned ? ", and was sent " + signal_name(plan.warn_signal.value_or(0)) : "";
-    soft_limit_is_unrecorded_ = false;
-    decision_.record("soft-limit", "The job reached its soft limit of {}{}.", human(soft_.limit), sent);
   }
 
   // These three share memory.high.
@@ -367,10 +368,17 @@ class State::Rules {
     if (!stall) return;
     const auto outer = stall->outer ? stall->outer : copied_limit(limits, now);
     const Finding finding{outer ? Cause::outer_stall : Cause::stall, outer};
-    if (stall->is_new) {
-      decision_.record("stall", "{}", describe_stall(finding, limits, stall->throttled));
-      decision_.warn(aloud, "{}", decision_.events.back().detail);
+    if (stall->is_new && outer) {
+      decision_.record(
+          "stall", "The job is {} under {}, which is not its own. A larger request would not help.",
+          stall->throttled ? "throttled by memory.high" : "thrashing", describe(finding, limits));
+    } else if (stall->is_new) {
+      decision_.record(
+          "stall",
+          "The job is thrashing just below {}: it keeps reading the same pages back in. Ask for more memory.",
+          describe(finding, limits));
     }
+    if (stall->is_new) decision_.warn(aloud, "{}", decision_.events.back().detail);
     if (stalls_.clock.current() >= plan.stall_timeout.value_or(for_ever)) conclude(finding);
   }
 
@@ -405,18 +413,17 @@ class State::Rules {
     heeds_alarm_ = !alarmed;
     const bool throttles = limits.enforcement == Enforcement::cgroup_v2;
     const bool polls_soft_limit = !soft_.reached_at && (!throttles || soft_.brake == unlimited);
-    const Seconds wait =
-        pace_.next({.at = now.at,
-                    .own_cpu = now.read.own_cpu_time(),
-                    .need = measured.last().need,
-                    .busy = alarmed || measured.estimate().may_hide_peak(),
-                    .kernel_keeps_peak = measured.estimate().kernel_keeps_peak(),
-                    .processes_polled = polled_.rows.size(),
-                    .polled_limit = std::min({polls_soft_limit ? soft_.limit : unlimited, polled_limit(),
-                                              group_kill_ ? group_kill_->room : unlimited}),
-                    .wanted_wait = std::min({time_.until_cpu_is_used(work.figures.cpu.total(), now),
-                                             process_limit_.longest_wait(),
-                                             work.slips_away ? while_cpu_time_slips_away : for_ever})});
+    const Seconds wait = pace_.next(
+        {.at = now.at,
+         .own_cpu = now.read.own_cpu_time(),
+         .need = measured.last().need,
+         .busy = alarmed || measured.estimate().may_hide_peak() || allocation.may_hide_peak(),
+         .kernel_keeps_peak = measured.estimate().kernel_keeps_peak(),
+         .processes_polled = polled_.rows.size(),
+         .polled_limit = std::min({polls_soft_limit ? soft_.limit : unlimited, polled_limit(), deadly_room_}),
+         .wanted_wait =
+             std::min({time_.until_cpu_is_used(work.figures.cpu.total(), now), process_limit_.longest_wait(),
+                       work.slips_away ? while_cpu_time_slips_away : for_ever})});
     return std::min({wait, time_.until_signal(now.at), kills.due() ? while_a_kill_is_due : for_ever,
                      alarmed && throttles && brake_ < unlimited ? while_throttled : for_ever,
                      fate.main_ended() ? linger_.longest_wait() : for_ever});
@@ -433,6 +440,7 @@ class State::Rules {
   // The job has ended by itself or at a warning, and its leftovers have had their time.
   void finish(const Snapshot& now) {
     if (fate.time_limit) conclude({});
+    blame_scheduler(now.at, allocation.review(now, decision_));
     time_.review(linger_.wall, work.figures.cpu.total(), decision_);
     review_hard_limit();
     measured.review(decision_);
@@ -444,19 +452,38 @@ class State::Rules {
     }
     // The command itself may have been too brief to be listed.
     const std::string_view command = plan.command.front();
-    note_client(command.substr(command.rfind('/') + 1), decision_);
+    note_client(command.substr(command.rfind('/') + 1), allocation.is_on(), decision_);
     if (fate.exit_code == 0 && last_signal_ && may_cut_work_short(*last_signal_)) {
       decision_.note_unseen_work(
           fmt::format("it was sent {}, and may have stopped early", signal_name(*last_signal_)));
     }
     const bool seems_whole = fate.exit_code == 0 && measured.figures.need_is != NeedIs::at_least;
-    if (seems_whole && only_waited(plan, measured.estimate().need(), work.figures, linger_.wall)) {
+    if (seems_whole && only_waited(plan, std::max(measured.estimate().need(), allocation.need()),
+                                   work.figures, linger_.wall)) {
       decision_.note_unseen_work(
           "it mostly waited and held next to nothing, so other processes may have done its work");
     }
     begin_ending(linger_.wall);
     if (now.any_process && !fate.spares_leftovers) return kill_job(now.at);
     end(now);
+  }
+
+  // For a job that ended by itself: whether its scheduler's limits made it.
+  void blame_scheduler(Seconds at, int kills_in_allocation) {
+    // Slurm looks at its time limits every 30 s, and then gives a job 30 s. A limit can also be extended.
+    constexpr Seconds time_to_end{90};
+    constexpr Seconds clocks_differ{2};
+    const bool was_told = last_signal_ == SIGTERM || fate.signal == SIGTERM;
+    const Seconds overdue = at - plan.scheduler_time.value_or(for_ever);
+    if (was_told && overdue > -clocks_differ && overdue < time_to_end) conclude({Cause::scheduler_time});
+    if (kills_in_allocation == 0) return;
+    const auto ran_out_at = evidence.allocation.ran_out_at;
+    if (!ran_out_at) return decision_.note_unseen_work("a process was killed at some other limit");
+    fate.oom_killed = true;
+    fate.lost_processes = std::max(fate.lost_processes, kills_in_allocation);
+    // A job that is cancelled long after a kill has not failed of that.
+    const bool failed = fate.exit_code != 0 && (!was_told || at - *ran_out_at < time_to_end);
+    if (failed) conclude({Cause::allocation_limit, allocation.limit});
   }
 
   // Warns if a job that ended by itself passed its limit while nobody looked.
@@ -535,13 +562,23 @@ class State::Rules {
     done = true;
   }
 
+  const Plan& plan;
+  Evidence& evidence;
+  Kills& kills;
+  bool& done;
+  LimitFacts& limits = evidence.limits;
+  Fate& fate = evidence.fate;
+  Measurements measured{limits, evidence.memory, evidence.largest};
+  Work work{plan, evidence.work};
+  Loan loan{plan, evidence};
+  AllocationMeter allocation{plan, evidence.allocation};
   Decision decision_;  // The one that is being made.
   PolledNeed polled_;
   Runtimes runtimes_;
   OuterNeeds outer_needs_;
   Tampering tampering_;
   VictimChoice victims_;
-  std::optional<GroupKill> group_kill_;
+
   SoftLimit soft_{limits.soft.value_or(unlimited)};
   WriteBrake writes_;
   Stalls stalls_;
@@ -551,6 +588,10 @@ class State::Rules {
   Pace pace_{!is_polled()};
 
   Seconds look_at_ = pace_.first();
+  Bytes deadly_room_ = unlimited;  // What was left for the job under a limit whose kill takes us along.
+  Seconds near_until_{};
+  Seconds refresh_at_{1};
+  std::pair<Bytes, Bytes> reported_;  // The needs of the command and of its allocation.
   Bytes brake_ = std::min(soft_.brake, loan.brake());
   std::optional<Bytes> copied_bytes_;  // The limit that ours stands in for, when ours was chosen.
   std::optional<int> last_signal_;     // That the job was sent, by anybody.
@@ -558,7 +599,6 @@ class State::Rules {
   bool alarmed_ = false;               // Since the last look.
   bool heeds_alarm_ = true;
   bool is_resting_ = false;  // While a victim's pages are freed.
-  bool soft_limit_is_unrecorded_ = false;
   bool launcher_killed_ = false;
   bool is_killing_ = false;
   Seconds nap_{};
@@ -566,25 +606,16 @@ class State::Rules {
 };
 
 State::State(const Plan& plan, Evidence so_far, const Kills& counted)
-    : evidence(std::move(so_far)), kills(counted), rules(std::make_unique<Rules>(plan, evidence, kills)) {}
+    : evidence(std::move(so_far)), kills(counted), rules(std::make_unique<Rules>(plan, *this)) {}
 
 State::~State() = default;
 
 Decision decide(State& state, const Snapshot& now) {
   // A job that runs for a week makes neither the launcher nor its report grow.
   constexpr std::size_t most_entries = 100;
-  State::Rules& rules = *state.rules;
-  Decision decision = rules.step(now);
-  state.next_look = rules.next_look();
-  state.done = rules.done;
-
+  Decision decision = state.rules->step(now);
+  state.next_look = state.rules->next_look();
   Evidence& evidence = state.evidence;
-  evidence.limits = rules.limits;
-  evidence.fate = rules.fate;
-  evidence.memory = rules.measured.figures;
-  evidence.largest = rules.measured.largest;
-  evidence.work = rules.work.figures;
-  evidence.loan = rules.loan.facts;
   if (decision.outer) evidence.outer = decision.outer;
   if (decision.outer && !decision.outer->cgroup && !decision.outer->bytes) evidence.outer.reset();
   if (evidence.unseen_work.empty()) evidence.unseen_work = decision.unseen_work;

@@ -17,6 +17,9 @@ enum class Cause {
   outer_limit,
   machine,
   hidden_limit_or_machine,
+  // The main process ended by itself, but not by choice:
+  allocation_limit,  // It failed after a kill elsewhere in its allocation.
+  scheduler_time,
   // cgleash ended the job:
   polled_limit,
   unkillable,  // It ran out at its limit, and the kernel may kill none of it.
@@ -78,6 +81,12 @@ struct MemoryFigures {
   Clues clues;
 };
 
+struct AllocationFigures {
+  MemoryFigures memory;  // It has no need unless the allocation is measured.
+  std::optional<Seconds> cpu;
+  std::optional<Seconds> ran_out_at;
+};
+
 struct WorkFigures {
   CpuTime cpu;
   std::optional<Io> io;
@@ -106,6 +115,7 @@ struct Evidence {
   std::string unseen_work;  // The first reason why the request may have to cover more than this run shows.
   std::vector<Event> events;
   std::vector<Warning> warnings;
+  AllocationFigures allocation;
 };
 
 struct SignalJob {
@@ -173,8 +183,8 @@ Verdict verdict_of(const Fate& fate);
 
 // "its time limit of 5 min (--time)", or the same for processes.
 std::string describe(Cause limit, const Plan& plan);
-std::string describe_kill(const Finding& finding, const JobLimits& limits, Bytes lent);
+// Where a process was killed or held back: "its memory limit of 64 MiB", "the limit of 1 GiB on /batch".
+std::string describe(const Finding& finding, const JobLimits& limits);
 std::string describe_shortage(const Finding& finding);  // Why a loan was recalled.
-std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled);
 
 }  // namespace cgleash

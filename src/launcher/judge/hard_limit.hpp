@@ -21,8 +21,11 @@ inline Bytes room_under(const Ancestor& ancestor) {
 // Whether this enclosing limit is the job's own request, as its scheduler enforces it.
 inline bool is_allocation(const Plan& plan, std::size_t level, const OuterLimit& outer) {
   if (!plan.allocation || level >= plan.allocation->levels || !outer.bytes) return false;
-  const auto& [allocated, levels, own] = *plan.allocation;
-  if (own && outer.cgroup && is_within(*outer.cgroup, *own)) return true;
+  const Bytes allocated = plan.allocation->bytes;
+  const auto& own = plan.allocation->cgroup;
+  // A cgleash around this one may have set the same request a little lower, or a smaller one of its own.
+  const bool is_smaller = outer.is_of_a_run() && *outer.bytes < allocated * 3 / 4;
+  if (own && outer.cgroup && is_within(*outer.cgroup, *own)) return !is_smaller;
   return *outer.bytes > allocated - page_size() &&
          *outer.bytes <= allocated + std::max(share_of(allocated, Allocation::most_extra), mebibytes(1));
 }
@@ -176,26 +179,6 @@ class VictimChoice {
 
  private:
   std::set<int> dying_;
-};
-
-// A polled job under a limit that kills as a group. That kill takes the launcher along, so the `running`
-// report has to say beforehand how close the job is.
-struct GroupKill {
-  Bytes room;      // What that limit left for the job when it started.
-  Bytes reported;  // The need in the report, and 0 while the job is not close.
-  Seconds high_at{};
-
-  // True if the report is out of date. It is rewritten at each tenth of the room, from a half on.
-  bool update(Bytes need, Seconds at) {
-    // The kill can free the job's memory a moment before it reaches us, so a fall counts once it has lasted.
-    constexpr Seconds lasting{2};
-    const Bytes tenth = room / 10;
-    if (need >= tenth * 4) high_at = at;
-    const bool backed_off = reported > Bytes{} && at - high_at >= lasting;
-    if (!backed_off && (need < tenth * 5 || need < reported + tenth)) return false;
-    reported = backed_off ? Bytes{} : need;
-    return true;
-  }
 };
 
 }  // namespace cgleash

@@ -59,22 +59,6 @@ std::string why_no_more(const Evidence& evidence) {
              : " It reached that limit before cgleash could lend it more.";
 }
 
-// Where a process was killed or held back: "its memory limit of 64 MiB", "the limit of 1 GiB on /batch".
-std::string describe(const Finding& finding, const JobLimits& limits) {
-  const OuterLimit outer = finding.outer.value_or(OuterLimit{});
-  switch (finding.cause) {
-    case Cause::scheduler_limit: return "its memory limit" + of_size(outer.bytes);
-    case Cause::inner_limit: return "a limit that the job set up itself";
-    case Cause::outer_limit:
-    case Cause::outer_stall: return outer_limit(outer);
-    case Cause::machine: return "the end of the machine's memory";
-    case Cause::hidden_limit_or_machine: return "a hidden outer limit or the end of the machine's memory";
-    case Cause::launcher_killed: return "a limit that cannot be told";
-    case Cause::soft_limit: return "its soft limit" + of_size(limits.soft);
-    default: return "its memory limit" + of_size(limits.hard);
-  }
-}
-
 std::string cut_short(const Report& report, Cause cause, const Evidence& evidence, const Plan& plan) {
   const std::string& derivation = plan.derivation;
   const auto& outer = report.limits.outer;
@@ -91,6 +75,9 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
     case Cause::scheduler_limit:
     case Cause::polled_limit:
       return fmt::format("Killed at {}.{}{}", own_limit, why_no_more(evidence), filled);
+    case Cause::allocation_limit:
+      return fmt::format("Ended at {}, where the kernel killed a process of its allocation.", own_limit);
+    case Cause::scheduler_time: return "Ended at its time limit in Slurm." + harm_by_memory(report, evidence);
     case Cause::recall:
       return fmt::format("Ended by a recall: it had borrowed {} above {}, and {}.{}",
                          human(evidence.loan.borrowed), own_limit,
@@ -155,7 +142,53 @@ std::string summarize(const Report& report, const Evidence& evidence, const Plan
   return text + harm_by_memory(report, evidence);
 }
 
+NeedIs need_is(const Report& report, const MemoryFigures& figures, bool is_partial) {
+  if (figures.clues.stuck_cache) return NeedIs::at_least;
+  return classify_need(report, is_partial ? NeedIs::at_least : figures.need_is);
+}
+
+// Adds the allocation to the report. The advice is that for one job which is all of it.
+void advise_allocation(Report& report, const Plan& plan, const AllocationFigures& all, Clues clues) {
+  const Bytes need = std::max(all.memory.need, report.memory.need).value_or(Bytes{});
+  static_cast<Pressure&>(clues) = all.memory.clues;
+  clues.beside_runtime = need - report.memory.need.value_or(Bytes{});
+  Report whole = report;
+  if (all.ran_out_at && report.verdict != Verdict::running) whole.verdict = Verdict::memory_limit;
+  whole.memory.need = need;
+  whole.memory.need_is = need_is(whole, all.memory, !clues.unseen_work.empty());
+  whole.memory.mapped = std::max(all.memory.mapped, report.memory.mapped);
+  report.advice = advise(whole, clues);
+  const bool is_script = std::ranges::any_of(plan.command, is_batch_script);
+  report.allocation = {need, *whole.memory.need_is, {}, all.cpu, {}, clues.units, is_script};
+  if (!clues.option.empty()) report.allocation->option = clues.option;
+  if (!report.advice) return;
+  report.allocation->fitting = report.advice->request;
+  if (plan.job.nodes > 1 && plan.shared_with) {
+    clues.unseen_work = *plan.shared_with;
+    whole.memory.need_is = NeedIs::at_least;
+    report.advice = advise(whole, clues).value_or(*report.advice);
+  }
+  report.advice->text += is_script ? " That covers all of the job on this node."
+                                   : " That covers the job on this node only while this command ran.";
+}
+
 }  // namespace
+
+std::string describe(const Finding& finding, const JobLimits& limits) {
+  const OuterLimit outer = finding.outer.value_or(OuterLimit{});
+  switch (finding.cause) {
+    case Cause::allocation_limit:
+    case Cause::scheduler_limit: return "its memory limit" + of_size(outer.bytes);
+    case Cause::inner_limit: return "a limit that the job set up itself";
+    case Cause::outer_limit:
+    case Cause::outer_stall: return outer_limit(outer);
+    case Cause::machine: return "the end of the machine's memory";
+    case Cause::hidden_limit_or_machine: return "a hidden outer limit or the end of the machine's memory";
+    case Cause::launcher_killed: return "a limit that cannot be told";
+    case Cause::soft_limit: return "its soft limit" + of_size(limits.soft);
+    default: return "its memory limit" + of_size(limits.hard);
+  }
+}
 
 std::string describe(Cause limit, const Plan& plan) {
   if (limit == Cause::process_limit) {
@@ -169,26 +202,10 @@ std::string describe(Cause limit, const Plan& plan) {
   return fmt::format("its time limit of {} (--time)", time);
 }
 
-std::string describe_kill(const Finding& finding, const JobLimits& limits, Bytes lent) {
-  const bool with_loan = finding.cause == Cause::own_limit && lent > Bytes{};
-  return fmt::format("The kernel killed a process at {}{}.", describe(finding, limits),
-                     with_loan ? " plus a loan of " + human(lent) : "");
-}
-
 std::string describe_shortage(const Finding& finding) {
   if (finding.cause == Cause::machine) return "the machine ran short of spare memory";
   if (finding.cause == Cause::hidden_limit_or_machine) return "memory ran out outside the job";
   return "spare memory ran short under " + outer_limit(finding.outer.value_or(OuterLimit{}));
-}
-
-std::string describe_stall(const Finding& finding, const JobLimits& limits, bool throttled) {
-  if (finding.outer) {
-    return fmt::format("The job is {} under {}, which is not its own. A larger request would not help.",
-                       throttled ? "throttled by memory.high" : "thrashing", describe(finding, limits));
-  }
-  return fmt::format(
-      "The job is thrashing just below {}: it keeps reading the same pages back in. Ask for more memory.",
-      describe(finding, limits));
 }
 
 Verdict verdict_of(const Fate& fate) {
@@ -198,11 +215,6 @@ Verdict verdict_of(const Fate& fate) {
     return fate.counters_unreadable && fate.signal == SIGKILL ? Verdict::lost : Verdict::signaled;
   }
   switch (*fate.cause) {
-    case Cause::own_limit:
-    case Cause::scheduler_limit:
-    case Cause::polled_limit:
-    case Cause::recall:
-    case Cause::unkillable: return Verdict::memory_limit;
     case Cause::inner_limit: return Verdict::inner_limit;
     case Cause::outer_limit:
     case Cause::outer_stall: return Verdict::outer_limit;
@@ -210,32 +222,33 @@ Verdict verdict_of(const Fate& fate) {
     case Cause::hidden_limit_or_machine: return Verdict::outside_memory;
     case Cause::soft_limit: return Verdict::soft_limit;
     case Cause::stall: return Verdict::stalled;
+    case Cause::scheduler_time:
     case Cause::wall_time:
     case Cause::cpu_time: return Verdict::time_limit;
     case Cause::process_limit: return Verdict::process_limit;
-    case Cause::launcher_killed: break;
+    case Cause::launcher_killed: return Verdict::lost;
+    default: return Verdict::memory_limit;
   }
-  return Verdict::lost;
 }
 
 Report judge_not_started(const Plan& plan, const Evidence& evidence, std::string why) {
   const LimitFacts& limits = evidence.limits;
   Report report{
-      .verdict = Verdict::not_started,
-      .summary = std::move(why),
-      .job = {.command = plan.command, .id = plan.job_id, .label = plan.label, .input = plan.input},
-      .limits = {limits.enforcement, evidence.cgroup, std::nullopt, plan.requested, limits.hard, limits.soft,
-                 limits.swap, limits.protect, evidence.outer, limits.were_changed, limits.borrow},
-      .events = evidence.events};
-  report.job.account = plan.account;
-  report.job.requested_cpus = plan.requested_cpus;
+      .verdict = Verdict::not_started, .summary = std::move(why), .job = plan.job, .events = evidence.events};
+  report.limits = {limits.enforcement, evidence.cgroup, std::nullopt, plan.requested, limits.hard,
+                   limits.borrow,      limits.soft,     limits.swap,  limits.protect};
+  report.limits.outer = evidence.outer;
+  report.limits.changed_by_job = limits.were_changed;
+  report.job.command = plan.command;
+  // Unless all of their tasks are measured, nothing tells which of the CPUs are this command's.
+  if (plan.job.tasks.value_or(1) > 1 && !evidence.allocation.memory.need) report.job.requested_cpus.reset();
   if (plan.requested) report.limits.source = plan.source;
   for (const Warning& warning : evidence.warnings) report.warnings.push_back(warning.text);
   return report;
 }
 
 Report judge(const Plan& plan, const Evidence& evidence) {
-  const auto& [limits, fate, figures, work, loan, cgroup, outer, largest, unseen_work, events, warnings] =
+  const auto& [limits, fate, figures, work, loan, cgroup, outer, largest, unseen, events, warnings, all] =
       evidence;
   Report report = judge_not_started(plan, evidence, "");
   report.verdict = verdict_of(fate);
@@ -259,21 +272,30 @@ Report judge(const Plan& plan, const Evidence& evidence) {
     report.limits.processes = plan.processes;
   }
   MemoryFacts& memory =
-      report.memory = {figures.need, figures.peak, figures.shared, fate.oom_killed, fate.stalled, largest};
+      report.memory = {figures.need,    {},           figures.mapped, {}, figures.peak, figures.shared,
+                       fate.oom_killed, fate.stalled, largest};
   if (fate.may_have_lost_process && fate.oom_killed != true) memory.oom_killed.reset();
   if (memory.oom_killed) job.lost_processes = fate.lost_processes;
-  memory.mapped = figures.mapped;
   if (figures.need) {
     if (limits.borrow) memory.borrowed = loan.borrowed;
-    const bool is_partial = !unseen_work.empty() || fate.may_have_lost_process;
-    memory.need_is = classify_need(report, is_partial ? NeedIs::at_least : figures.need_is);
-    if (figures.clues.stuck_cache) memory.need_is = NeedIs::at_least;
+    const bool is_partial = !unseen.empty() || fate.may_have_lost_process;
+    memory.need_is = need_is(report, figures, is_partial);
+    // The command may have had little to do with that.
+    if (fate.cause == Cause::allocation_limit) memory.need_is = NeedIs::at_least;
   }
   report.summary = summarize(report, evidence, plan);
   Clues clues = figures.clues;
-  clues.unseen_work = unseen_work;
+  clues.unseen_work = unseen;
   clues.soft_limit_is_fixed = !plan.soft_is_share;
-  report.advice = advise(report, clues);
+  const Allocation allocation = plan.allocation.value_or(Allocation{});
+  clues.option = allocation.option;
+  clues.units = allocation.units;
+  if (all.memory.need) advise_allocation(report, plan, all, clues);
+  if (!all.memory.need) report.advice = advise(report, clues);
+  if (clues.option.empty() && (plan.source == "--memory" || !plan.in_batch)) clues.option = "--memory";
+  if (report.advice && !clues.option.empty()) {
+    report.advice->option = as_option(report.advice->request, clues.option, clues.units);
+  }
   if (report.advice && asked_too_little(report.verdict)) {
     report.hold = Hold{.reason = report.summary + " " + report.advice->text};
   }

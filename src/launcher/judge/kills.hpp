@@ -96,7 +96,9 @@ class Kills {
         found.victims = in_own_cgroup ? latest_->victims : 1;
       }
       // The job may outlive a limit of its own making. A launcher inside it is slow to pass a death on.
-      const bool inner = finding.cause == Cause::inner_limit;
+      const bool is_nested =
+          situation.plan.is_slurm_task && situation.now.counts().value_or(OomCounts{}).only_below;
+      const bool inner = finding.cause == Cause::inner_limit || is_nested;
       const bool took_main =
           main_killed && *main_killed_at_ - latest_->at <= (inner ? kill_window : with_the_victim);
       if (latest_->is_the_jobs && (took_main || (situation.plan.ends_at_a_kill() && !inner))) {

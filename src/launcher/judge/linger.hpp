@@ -83,7 +83,7 @@ class Linger {
     const Seconds a_moment = std::min(while_idle, plan_.linger.value_or(while_idle));
     if (cut_short_) return a_moment;
     if (fate_.time_limit) return for_ever;  // It has warned them, and will end them.
-    if (!plan_.limits_memory() && !plan_.linger) return a_moment;
+    if ((!plan_.limits_memory() || plan_.is_slurm_task) && !plan_.linger) return a_moment;
     if (plan_.linger && !was_asked_to_end_ && !asks_to_end(fate_.signal.value_or(0))) return *plan_.linger;
     // Whoever signals a job wants it gone, its busy workers too.
     if (fate_.signal || multiplying_) return a_moment;

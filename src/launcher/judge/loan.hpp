@@ -19,12 +19,11 @@ inline bool oom_kill_is_safer(const Sample& sample) {
 
 class Loan {
  public:
-  LoanFacts facts;
-  Seconds due_at =
-      for_ever;  // The next look at the spare memory. There is none until the job nears its limit.
+  LoanFacts& facts;
+  Seconds due_at = for_ever;     // The next look at the spare memory, once the job nears its limit.
   bool wants_borrowers = false;  // The look that finds a shortage can then settle at once who goes.
 
-  Loan(const Plan& plan, const Evidence& so_far)
+  Loan(const Plan& plan, Evidence& so_far)
       : facts(so_far.loan), plan_(plan), limits_(so_far.limits), cgroup_(so_far.cgroup.value_or("")) {}
 
   [[nodiscard]] bool is_offered() const { return limits_.borrow.value_or(Bytes{}) > Bytes{}; }

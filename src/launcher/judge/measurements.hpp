@@ -18,11 +18,11 @@ using Processes = std::vector<Process>;
 
 class Measurements {
  public:
-  MemoryFigures figures;
-  std::vector<ProcessSize> largest;
+  MemoryFigures& figures;
+  std::vector<ProcessSize>& largest;
 
-  Measurements(const LimitFacts& limits, const MemoryFigures& so_far)
-      : figures(so_far), limits_(limits), estimate_(so_far) {}
+  Measurements(const LimitFacts& limits, MemoryFigures& so_far, std::vector<ProcessSize>& ranking)
+      : figures(so_far), largest(ranking), limits_(limits), estimate_(so_far) {}
 
   [[nodiscard]] const NeedEstimate& estimate() const { return estimate_; }
   [[nodiscard]] const Sample& last() const { return estimate_.last(); }

@@ -113,15 +113,16 @@ class OuterNeeds {
   Ancestors read(const Snapshot& now) {
     Ancestors ancestors = now.ancestors();
     for (Ancestor& one : ancestors.all) {
-      if (one.bound() < unlimited && !one.is_hidden) one.need = need_at(one.level, now);
+      if (one.bound() >= unlimited || one.is_hidden) continue;
+      one.need = sample(one.level, now).value_or(Sample{}).need;
     }
     return ancestors;
   }
 
- private:
-  Bytes need_at(std::size_t level, const Snapshot& now) {
-    const Sample own = now.read.sample_above(level).value_or(Sample{});
-    if (!own.totals) return own.need;
+  std::optional<Sample> sample(std::size_t level, const Snapshot& now) {
+    auto found = now.read.sample_above(level);
+    if (!found || !found->totals) return found;
+    Sample& own = *found;
     const auto [least, most] = std::ranges::minmax(*own.totals);
     const Bytes listed = own.need + own.cache.value_or(Bytes{});
     const Bytes usual_lag = charge_batch() * now.cores();
@@ -129,12 +130,14 @@ class OuterNeeds {
     const std::int64_t hits = own.hard_hits + own.soft_hits;
     auto& [activity, hits_then] = last_change_.at(level);
     if (activity != own.faulted + own.evicted) last_change_.at(level) = {own.faulted + own.evicted, hits};
-    if (listed >= least - usual_lag && listed <= most + usual_lag && hits == hits_then) return own.need;
+    if (listed >= least - usual_lag && listed <= most + usual_lag && hits == hits_then) return own;
     // Jobs that have ended may have left files in tmpfs, which are in no cgroup below.
     const Sample leaves = now.read.sum_of_leaves(level).value_or(own);
-    return leaves.need + not_negative(own.shared - leaves.shared);
+    own.need = leaves.need + not_negative(own.shared - leaves.shared);
+    return own;
   }
 
+ private:
   // The statistics' totals when they last moved, and the events at that time.
   std::array<std::pair<Bytes, std::int64_t>, most_ancestors> last_change_{};
 };

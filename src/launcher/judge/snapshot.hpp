@@ -27,6 +27,7 @@ struct OomCounts {
   std::int64_t outer_throttles = 0;                  // Times that any ancestor was over its memory.high.
   bool by_notification = false;  // Cgroup v1 has no count of running out, and some notifications never come.
   bool is_complete = true;       // Otherwise some limit was not listened to from the start.
+  bool only_below = false;       // No victim so far was in the job's cgroup itself.
 };
 
 // Kinds of memory that a job can hold where they cannot be counted, and the most that there can be of each.
@@ -196,7 +197,6 @@ struct LimitChange {
 struct Outcome {
   std::optional<Bytes> hard;  // A new limit, as the kernel read it back.
   std::vector<LimitChange> restored;
-  bool main_was_signalled = false;
   int processes_killed = 0;
   bool kill_was_refused = false;
 };
@@ -223,6 +223,9 @@ struct Readers {
   std::function<Sample(std::size_t)> sample_around;
   std::function<std::optional<Sample>(std::size_t)> sum_of_leaves;
   std::function<Seconds()> own_cpu_time;
+  // The same: the kills and the CPU time in it, and the limit and the need of each of Slurm's steps in it.
+  std::function<std::pair<OomCounts, std::optional<CpuTime>>(std::size_t)> totals_above;
+  std::function<std::vector<std::pair<Bytes, Bytes>>(std::size_t)> steps_above;
 };
 
 // It is read on first use, and then kept.

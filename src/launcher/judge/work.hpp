@@ -8,11 +8,11 @@ namespace cgleash {
 
 class Work {
  public:
-  WorkFigures figures;
+  WorkFigures& figures;
   std::optional<Tasks> tasks;  // At the last reading.
   bool slips_away = false;     // CPU time is being used that only frequent readings will catch.
 
-  explicit Work(const Plan& plan) : plan_(plan) {}
+  Work(const Plan& plan, WorkFigures& so_far) : figures(so_far), plan_(plan) {}
 
   // A limit or the timeline needs a reading at each look. Otherwise they are spaced out, so that a job of
   // many processes is not dear to watch.

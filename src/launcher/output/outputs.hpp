@@ -23,7 +23,7 @@ class Outputs {
     if (plan_.report) attempt(report_, [this] { report_.emplace(*plan_.report, plan_.report_format); });
     if (!plan_.history) return;
     attempt(history_, [this] {
-      history_.emplace(new_history_path(*plan_.history, plan_.label), Format::json, MissingFolders::make);
+      history_.emplace(new_history_path(*plan_.history, plan_.job.label), Format::json, MissingFolders::make);
     });
   }
 
@@ -53,7 +53,7 @@ class Outputs {
     if (report_) attempt(report_, [&] { report_->write(running); });
     if (history_) attempt(history_, [&] { history_->write(running); });
     for (std::size_t i = known; i < plan_.warnings.size(); ++i) warn(plan_.warnings[i].text);
-    if (has_more_to_say(evidence) && is_writable_now(STDERR_FILENO)) say_warnings(evidence);
+    say_warnings(evidence, false);
     shared_.writing_since = Seconds{};
     listener_.starting(running);
   }
@@ -77,15 +77,17 @@ class Outputs {
     Report report =
         completed(failure ? judge_not_started(plan_, evidence, failure->text) : judge(plan_, evidence));
     report.warnings.insert(report.warnings.end(), last_warnings_.begin(), last_warnings_.end());
-    const Ending ending = failure ? failure->ending : ending_of(report);
+    const Ending ending =
+        failure ? failure->ending : ending_of(report, evidence.fate.cause == Cause::scheduler_time);
     shared_.fallback_ending = ending;
     shared_.writing_since = now();
     const auto unwritten = write_reports(report);
-    say_warnings(evidence);
+    say_warnings(evidence, true);
     for (const auto& text : plan_.verbosity == Verbosity::quiet ? Texts{} : last_warnings_) say(text);
     for (const auto& text : unwritten) say(text);
     if (failure) say(report.summary);
-    if (!failure && (is_wanted(is_news(report)) || !unwritten.empty())) say(in_one_line(report));
+    const bool is_told = is_wanted(is_news(report)) || !unwritten.empty();
+    if (!failure && is_told) say(in_one_line(report) + times(report.job));
     shared_.writing_since = Seconds{};
     return listener_.finished(report, ending);
   }
@@ -117,19 +119,19 @@ class Outputs {
                                [this](auto& one) { return is_wanted(one.aloud); });
   }
 
-  void say_warnings(const Evidence& evidence) {
+  // While the job runs, only if that would not wait.
+  void say_warnings(const Evidence& evidence, bool may_wait) {
+    pollfd writable{STDERR_FILENO, POLLOUT, 0};
+    if (!has_more_to_say(evidence) || (!may_wait && poll(&writable, 1, 0) <= 0)) return;
     while (shared_.warnings_said < evidence.warnings.size()) {
       const auto& [text, is_aloud] = evidence.warnings[shared_.warnings_said++];
       if (is_wanted(is_aloud)) say(text);
     }
   }
 
-  [[nodiscard]] std::string in_one_line(const Report& report) const {
-    std::string line = fmt::format("{}: {}", name(report.verdict), report.summary);
-    if (report.advice) line += " " + report.advice->text;
-    const JobFacts& job = report.job;
-    if (plan_.verbosity != Verbosity::verbose || !job.wall) return line;
-    line += " It ran " + duration(*job.wall);
+  [[nodiscard]] std::string times(const JobFacts& job) const {
+    if (plan_.verbosity != Verbosity::verbose || !job.wall) return "";
+    const std::string line = " It ran " + duration(*job.wall);
     if (!job.user_cpu || !job.system_cpu) return line + ".";
     return fmt::format("{}, and used {} of CPU time.", line, duration(*job.user_cpu + *job.system_cpu));
   }
@@ -137,6 +139,8 @@ class Outputs {
   [[nodiscard]] Report completed(Report report) const {
     report.job.user = user_;
     report.job.host = host_;
+    report.job.updated = utc_now();
+    report.job.pid = run_.front;
     if (report.verdict != Verdict::not_started) report.job.started = started_;
     if (timeline_) report.timeline = timeline_->path;
     return report;
@@ -170,7 +174,7 @@ class Outputs {
       shared_.handover.load(evidence, kills);
       const Report running = completed(judge(plan_, evidence));
       if (errand.kind == Errand::rewrite && running.verdict == Verdict::running) write_reports(running);
-      if (is_writable_now(STDERR_FILENO)) say_warnings(evidence);
+      say_warnings(evidence, false);
     }
     return timeline_ ? timeline_->finish() : "";
   }

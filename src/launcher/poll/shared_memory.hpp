@@ -57,12 +57,6 @@ class SharedMemoryReader {
     }
   }
 
-  static Seconds file_time_now() {
-    timespec time{};
-    clock_gettime(CLOCK_REALTIME_COARSE, &time);
-    return to_seconds(time.tv_sec, time.tv_nsec);
-  }
-
   [[nodiscard]] bool is_older_segment(std::int64_t id) const {
     shmid_ds segment{};
     if (shmctl(static_cast<int>(id), IPC_STAT, &segment) != 0) return false;
@@ -130,7 +124,7 @@ class SharedMemoryReader {
     return total;
   }
 
-  Seconds since_ = file_time_now();
+  Seconds since_ = read_clock(CLOCK_REALTIME_COARSE);  // The clock that files are stamped by.
   std::set<Device> tmpfs_devices_;
   // By inode. A file that has been deleted and closed can no longer be asked for its age.
   std::map<std::pair<Device, std::int64_t>, Age> known_files_;

@@ -38,14 +38,15 @@ std::string bare_value(std::string_view value) {
   return std::string(trim(value.substr(0, std::min(value.find(" #"), value.find("\t#")))));
 }
 
+}  // namespace
+
 std::string key_name(std::string_view written) {
   std::string name = lowercase(written);
   std::replace(name.begin(), name.end(), '_', '-');
   return name.erase(0, name.find_first_not_of('-'));
 }
 
-// Returns the key that the line has set, if any.
-const Key* store(std::string_view line, const std::string& place, Settings& settings) {
+const Key* store_line(std::string_view line, const std::string& place, Settings& settings) try {
   const Pair pair = parse_line(line);
   if (!pair) return nullptr;
   const std::string name = key_name(pair->first);
@@ -54,73 +55,42 @@ const Key* store(std::string_view line, const std::string& place, Settings& sett
     throw Failure("there is no key {}.{} See cgleash(1).", in_quotes(pair->first),
                   suggest_key(known_keys(), name, ""));
   }
-  settings[name].take(*key, bare_value(pair->second), fmt::format("{} in {}", name, place));
+  const std::string value = bare_value(pair->second);
+  settings[name].take(*key, value, fmt::format("{} in {}", name, place));
   return key;
+} catch (const Failure& failure) {
+  throw Failure("{}: {}", place, failure.what());
 }
 
-// A line that names no key may be the rest of a list that was broken over two lines.
-std::string meant_key(std::string_view line, const Key* above) {
-  const Key* key = nearest_key(known_keys(), key_name(line.substr(0, line.find_first_of("=: \t"))));
-  const bool names_key = key != nullptr && line.find('=') != std::string_view::npos;
-  if (!names_key && above != nullptr && above->scope == Scope::site_list) key = above;
-  return std::string(key != nullptr ? key->name : "");
-}
-
-}  // namespace
-
-std::vector<ConfigFault> parse_config(std::string_view text, const std::string& file, Settings& settings,
-                                      LineCheck check) {
+void parse_config(std::string_view text, const std::string& file, const TakeLine& take) {
   try {
     text = plain_text(text);
   } catch (const Failure& failure) {
-    return {{fmt::format("{}: {}", file, failure.what())}};
+    throw Failure("{}: {}", file, failure.what());
   }
-  std::vector<ConfigFault> faults;
-  const Key* above = nullptr;
   for (int number = 1; !text.empty(); ++number) {
     const auto line = trim(take_line(text));
-    if (line.empty()) continue;
-    std::string place = fmt::format("{}, line {}", file, number);
-    try {
-      Settings with_line = settings;
-      above = store(line, place, with_line);
-      place.clear();  // A fault in a value names its own place.
-      if (above != nullptr && check != nullptr) check(with_line);
-      settings = std::move(with_line);
-    } catch (const Failure& failure) {
-      faults.push_back({(place.empty() ? "" : place + ": ") + failure.what(), meant_key(line, above)});
-    }
+    if (!line.empty()) take(line, fmt::format("{}, line {}", file, number));
   }
-  return faults;
 }
 
-Config read_config(const std::string& file, Config config, LineCheck check) {
+void read_config(const std::string& file, const TakeLine& take) {
   const OwnRights rights;
-  if (const auto text = read_file(AT_FDCWD, file, largest_file)) {
-    const auto faults = parse_config(*text, file, config.settings, check);
-    config.faults.insert(config.faults.end(), faults.begin(), faults.end());
-  } else {
-    const char* why = errno == EFBIG ? "it is larger than 1 MiB" : reason();
-    config.faults.push_back({fmt::format(
-        "cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file), why)});
-  }
-  return config;
+  if (const auto text = read_file(AT_FDCWD, file, largest_file)) return parse_config(*text, file, take);
+  const char* why = errno == EFBIG ? "it is larger than 1 MiB" : reason();
+  throw Failure("cannot read the config file {}: {}. Check its path and permissions.", in_quotes(file), why);
 }
 
-Config read_site_config(LineCheck check, const std::string& folder) {
-  Config config;
-  const auto read = [&](const std::string& file) { config = read_config(file, std::move(config), check); };
+void for_each_site_file(const std::string& folder, const std::function<void(const std::string&)>& read) {
   if (exists(AT_FDCWD, folder + "/cgleash.conf") || errno != ENOENT) read(folder + "/cgleash.conf");
   auto names = list_directory(AT_FDCWD, folder + "/conf.d");
   if (names.empty() && errno != 0 && errno != ENOENT) {
-    config.faults.push_back({fmt::format(
-        "cannot read the config folder {}/conf.d: {}. Check its permissions.", folder, reason())});
+    throw Failure("cannot read the config folder {}/conf.d: {}. Check its permissions.", folder, reason());
   }
   std::ranges::sort(names);
   for (const auto& name : names) {
     if (name.ends_with(".conf") && !name.starts_with('.')) read(fmt::format("{}/conf.d/{}", folder, name));
   }
-  return config;
 }
 
 }  // namespace cgleash

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
+#include "cgleash/advice.hpp"
 #include "cgleash/history.hpp"
 #include "launcher/run/processes.hpp"
 
@@ -23,32 +24,38 @@ Bytes parse_limit(std::string_view text) {
 // The size is only recorded, so a job still runs without it.
 void plan_input(const Settings& settings, Plan& plan) {
   const auto paths = path_setting(settings, "input");
-  plan.input = parse_setting(settings, "input-size", parse_input_size);
-  if (paths && plan.input && is_typed(settings, "input") == is_typed(settings, "input-size")) {
+  plan.job.input = parse_setting(settings, "input-size", parse_input_size);
+  if (paths && plan.job.input && is_typed(settings, "input") == is_typed(settings, "input-size")) {
     throw Failure("{} and {} both give the input's size. Give one of them.", settings.at("input").origin,
                   settings.at("input-size").origin);
   }
   if (!paths || is_typed(settings, "input-size")) return;
-  plan.input.reset();
+  plan.job.input.reset();
   try {
-    plan.input = input_size(split(*paths, list_separator));
+    plan.job.input = input_size(split(*paths, list_separator));
   } catch (const Failure& failure) {
     plan.warnings.push_back({failure.what()});
   }
 }
 
-void plan_hard_limit(const Settings& settings, const SchedulerJob& job, Plan& plan) {
+void plan_hard_limit(const Settings& settings, Plan& plan) {
   const auto margin = parse_setting(settings, "margin", parse_amount);
   const auto given = parse_setting(settings, "memory", parse_limit);
-  const auto requested = given ? given : job.request;
-  if (!requested || *requested >= unlimited) return;
-  plan.requested = requested;
-  plan.source = given ? settings.find("memory")->second.origin : job.source;
+  // PBS and SGE name no figure, so a limit of theirs that equals the given one is taken for the same request.
+  if (given && plan.job.id && !plan.allocation) plan.allocation = {.bytes = *given, .is_measured = true};
+  if (given && (!plan.allocation || plan.allocation->bytes != given || given == unlimited)) {
+    // A task that is given less than the scheduler's request has a request of its own.
+    if (given < plan.requested.value_or(unlimited)) plan.shared_with.reset();
+    plan.allocation.reset();
+  }
+  if (given) plan.requested = if_limited(given);
+  if (given) plan.source = settings.at("memory").origin;
+  const auto requested = plan.requested;
+  if (!requested) return;
   plan.derivation = fmt::format("{} {}", plan.source, human(*requested));
   if (given && (!is_typed(settings, "memory") || !margin)) plan.derivation = plan.source;
-  if (!given || (job.allocation && job.allocation->bytes == *requested)) plan.allocation = job.allocation;
-  // PBS and SGE name no figure, so a limit of theirs that equals the given one is taken for the same request.
-  if (given && job.id && !job.allocation) plan.allocation = Allocation{*requested};
+  const Allocation asked = plan.allocation.value_or(Allocation{});
+  if (!given && !asked.option.empty()) plan.derivation = as_option(*requested, asked.option, asked.units);
 
   const Bytes extra = margin ? margin->of(*requested) : Bytes{};
   if (*requested + extra < unlimited) plan.hard = *requested + extra;
@@ -58,15 +65,18 @@ void plan_hard_limit(const Settings& settings, const SchedulerJob& job, Plan& pl
   }
 }
 
+Amount parse_part(std::string_view text) {
+  const Amount amount = parse_amount(text);
+  if (amount.percent > 100) throw Failure("{} is more than there is. Give 100% at most.", in_quotes(text));
+  return amount;
+}
+
 // A site's default may not suit every job, and is then left out. An option that cannot apply is an error.
 std::optional<Bytes> part_of_hard_limit(const Settings& settings, std::string_view key, const Plan& plan) {
   const bool typed = is_typed(settings, key);
   const auto parse = [&](std::string_view text) {
-    const Amount amount = parse_amount(text);
+    const Amount amount = parse_part(text);
     const Bytes size = amount.of(plan.hard.value_or(Bytes{}));
-    if (amount.percent > 100) {
-      throw Failure("{} is more than the hard limit. Give 100% at most.", in_quotes(text));
-    }
     if (typed && amount.percent && !plan.hard) {
       throw Failure("{} is a share of the hard limit, and there is none. Add --memory, or give a size.",
                     in_quotes(text));
@@ -78,12 +88,6 @@ std::optional<Bytes> part_of_hard_limit(const Settings& settings, std::string_vi
   };
   const Bytes size = parse_setting(settings, key, parse).value_or(Bytes{});
   return size > Bytes{} ? std::optional(size) : std::nullopt;
-}
-
-Amount parse_reserve(std::string_view text) {
-  const Amount amount = parse_amount(text);
-  if (amount.percent > 100) throw Failure("{} is more than there is. Give 100% at most.", in_quotes(text));
-  return amount;
 }
 
 // An empty list overrides a site's.
@@ -165,28 +169,23 @@ void warn_of_surprises(Plan& plan) {
 
 }  // namespace
 
-Plan reporting_plan(const Settings& settings, std::vector<std::string> command) {
-  Plan plan{std::move(command)};
-  plan.report = path_setting(settings, "report");
+Plan reporting_plan(const Settings& settings, std::vector<std::string> command, Plan plan) {
+  plan.command = std::move(command);
+  if (const auto path = path_setting(settings, "report")) plan.report = path_for_rank(*path);
   plan.report_format = choice_setting<Format>(settings, "report-format", {"json", "classad", "text"});
-  plan.label = parse_setting(settings, "label", parse_label).value_or(std::nullopt);
+  plan.job.label = parse_setting(settings, "label", parse_label).value_or(std::nullopt);
   plan.history = path_setting(settings, "history");
   return plan;
 }
 
-Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<std::string> command) {
-  Plan plan = reporting_plan(settings, std::move(command));
-  plan.job_id = job.id;
-  plan.in_batch = job.in_batch;
-  plan.account = job.account;
-  plan.requested_cpus = job.cpus;
+Plan make_plan(const Settings& settings, const Plan& scheduled, std::vector<std::string> command) {
+  Plan plan = reporting_plan(settings, std::move(command), scheduled);
   plan_input(settings, plan);
+  plan_hard_limit(settings, plan);
+  // Slurm gives these two names to every script that is not a file.
+  const bool is_named = !has_word("wrap sbatch", plan.job.name.value_or("wrap"));
+  if (!plan.job.label && plan.allocation && is_named) plan.job.label = plan.job.name;
 
-  plan_hard_limit(settings, job, plan);
-  // A task that was given a smaller limit than the scheduler's has a request of its own.
-  const bool has_own_request =
-      plan.requested && !plan.allocation && plan.requested < job.request.value_or(unlimited);
-  plan.unseen_work = job.shared_with && !has_own_request ? job.shared_with : job.earlier_part;
   plan.soft = part_of_hard_limit(settings, "soft", plan);
   if (plan.soft >= unlimited) plan.soft.reset();
   plan.soft_is_share = parse_setting(settings, "soft", parse_amount).value_or(Amount{}).percent.has_value();
@@ -194,7 +193,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.swap = parse_setting(settings, "swap", parse_size);
   if (!plan.swap && (plan.hard || plan.soft)) plan.swap = Bytes{};
   plan.borrow = parse_setting(settings, "borrow", parse_amount).value_or(Amount{});
-  plan.reserve = parse_setting(settings, "reserve", parse_reserve);
+  plan.reserve = parse_setting(settings, "reserve", parse_part);
   if (plan.borrows()) plan.machine_memory = machine_memory();
 
   plan.time = parse_setting(settings, "time", parse_time_limit).value_or(std::nullopt);
@@ -213,7 +212,7 @@ Plan make_plan(const Settings& settings, const SchedulerJob& job, std::vector<st
   plan.cgroup = path_setting(settings, "cgroup");
   plan.user = parse_setting(settings, "user", parse_user);
   plan.no_new_privs = switch_setting(settings, "no-new-privs");
-  plan.timeline = path_setting(settings, "timeline");
+  if (const auto path = path_setting(settings, "timeline")) plan.timeline = path_for_rank(*path);
   plan.timeline_with = parse_setting(settings, "timeline-with", parse_timeline_with).value_or(TimelineWith{});
   plan.verbosity = verbosity(settings);
   warn_of_surprises(plan);

@@ -61,7 +61,7 @@ class Job {
     if (cgroup_ == nullptr) return now;
     now.changed_limits.read = [this] { return cgroup_->changed_limits(); };
     now.sample.read = [this] { return cgroup_->job->sample(run_.plan.swap != Bytes{}); };
-    now.cpu.read = [this] { return cgroup_->cpu_time(); };
+    now.cpu.read = [this] { return cgroup_->job->cpu_time(); };
     now.tasks.read = [this] { return cgroup_->pids ? cgroup_->pids->count() : std::nullopt; };
     now.borrowers.read = [this] { return cgroup_->borrowers(); };
     return now;
@@ -106,6 +106,7 @@ class Job {
 
   [[nodiscard]] bool main_lives() const { return shared_.job != 0 && !shared_.job_reaped; }
   Ancestry& ancestry() { return cgroup_ != nullptr ? cgroup_->ancestry : own_ancestry_; }
+  Cgroup& above(std::size_t level) { return ancestry().at(level); }
   Outcome& outcome() { return outcome_ ? *outcome_ : outcome_.emplace(); }
   std::vector<int> pids() { return cgroup_ != nullptr ? cgroup_->job->processes() : tree_.pids(); }
   std::optional<OomCounts> counts() {
@@ -229,7 +230,7 @@ class Job {
     // They are listed first, so that what a handler starts to save the work is left alone.
     const std::vector<int> listed = what.wakes_all ? pids() : std::vector<int>{};
     std::set<int> others(listed.begin(), listed.end());
-    outcome().main_was_signalled = main_lives() && kill(shared_.job, what.signal) == 0;
+    if (main_lives()) kill(shared_.job, what.signal);
     if (main_lives()) others.erase(shared_.job);
     for (const int pid : what.every_process ? others : std::set<int>{}) kill(pid, what.signal);
     for (const int pid : listed) kill(pid, SIGCONT);
@@ -267,8 +268,13 @@ class Job {
       .open_files = [](int pid) { return open_files(proc_path(pid, "")); },
       .sample_above = [this](std::size_t level) { return ancestry().sample(level, true); },
       .sample_around = [this](std::size_t level) { return or_of_machine(ancestry().sample(level, false)); },
-      .sum_of_leaves = [this](std::size_t level) { return sum_of_leaves(ancestry().at(level).dir(), "."); },
-      .own_cpu_time = own_cpu_time};
+      .sum_of_leaves = [this](std::size_t level) { return above(level).sum_of_leaves(); },
+      .own_cpu_time = own_cpu_time,
+      .totals_above =
+          [this](std::size_t level) {
+            return std::pair(above(level).job_counts().value_or(OomCounts{}), above(level).cpu_time());
+          },
+      .steps_above = [this](std::size_t level) { return ancestry().steps(level); }};
 
   Seconds at_{};
   std::optional<Outcome> outcome_;

@@ -78,9 +78,11 @@ void adopt_orphans() {
     run.shared.address.set("");
     if (plan.requires_cgroup()) throw;
     const bool limited = plan.hard || plan.soft || plan.processes;
+    const bool has_fix =
+        !plan.job.id || plan.forgiving;  // Under other schedulers than HTCondor, not for a user.
     warnings.push_back({fmt::format("{} by polling: {}. Run \"cgleash --check\" for the fix.",
                                     limited ? "Enforcing" : "Measuring", obstacle.cause),
-                        limited});
+                        limited && has_fix});
   }
   run_job(run, nullptr, warnings, outputs);
 } catch (const Failure& failure) {

@@ -185,16 +185,15 @@ struct CommandResult {
   std::string output;  // Standard output and standard error.
 };
 
-// One of the system's own tools. It comes from /usr/bin or /bin and gets only `environment`, so that the
-// job's PATH and libraries play no part. It is killed after ten seconds.
-inline CommandResult run_tool(const std::vector<std::string>& arguments,
-                              const std::vector<std::string>& environment) {
+// One of the system's own tools, from /usr/bin or /bin, so that the job's PATH and libraries play no part. It
+// is killed after ten seconds. Its one variable is how systemd's tools find the user's own manager.
+inline CommandResult run_tool(const std::vector<std::string>& arguments) {
   constexpr unsigned most_seconds = 10;
   std::string path = "/usr/bin/" + arguments.front();
   if (!exists(AT_FDCWD, path)) path = "/bin/" + arguments.front();
   if (!exists(AT_FDCWD, path)) return {false, arguments.front() + " is not installed"};
   const auto argv = exec_array(arguments);
-  const auto envp = exec_array(environment);
+  const std::string variable = fmt::format("XDG_RUNTIME_DIR=/run/user/{}", own_uid());
   auto [reader, writer] = make_pipe();
   if (!reader) return {false, reason()};
   // The tool's status would be lost under an inherited, ignored SIGCHLD.
@@ -207,7 +206,7 @@ inline CommandResult run_tool(const std::vector<std::string>& arguments,
     restore_signals({});
     signal(SIGALRM, SIG_DFL);
     alarm(most_seconds);
-    execve(path.c_str(), argv.data(), envp.data());
+    execve(path.c_str(), argv.data(), exec_array({variable}).data());
     _exit(127);
   }
   writer = Fd();
@@ -220,8 +219,8 @@ inline CommandResult run_tool(const std::vector<std::string>& arguments,
 
 // A static program cannot load name services such as LDAP, so these ask id(1).
 inline std::optional<Identity> look_up_user(const std::string& name) {
-  const auto uid = to_integer(run_tool({"id", "-u", "--", name}, {}).output);
-  const auto groups = run_tool({"id", "-G", "--", name}, {});
+  const auto uid = to_integer(run_tool({"id", "-u", "--", name}).output);
+  const auto groups = run_tool({"id", "-G", "--", name});
   if (!uid || !groups.succeeded) return std::nullopt;
   Identity identity{.uid = static_cast<uid_t>(*uid)};
   for (const auto word : split(groups.output)) {
@@ -246,7 +245,7 @@ inline std::string user_name(uid_t uid) {
     const char* name = uid == own_uid() ? getenv(variable) : nullptr;
     if (name != nullptr && *name != '\0') return name;
   }
-  const auto asked = run_tool({"id", "-nu", "--", std::to_string(uid)}, {});
+  const auto asked = run_tool({"id", "-nu", "--", std::to_string(uid)});
   return asked.succeeded && !asked.output.empty() ? asked.output : std::to_string(uid);
 }
 

@@ -88,21 +88,4 @@ inline Sample parse_sample_v2(std::string_view stat, Bytes plain_fault = page_si
           .fault_sizes_vary = plain_fault > page_size()};
 }
 
-// The need and the shared memory of the lowest cgroups of version 2 below `path`. Nothing if there are none.
-inline std::optional<Sample> sum_of_leaves(int dir, const std::string& path) {
-  if (count_folders(dir, path) == 0) return std::nullopt;
-  std::optional<Sample> sum;
-  for (const std::string& name : list_directory(dir, path, Entries::directories)) {
-    const std::string child = child_of(path, name);
-    auto part = sum_of_leaves(dir, child);
-    const auto stat = part ? std::nullopt : read_record(dir, child + "/memory.stat");
-    if (stat) part = parse_sample_v2(*stat);
-    if (!part) continue;
-    if (!sum) sum.emplace();
-    sum->need += part->need;
-    sum->shared += part->shared;
-  }
-  return sum;
-}
-
 }  // namespace cgleash

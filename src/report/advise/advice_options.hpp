@@ -19,10 +19,15 @@ enum class Policy {
 constexpr std::array<std::string_view, 2> policy_names{"careful", "thrifty"};
 constexpr std::string_view name(Policy policy) { return policy_names[static_cast<std::size_t>(policy)]; }
 
-enum class AdviceFormat { size, mib, submit, snakemake, nextflow, classad_map };
+enum class AdviceFormat { size, mib, submit, snakemake, nextflow, classad_map, sbatch };
 
-constexpr std::array<std::string_view, 6> advice_format_names{"size",      "mib",      "submit",
-                                                              "snakemake", "nextflow", "classad-map"};
+// These are for one kind of job, and do not name it.
+constexpr bool is_one_request(AdviceFormat format) {
+  return format == AdviceFormat::size || format == AdviceFormat::mib || format == AdviceFormat::sbatch;
+}
+
+constexpr std::array<std::string_view, 7> advice_format_names{
+    "size", "mib", "submit", "snakemake", "nextflow", "classad-map", "sbatch"};
 
 struct AdviceOptions {
   std::optional<std::string> label;

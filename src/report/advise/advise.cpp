@@ -67,7 +67,7 @@ std::vector<std::string> labels_to_cover(const Experience& experience, const Adv
   std::vector<std::string> labels;
   for (const auto& [label, record] : experience.records()) labels.push_back(label);
   if (labels.empty() && !options.usual_request) fail_for_lack_of_runs(experience, options);
-  if (options.format != AdviceFormat::size && options.format != AdviceFormat::mib) return labels;
+  if (!is_one_request(options.format)) return labels;
   if (labels.size() > 1) {
     throw Failure("the history has several kinds of job: {}. Choose one with --label.",
                   list_labels(experience));
@@ -121,7 +121,10 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
     question.label = label;
     const auto choice = choose_requests(experience, question, options.policy);
     if (!choice) fail_for_lack_of_runs(experience, options);
-    sizings.labels.push_back(size_label(*choice, question, options));
+    Sizing& sizing = sizings.labels.emplace_back(size_label(*choice, question, options));
+    const auto record = experience.records().find(label);
+    const Lesson newest = record != experience.records().end() ? record->second.lessons().back() : Lesson{};
+    if (!newest.option.empty()) std::tie(sizing.option, sizing.units) = std::tie(newest.option, newest.units);
   }
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
   if (options.format == AdviceFormat::snakemake && options.policy == Policy::thrifty) {

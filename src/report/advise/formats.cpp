@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "htcondor/ad.hpp"
 
@@ -16,6 +17,10 @@ std::int64_t first_mib(const Sizing& sizing) { return whole_mebibytes(sizing.req
 bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 bool is_in_name(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || !is_ascii(c);
+}
+
+std::string sbatch_option(const Sizing& sizing) {
+  return as_option(sizing.requests.front(), sizing.option, sizing.units) + "\n";
 }
 
 // condor_submit would expand a macro inside a string too.
@@ -75,7 +80,7 @@ std::string nextflow_selector(std::string_view label) {
 std::string nextflow_config(const Sizings& sizings, Policy policy) {
   std::string text = "process {\n";
   if (sizings.otherwise) text += fmt::format("    memory = {}.MB\n", whole_mebibytes(*sizings.otherwise));
-  for (const auto& [label, requests] : sizings.labels) {
+  for (const auto& [label, requests, option, units] : sizings.labels) {
     text += fmt::format("    withName: '{}' {{\n        memory = {{ ", nextflow_selector(label));
     for (std::size_t attempt = 1; attempt < requests.size(); ++attempt) {
       text += fmt::format("task.attempt == {} ? {}.MB : ", attempt, whole_mebibytes(requests[attempt - 1]));
@@ -93,7 +98,7 @@ std::string nextflow_config(const Sizings& sizings, Policy policy) {
 }  // namespace
 
 std::optional<std::string_view> obstacle(const std::string& label, const AdviceOptions& options) {
-  if (options.format == AdviceFormat::size || options.format == AdviceFormat::mib) return std::nullopt;
+  if (is_one_request(options.format)) return std::nullopt;
   if (label.empty() || printable(label) != label) {
     return "it is empty, or has characters that cannot be shown";
   }
@@ -112,6 +117,7 @@ std::string render_advice(const Sizings& sizings, const AdviceOptions& options) 
   switch (options.format) {
     case AdviceFormat::size: return fmt::format("{}M\n", first_mib(sizings.labels.at(0)));
     case AdviceFormat::mib: return fmt::format("{}\n", first_mib(sizings.labels.at(0)));
+    case AdviceFormat::sbatch: return sbatch_option(sizings.labels.at(0));
     case AdviceFormat::submit:
       return options.label ? submit_lines(sizings.labels.at(0), options.policy) : submit_expression(sizings);
     case AdviceFormat::snakemake: return snakemake_profile(sizings);

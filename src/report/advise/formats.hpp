@@ -11,7 +11,9 @@ namespace cgleash::report {
 
 struct Sizing {
   std::string label;
-  std::vector<Bytes> requests;  // For this attempt and the next few, rising. There is at least one.
+  std::vector<Bytes> requests;   // For this attempt and the next few, rising. There is at least one.
+  std::string option = "--mem";  // For Slurm, as the newest run was asked for.
+  int units = 1;
 };
 
 struct Sizings {

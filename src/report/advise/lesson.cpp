@@ -15,7 +15,9 @@ std::optional<Lesson> lesson_of(const JobRun& run) {
                 .input = run.input,
                 .requested = run.requested,
                 .started = run.started.value_or(Moment{}),
-                .wall = run.wall.value_or(Seconds{})};
+                .wall = run.wall.value_or(Seconds{}),
+                .option = run.option,
+                .units = run.units};
   // A report has no field for a job that crawled or ran Java. Its advice is then more than its figures give.
   const bool advised_more = *run.advised > request_for_need(need, run.mapped);
   const bool told_to_raise = advised_more && *run.advised > run.requested.value_or(unlimited);

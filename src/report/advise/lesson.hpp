@@ -22,8 +22,10 @@ struct Lesson {
   bool maps_files = false;  // Enough of them to mention.
   std::optional<Bytes> input;
   std::optional<Bytes> requested;
-  Moment started{};  // 0 if it is unknown.
-  Seconds wall{};    // The same.
+  Moment started{};    // 0 if it is unknown.
+  Seconds wall{};      // The same.
+  std::string option;  // These two are as in JobRun.
+  int units = 1;
 
   [[nodiscard]] bool succeeded() const { return kind != Kind::too_little; }
 };

@@ -25,7 +25,7 @@ void read_whole(const std::vector<std::string>& paths, Experience& experience) {
   const auto take = [&](const JobRun& run) {
     if (const auto lesson = lesson_of(run)) experience.add(label_of(run), *lesson);
   };
-  read_files(paths, take, [] { return false; });
+  read_files(paths, take, [](std::size_t /*held_back*/) { return false; });
 }
 
 void read_newest(const std::string& folder, std::size_t successes, Experience& experience) {
@@ -38,7 +38,8 @@ void read_newest(const std::string& folder, std::size_t successes, Experience& e
     if (lesson) lessons.emplace_back(label_of(run), *lesson);
     if (lesson && lesson->succeeded()) ++found;
   };
-  read_files(paths, take, [&] { return found >= successes; });
+  // Of the jobs that are held back, some will have failed, and the oldest may lack reports.
+  read_files(paths, take, [&](std::size_t held_back) { return found + held_back / 4 >= successes; });
   // A report gives its start in whole seconds. The names tell the order within one.
   std::ranges::reverse(lessons);
   for (const auto& [label, lesson] : lessons) experience.add(label, lesson);

@@ -9,6 +9,7 @@
 #include "report/read/ad_values.hpp"
 #include "report/read/input.hpp"
 #include "report/why/holds.hpp"
+#include "site/verdicts.hpp"
 
 namespace cgleash::report {
 namespace {

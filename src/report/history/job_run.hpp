@@ -14,6 +14,18 @@ constexpr double gib_hours_of(Bytes size, Seconds time) {
   return ratio(size, mebibytes(1024)) * time.count() / 3600;
 }
 
+// A report that may be one of several of its job.
+struct JobPart {
+  std::string job;  // The same in all of them.
+  std::optional<int> step;
+  std::optional<int> rank;
+  int tasks = 1;
+  bool is_allocation = false;  // The run's figures are those of its node. Otherwise they are one rank's.
+  bool whole_script = false;
+  bool was_victim = false;  // One of its own processes was killed for memory.
+  std::optional<Bytes> own_need;
+};
+
 // Text that is unknown is empty. Sizes are for each node.
 struct JobRun {
   std::string id;        // The scheduler's.
@@ -37,6 +49,9 @@ struct JobRun {
   std::optional<Bytes> advised;  // None if the figure is too weak to advise on.
   std::optional<Bytes> input;
   int nodes = 1;
+  std::string option;  // How Slurm was asked, as in AllocationFacts.
+  int units = 1;
+  std::optional<JobPart> part;
 
   std::optional<Moment> started;
   std::optional<Seconds> wall;

@@ -5,6 +5,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/history/records.hpp"
+#include "report/history/whole_job.hpp"
 #include "report/read/report_files.hpp"
 #include "report/text/console.hpp"
 
@@ -69,7 +70,10 @@ class Sources {
     say(fmt::format("passed over {} of other users.", count_of(private_files_, "private file")));
   }
 
+  [[nodiscard]] std::size_t jobs_held_back() const { return parts_.jobs(); }
+
   bool finish() {
+    parts_.hand_over(take_);
     progress_.erase();
     if (repeated_ != 0) {
       say(fmt::format("counted {} once that several files list.", count_of(repeated_, "job")));
@@ -103,7 +107,7 @@ class Sources {
     }
     if (runs_ % 50'000 == 0 && runs_ > 2 * files_read_) progress_.show(fmt::format("Read {} jobs", runs_));
     if (run.folder.empty()) run.folder = folder_;
-    take_(run);
+    run.part ? parts_.add(std::move(run)) : take_(run);
   }
 
   void leave_out(std::string_view cause) {
@@ -117,6 +121,7 @@ class Sources {
   RunSink sink_{[this](JobRun& run) { take(run); }, [this](std::string_view cause) { leave_out(cause); }};
   Progress progress_;
   EarlierFiles earlier_;
+  JobParts parts_;
 
   std::string name_;
   std::string folder_;
@@ -147,9 +152,11 @@ bool read_runs(const std::vector<std::string>& paths, const std::function<void(c
 }
 
 void read_files(const std::vector<std::string>& files, const std::function<void(const JobRun&)>& take,
-                const std::function<bool()>& has_enough) {
+                const std::function<bool(std::size_t)>& has_enough) {
   Sources sources(files.size(), take);
-  for (auto path = files.begin(); path != files.end() && !has_enough(); ++path) sources.read(*path);
+  for (auto path = files.begin(); path != files.end() && !has_enough(sources.jobs_held_back()); ++path) {
+    sources.read(*path);
+  }
   sources.finish();
 }
 

@@ -17,7 +17,8 @@ constexpr std::size_t most_runs = 50'000'000;
 bool read_runs(const std::vector<std::string>& paths, const std::function<void(const JobRun&)>& take);
 
 // Reads these files in turn, until the caller has enough. It names what is damaged, and may find no job.
+// Jobs that can have several reports are taken last, and `has_enough` is told how many of those there are.
 void read_files(const std::vector<std::string>& files, const std::function<void(const JobRun&)>& take,
-                const std::function<bool()>& has_enough);
+                const std::function<bool(std::size_t)>& has_enough);
 
 }  // namespace cgleash::report

@@ -15,10 +15,6 @@ using Moment = Seconds;
 // start.
 constexpr Moment earliest_moment{1e9};
 
-constexpr double ratio(Bytes part, Bytes whole) {
-  return static_cast<double>(part.count) / static_cast<double>(whole.count);
-}
-
 // Not negative. One comma counts as the decimal point, unless it could part thousands, as in 1,024.
 std::optional<double> read_number(std::string_view text);
 

@@ -22,7 +22,7 @@ Lines Lines::of_text(std::string_view text) {
 }
 
 void Lines::append(std::string_view bytes) {
-  require_text(bytes);
+  plain_text(bytes);
   if (!after_cr_ && bytes.find('\r') == std::string_view::npos) {
     buffer_ += bytes;
     return;
@@ -55,7 +55,7 @@ std::optional<std::string_view> Lines::next() {
   if (unread_ == buffer_.size()) return std::nullopt;
   ++number_;
   last_ = std::exchange(unread_, std::min(unread_ + length + 1, buffer_.size()));
-  return without_byte_order_mark(std::string_view(buffer_).substr(last_, length));
+  return plain_text(std::string_view(buffer_).substr(last_, length));
 }
 
 void Lines::put_back() {

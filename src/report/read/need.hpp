@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cgleash/report.hpp"
+#include "cgleash/advice.hpp"
 
 namespace cgleash::report {
 
@@ -18,6 +18,12 @@ struct Need {
 // A job that was ended at its limit needs more than that limit, whatever was sampled.
 // One that was cut short, or still runs, needs at least what was seen.
 std::optional<Need> need_of(const Report& report);
+
+// The same for all that ran in its allocation on this node, if that was measured.
+std::optional<Need> allocation_need_of(const Report& report);
+
+// A round request for a job whose need is only known to be more than this limit.
+inline Bytes request_above_limit(Bytes limit) { return round_up(share_of(limit, growth_after_kill)); }
 
 // "40 MiB", "40 MiB, sampled", "at least 40 MiB", "more than 64 MiB".
 std::string in_words(Need need);

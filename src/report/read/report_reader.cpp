@@ -77,6 +77,7 @@ constexpr int absent = -1;
 template <typename Record>
 Record blank() {
   if constexpr (std::is_same_v<Record, Advice>) return {.request = {absent}};
+  if constexpr (std::is_same_v<Record, AllocationFacts>) return {.need = {absent}};
   if constexpr (std::is_same_v<Record, ProcessSize>) return {.pid = absent, .bytes = {absent}};
   if constexpr (std::is_same_v<Record, Event>) return {.at = Seconds(absent)};
   return {};
@@ -111,8 +112,8 @@ void store_at(Record& record, std::string_view path, const JsonValue& value) {
   if (path.empty()) return expect(value.kind == Kind::object, "an object");
   const auto end = std::find_if(path.begin() + 1, path.end(), [](char c) { return c == '.' || c == '['; });
   const std::string_view key(path.begin() + 1, end);
-  for_each_field<Record>([&](auto field) {
-    if (key == field.name) store_at(record.*field.member, {end, path.end()}, value);
+  for_each_field(record, [&](std::string_view name, auto& member) {
+    if (key == name) store_at(member, {end, path.end()}, value);
   });
 }
 
@@ -122,6 +123,7 @@ void require(bool present, std::string_view path) {
 
 void require_whole(const Report& report) {
   require(!report.advice || report.advice->request.count != absent, ".advice.request_bytes");
+  require(!report.allocation || report.allocation->need.count != absent, ".allocation.need_bytes");
   for (const ProcessSize& process : report.memory.largest_processes) {
     require(process.pid != absent, ".memory.largest_processes[].pid");
     require(process.bytes.count != absent, ".memory.largest_processes[].bytes");

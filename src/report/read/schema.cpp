@@ -1,9 +1,10 @@
 // Prints the report's JSON Schema. The build installs what it prints.
 #include <nlohmann/json.hpp>
 
-#include "cgleash/fields.hpp"
 #include "cgleash/files.hpp"
+#include "cgleash/report.hpp"
 #include "report/read/input.hpp"
+#include "report/read/meanings.hpp"
 
 namespace cgleash {
 namespace {
@@ -40,14 +41,24 @@ Json schema_of(const std::optional<Value>&) {
 template <HasFields Record>
 Json schema_of(const Record& record) {
   Json schema{{"type", "object"}};
-  for_each_field<Record>([&](auto field) {
-    Json property;
-    if (*field.meaning != '\0') property["description"] = field.meaning;
-    property.update(schema_of(record.*field.member));
-    if (!field.may_be_missing) schema["required"].push_back(field.name);
-    schema["properties"][field.name] = property;
-  });
+  for_each_field(
+      record, [&](auto name, auto& member) { schema["properties"][std::string(name)] = schema_of(member); });
   return schema;
+}
+
+// Says what each field below this one means, and which must be there.
+void describe(Json& schema, const std::string& prefix) {
+  if (schema.contains("items")) return describe(schema["items"], prefix);
+  if (!schema.contains("properties")) return;
+  Json required;
+  for (const auto& [name, property] : schema["properties"].items()) {
+    const auto* found = std::ranges::find(meanings, prefix + name, &Meaning::path);
+    const Meaning meaning = found != meanings.end() ? *found : Meaning{};
+    if (!meaning.text.empty()) property["description"] = meaning.text;
+    if (!meaning.may_be_missing) required.push_back(name);
+    describe(property, prefix + name + ".");
+  }
+  schema["required"] = required;
 }
 
 Json report_schema() {
@@ -57,11 +68,14 @@ Json report_schema() {
                "What is unknown is null. Fields may be added within a format, so ignore those that you do "
                "not know."}};
   schema.update(schema_of(Report{}));
+  describe(schema, "");
 
   // What the fields' types do not say.
   schema["properties"]["format"] = {{"const", report_format}};
-  schema["properties"]["job"]["properties"]["started"]["pattern"] =
-      "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$";
+  for (const char* date : {"started", "updated", "allocated"}) {
+    schema["properties"]["job"]["properties"][date]["pattern"] =
+        "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$";
+  }
   for (std::size_t i = 0; i < verdict_names.size(); ++i) {
     if (!asked_too_little(static_cast<Verdict>(i))) continue;
     schema["if"]["properties"]["verdict"]["enum"].push_back(verdict_names.at(i));

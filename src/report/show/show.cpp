@@ -9,6 +9,7 @@
 #include "report/read/figures.hpp"
 #include "report/read/need.hpp"
 #include "report/text/job_text.hpp"
+#include "site/verdicts.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -47,6 +48,10 @@ std::string bars(const Report& report) {
   const auto add = [&](const char* label, std::optional<Bytes> size, std::string_view note = "") {
     if (size) all.push_back({label, size, human(*size).append(note)});
   };
+  if (const auto all_of_it = allocation_need_of(report)) {
+    all.front().text += ", of this command";
+    all.push_back({"allocation", all_of_it->bytes, in_words(*all_of_it) + ", on this node"});
+  }
   // Every program maps a few MiB of its own code.
   if (report.memory.mapped > mebibytes(16)) add("mapped", report.memory.mapped, " of files");
   add("peak", report.memory.peak, " with cache");
@@ -169,7 +174,7 @@ std::string sparkline(const Timeline& timeline, std::size_t cells) {
   return line;
 }
 
-std::string show(const Report& report, const Timeline& timeline, Palette palette) {
+std::string show(const Report& report, const Timeline& timeline, Palette palette, const Context& context) {
   // On one line, so that it can be searched for and pasted.
   std::string text =
       palette.paint(colour_of(report), name(report.verdict)) + ": " + clip(report.summary, 2000) + "\n";
@@ -184,6 +189,8 @@ std::string show(const Report& report, const Timeline& timeline, Palette palette
   std::string warnings;
   for (const std::string& warning : report.warnings) warnings += paragraph(warning, "  - ");
 
+  section("Now", context.liveness.empty() ? "" : paragraph(context.liveness, "  "));
+  section("Whole job", context.whole_job);
   section("Job", job);
   section(fmt::format("Memory (enforcement: {})", name(report.limits.enforcement)), bars(report));
   section("Need over time", history(timeline));

@@ -10,8 +10,15 @@
 
 namespace cgleash::report {
 
+// What the report cannot say by itself. Each may be empty.
+struct Context {
+  std::string whole_job;
+  std::string liveness;
+};
+
 // The timeline may be empty.
-std::string show(const Report& report, const Timeline& timeline, Palette palette);
+std::string show(const Report& report, const Timeline& timeline, Palette palette,
+                 const Context& context = {});
 
 // The highest need in each of `cells` equal stretches of time, scaled to the highest of all,
 // and blank where none was measured. Empty if none was at all.

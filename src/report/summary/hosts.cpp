@@ -4,6 +4,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "site/verdicts.hpp"
+
 namespace cgleash::report {
 namespace {
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cgleash/text.hpp"
+#include "htcondor/ad.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "site/verdicts.hpp"
+
 namespace cgleash::report {
 namespace {
 

@@ -66,9 +66,9 @@ bool is_count(std::string_view column) { return column.ends_with("kills"); }
 // A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first.
 std::string csv_text(std::string_view text) {
   const std::string shown = printable(text);
-  std::string cell = trim(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
-  for (const char c : shown) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
+  std::string field = trim(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  for (const char c : shown) field.append(c == '"' ? 2 : 1, c);
+  return field + '"';
 }
 
 Json json_need(const std::optional<Need>& need) {

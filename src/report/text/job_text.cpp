@@ -17,6 +17,9 @@ std::string command_line(const JobFacts& job) {
 std::string circumstances(const JobFacts& job) {
   std::vector<std::string> parts;
   if (job.id) parts.push_back("job " + *job.id);
+  if (job.array_task) parts.push_back("array task " + *job.array_task);
+  if (job.step) parts.push_back(fmt::format("step {}", *job.step));
+  if (job.rank && job.tasks > 1) parts.push_back(fmt::format("rank {} of {}", *job.rank, *job.tasks));
   if (job.label) parts.push_back("label " + *job.label);
   if (job.user) parts.push_back("user " + *job.user);
   if (job.host) parts.push_back("host " + *job.host);

@@ -8,6 +8,7 @@
 #include "cgleash/advice.hpp"
 #include "report/read/need.hpp"
 #include "report/why/policy_diagnosis.hpp"
+#include "site/verdicts.hpp"
 
 namespace cgleash::report {
 namespace {

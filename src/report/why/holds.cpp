@@ -9,6 +9,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 #include "report/why/job_ads.hpp"
+#include "site/verdicts.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -25,13 +26,13 @@ std::optional<std::int64_t> number_of(const Ad& ad, std::string_view name, doubl
 bool is_memory_policy(std::string_view reason, std::optional<std::int64_t> code,
                       std::optional<std::int64_t> subcode) {
   // The job's policy and the system's, each true and undefined; the node's; and a lack of resources.
-  constexpr std::array<std::int64_t, 6> policy_codes{3, 5, 26, 27, 21, out_of_resources};
+  constexpr std::array<std::int64_t, 6> policy_codes{3, 5, 26, 27, 21, Hold::out_of_resources};
   if (code && std::ranges::count(policy_codes, *code) == 0) return false;
   const std::string lower = lowercase(reason);
   // Our holds for memory have known wordings, so this one is for a job that could not start.
   if (lower.starts_with("cgleash: ")) return false;
   if (!code && lower.find("transfer") != std::string::npos) return false;
-  return subcode == memory_subcode || lower.find("memory") != std::string::npos ||
+  return subcode == Hold::for_memory || lower.find("memory") != std::string::npos ||
          lower.find("residentsetsize") != std::string::npos || lower.find("imagesize") != std::string::npos;
 }
 

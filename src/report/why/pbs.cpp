@@ -3,6 +3,7 @@
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "report/read/figures.hpp"
+#include "report/read/need.hpp"
 #include "report/why/other_kills.hpp"
 
 namespace cgleash::report {

@@ -5,6 +5,7 @@
 #include "cgleash/text.hpp"
 #include "report/history/records.hpp"
 #include "report/history/sacct.hpp"
+#include "report/read/need.hpp"
 #include "report/why/other_kills.hpp"
 
 namespace cgleash::report {

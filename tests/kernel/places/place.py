@@ -37,9 +37,9 @@ def quoted(text):
     return re.findall(r'"([^"]+)"', text)
 
 
-def manual_block(holding):
+def manual_block(holding, page=MANUAL):
     """The block of code in the manual that holds this text."""
-    blocks = re.findall(r"^```\w*\n(.*?)^```", MANUAL.read_text(), re.MULTILINE | re.DOTALL)
+    blocks = re.findall(r"^```\w*\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
     (block,) = [block for block in blocks if holding in block]
     return block
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harness import MIB, wait_until
-from place import HOG, as_root, manual_block, named_cgroup
+from place import HOG, as_root, named_cgroup
 from slurm import SlurmCase
 
 
@@ -16,7 +16,7 @@ class Slurm(SlurmCase):
         )
         state, output = self.finish(job)
         self.assertEqual(state, "COMPLETED", output)
-        self.assertEqual(named_cgroup(output), named_cgroup((self.folder / "shell").read_text()))
+        self.assertEqual(output, (self.folder / "shell").read_text())
         report = self.read_report("r")
         self.assertEqual((report.job.id, report.limits.enforcement), (job, "poll"))
         self.assertEqual((report.limits.source, report.limits.hard_bytes), ("SLURM_MEM_PER_NODE", 100 * MIB))
@@ -30,15 +30,6 @@ class Slurm(SlurmCase):
         for name, size in ("job", 120), ("step", 60):
             limits = self.read_report(name).limits
             self.assertEqual((limits.requested_bytes, limits.outer.bytes), (size * MIB, size * MIB), output)
-
-    def test_work_that_srun_starts_and_one_rank_of_several_lower_no_request(self):
-        hog = "workload hog 100 sleep 2"
-        for options, script in ("", f"cgleash --report r srun {hog}"), ("-n4", f"srun cgleash --report r {hog}"):
-            state, output = self.finish(self.submit(f"--mem=800M {options}", script))
-            report = self.read_report("r")
-            self.assertEqual((state, report.memory.need_is), ("COMPLETED", "at-least"), output)
-            self.assertEqual(report.advice.request_bytes, 800 * MIB)
-            self.assertIn("4 tasks" if options else "srun", report.advice.text)
 
     def test_a_runtime_is_warned_that_slurms_limit_is_not_on_its_own_cgroup(self):
         _, output = self.finish(self.submit("--mem=100M", "cgleash workload name java threads 4 hog 8 sleep 2 exit 0"))
@@ -91,15 +82,6 @@ class Slurm(SlurmCase):
         survey = self.check(through="srun --quiet --mem=100M sh -c '\"$@\" 2>&1' -")
         self.assertEqual((survey.enforcement, survey.enclosing_limits[0].bytes), ("poll", 100 * MIB))
         self.assertIn("delegates no cgroup", survey.fix)
-
-    def test_the_recipe_in_the_manual_runs_as_written(self):
-        self.write("analysis", "#!/bin/sh\nexec workload hog 40 sleep 2\n", 0o755)
-        job = self.submit("", manual_block("#SBATCH"))
-        state, output = self.finish(job)
-        self.assertEqual(state, "COMPLETED", output)
-        report = self.read_report(f"report-{job}.json")
-        self.assertEqual((report.verdict, report.limits.hard_bytes), ("exited", 4096 * MIB))
-        self.assert_near(report.memory.need_bytes, 40)
 
     def test_htcondor_reads_the_classad_of_check(self):
         self.outer.limit(128)

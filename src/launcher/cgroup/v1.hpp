@@ -1,14 +1,11 @@
+// The memory controller of cgroup v1.
+#pragma once
+
 #include <sys/eventfd.h>
 
 #include "launcher/cgroup/cgroup.hpp"
 
 namespace cgleash {
-namespace {
-
-std::int64_t drain(const Fd& event) {
-  eventfd_t count = 0;
-  return event && eventfd_read(event.get(), &count) == 0 ? static_cast<std::int64_t>(count) : 0;
-}
 
 class CgroupV1 final : public Cgroup {
  public:
@@ -100,6 +97,11 @@ class CgroupV1 final : public Cgroup {
  private:
   static std::string spell(Bytes size) { return size >= unlimited ? "-1" : std::to_string(size.count); }
 
+  static std::int64_t drain(const Fd& event) {
+    eventfd_t count = 0;
+    return event && eventfd_read(event.get(), &count) == 0 ? static_cast<std::int64_t>(count) : 0;
+  }
+
   Fd listen(const std::string& file, std::string_view argument) {
     if (read_only_) return {};
     Fd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -131,11 +133,5 @@ class CgroupV1 final : public Cgroup {
   Bytes released_;
   Bytes evicted_;
 };
-
-}  // namespace
-
-std::unique_ptr<Cgroup> make_cgroup_v1(std::string name, Fd dir, const Hierarchy& hierarchy) {
-  return std::make_unique<CgroupV1>(std::move(name), std::move(dir), hierarchy.read_only);
-}
 
 }  // namespace cgleash

@@ -1,7 +1,9 @@
+// The memory controller of cgroup v2.
+#pragma once
+
 #include "launcher/cgroup/cgroup.hpp"
 
 namespace cgleash {
-namespace {
 
 class CgroupV2 final : public Cgroup {
  public:
@@ -35,6 +37,7 @@ class CgroupV2 final : public Cgroup {
     if (!local) return std::nullopt;
     counts.own = local->ooms.value_or(0);
     counts.inner -= counts.own;
+    counts.only_below = local->kills == 0;
     return counts;
   }
 
@@ -104,11 +107,5 @@ class CgroupV2 final : public Cgroup {
   std::int64_t hard_hits_ = 0;
   std::int64_t soft_hits_ = 0;
 };
-
-}  // namespace
-
-std::unique_ptr<Cgroup> make_cgroup_v2(std::string name, Fd dir, const Hierarchy& hierarchy) {
-  return std::make_unique<CgroupV2>(std::move(name), std::move(dir), hierarchy);
-}
 
 }  // namespace cgleash

@@ -1,0 +1,75 @@
+#include "report/show/liveness.hpp"
+
+#include <sys/utsname.h>
+
+#include <cstdio>
+
+#include "cgleash/files.hpp"
+#include "cgleash/text.hpp"
+#include "report/read/figures.hpp"
+#include "report/text/layout.hpp"
+
+namespace cgleash::report {
+namespace {
+
+std::string of_process(std::string_view pid, std::string_view file) {
+  return read_file(AT_FDCWD, fmt::format("/proc/{}/{}", pid, file)).value_or("");
+}
+
+// A process that has the launcher's number in its own namespace, and is old enough to be it.
+bool is_launcher(const std::string& pid, const JobFacts& job, Moment started) {
+  constexpr Seconds clocks_differ{5};
+  const std::string status = of_process(pid, "status");
+  const auto numbers = split(keyed_text(status, "NSpid").value_or(pid));
+  if (numbers.empty() || to_integer(numbers.back()) != job.pid.value_or(0)) return false;
+  const std::string stat = of_process(pid, "stat");
+  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1));
+  if (fields.size() < 20 || fields.front() == "Z") return false;
+  const auto boot = counter(read_file(AT_FDCWD, "/proc/stat").value_or(""), "btime");
+  return Moment(to_seconds(boot + to_integer(fields[19]).value_or(0) / sysconf(_SC_CLK_TCK), 0)) <
+         started + clocks_differ;
+}
+
+std::optional<bool> runs_on_this_machine(const JobFacts& job) {
+  utsname names{};
+  const auto started = read_date(job.started.value_or(""));
+  if (!job.pid || !started || uname(&names) != 0 || job.host != names.nodename) return std::nullopt;
+  for (const std::string& pid : list_directory(AT_FDCWD, "/proc", Entries::directories)) {
+    if (to_integer(pid) && is_launcher(pid, job, *started)) return true;
+  }
+  // A /proc that hides other users' processes hides the first one too.
+  return exists(AT_FDCWD, "/proc/1/status") ? std::optional(false) : std::nullopt;
+}
+
+std::optional<bool> runs_under_slurm(const JobFacts& job) {
+  const auto id = to_integer(job.id.value_or(""));
+  if (!id || !job.node) return std::nullopt;
+  // For an id that it has forgotten squeue fails, as it does when the controller is down.
+  FILE* const squeue = popen(fmt::format("squeue -h -t R,S,ST -o %A -j {} 2>&1", *id).c_str(), "re");
+  if (squeue == nullptr) return std::nullopt;
+  const std::string answer = read_all(fileno(squeue)).value_or("");
+  if (pclose(squeue) == 0) return has_word(answer, std::to_string(*id));
+  return answer.find("Invalid job id") != std::string::npos ? std::optional(false) : std::nullopt;
+}
+
+}  // namespace
+
+std::string describe_liveness(const JobFacts& job) {
+  const std::string written =
+      job.updated ? fmt::format(" This report was written at {}.", clip(*job.updated, 40)) : "";
+  if (const auto runs = runs_on_this_machine(job)) {
+    return (*runs ? "It still runs."
+                  : "It has died: cgleash is gone, and was killed before it could say why.") +
+           written;
+  }
+  if (const auto runs = runs_under_slurm(job)) {
+    return (*runs ? "It still runs, says Slurm."
+                  : "It has died: Slurm no longer runs it, and sacct can say why.") +
+           written;
+  }
+  const std::string where =
+      job.pid && job.host ? fmt::format(" Run this on {} to find out.", clip(*job.host, 80)) : "";
+  return "Whether it still runs cannot be told from here." + where + written;
+}
+
+}  // namespace cgleash::report

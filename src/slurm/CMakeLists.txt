@@ -1,0 +1,23 @@
+add_executable(slurm-wrapper wrapper_main.cpp)
+target_link_libraries(slurm-wrapper PRIVATE cgleash_site)
+set_target_properties(slurm-wrapper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/cgleash)
+install(TARGETS slurm-wrapper DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/cgleash)
+
+# Slurm loads only a plugin that was built with the headers of its own release.
+if(CGLEASH_SPANK)
+  find_path(SLURM_INCLUDE_DIR slurm/spank.h)
+endif()
+if(NOT CGLEASH_SPANK OR NOT SLURM_INCLUDE_DIR)
+  message(STATUS "cgleash-spank.so is not built. It needs CGLEASH_SPANK, and slurm/spank.h in SLURM_INCLUDE_DIR")
+  return()
+endif()
+enable_language(C)
+add_library(cgleash-spank MODULE spank.c)
+file(RELATIVE_PATH wrapper ${CMAKE_INSTALL_PREFIX}/lib/cgleash ${CMAKE_INSTALL_FULL_LIBEXECDIR}/cgleash/slurm-wrapper)
+target_compile_definitions(cgleash-spank PRIVATE CGLEASH_WRAPPER="${wrapper}")
+target_include_directories(cgleash-spank SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+target_link_libraries(cgleash-spank PRIVATE -pthread ${CMAKE_DL_LIBS})
+add_dependencies(cgleash-spank slurm-wrapper)
+set_target_properties(cgleash-spank PROPERTIES PREFIX "" UNITY_BUILD OFF
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cgleash)
+install(TARGETS cgleash-spank DESTINATION lib/cgleash)
