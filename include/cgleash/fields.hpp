@@ -1,5 +1,4 @@
-// The names that a record's members have in a report. Every format, the schema and the reader follow from
-// them.
+// The names of a record's members in a report. Every format, the schema and the reader follow from them.
 #pragma once
 
 #include <string_view>

@@ -51,8 +51,7 @@ class Listener {
 // For --check: finds out what would be enforced here, by doing it.
 Survey take_survey(Plan plan);
 
-// Given the enforcement and `swap_off`: fills in the limits around a job, its swap, and what rules a loan
-// out.
+// Given the enforcement and `swap_off`, fills in the limits around a job, its swap, and why it has no loan.
 void describe_place(Survey& survey, const Plan& plan, const Ancestors& ancestors,
                     const std::vector<Warning>& warnings = {});
 

@@ -44,6 +44,7 @@ struct TimelineWith {
 struct Warning {
   std::string text;
   bool aloud = true;  // Otherwise it goes only into the report.
+  CGLEASH_FIELDS(text, is_aloud)
 };
 
 struct Plan {
@@ -59,6 +60,7 @@ struct Plan {
   std::string derivation;  // "RequestMemory 1000 MiB + 10% margin".
   // Set when a kill at the scheduler's limit means that the request was too small.
   std::optional<Allocation> allocation;
+  std::optional<std::string> smaller_allocation;  // Its cgroup, where --memory is more than that.
   // Why the request may have to cover more than this run shows. Measuring the allocation settles the second.
   std::optional<std::string> unseen_work;
   std::optional<std::string> shared_with;
@@ -100,8 +102,7 @@ struct Plan {
   bool end_by_oom_kill = false;
   // The scheduler blames the job whenever a limit above its own runs out, so the job must meet ours first.
   bool stay_below_outer_limits = false;
-  // It is a Slurm task. Its leftovers may serve other tasks, and a cgleash inside it must live to report a
-  // kill.
+  // A Slurm task's leftovers may serve other tasks, and a cgleash inside it must live to report a kill.
   bool is_slurm_task = false;
 
   // A run with no memory limit changes no outcome, unless it reaches another limit that it was given.

@@ -95,10 +95,9 @@ std::optional<Advice> after_crawl(const Report& report, Bytes need, Bytes files,
   const Bytes asked = report.limits.requested.value_or(unlimited);
   if ((need + report.memory.mapped.value_or(Bytes{})) * 2 < asked) return std::nullopt;
   const Bytes request = round_up(std::clamp(request_for_need(need, files), asked * 2, asked * most_growth));
-  return Advice{
-      request,
-      fmt::format("It needed {}, and crawled because that left no room for its mapped files. Try {}.",
-                  human(need), spell(request, clues))};
+  constexpr std::string_view why = "crawled because that left no room for its mapped files";
+  return Advice{request,
+                fmt::format("It needed {}, and {}. Try {}.", human(need), why, spell(request, clues))};
 }
 
 Advice after_full_heap(Bytes need, Bytes asked, const Clues& clues) {

@@ -31,7 +31,13 @@ class WholeJob(Case):
         return group
 
     def advice(self):
-        return self.output("advise", "reports", "--format=sbatch").strip()
+        return self.call("advise", "reports", "--format=sbatch").stdout.strip()
+
+    def test_advice_from_one_command_of_a_script_says_so(self):
+        for script in False, True:
+            self.merged(part(100, 128, script=script))
+            said = self.call("advise", "reports", "--format=sbatch").stderr
+            self.assertEqual("covers only the time in which cgleash ran" in said, not script, said)
 
     def test_the_worst_node_stands_for_the_job(self):
         group = self.merged(rank(0, 100, 128, nodes=2, own=90), rank(1, 400, 512, nodes=2, node="b", own=390))

@@ -116,6 +116,7 @@ struct Evidence {
   std::vector<Event> events;
   std::vector<Warning> warnings;
   AllocationFigures allocation;
+  CGLEASH_FIELDS(limits, fate, memory, work, loan, cgroup, outer, largest, unseen, events, warnings, all)
 };
 
 struct SignalJob {

@@ -27,10 +27,11 @@ std::string outer_limit(const OuterLimit& outer) {
                      outer.cgroup ? printable(*outer.cgroup) : "a cgroup outside this container");
 }
 
-std::string what_filled_it(const MemoryFacts& memory) {
+std::string what_filled_it(const MemoryFacts& memory, const Evidence& evidence) {
+  const MemoryFigures& all = evidence.allocation.memory.need ? evidence.allocation.memory : evidence.memory;
   std::string text;
-  if (memory.shared && memory.need && *memory.shared * 2 >= *memory.need && *memory.shared >= mebibytes(1)) {
-    text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*memory.shared));
+  if (all.shared && all.need && *all.shared * 2 >= *all.need && *all.shared >= mebibytes(1)) {
+    text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*all.shared));
   }
   if (memory.largest_processes.empty()) return text;
   const ProcessSize& largest = memory.largest_processes.front();
@@ -64,7 +65,7 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
   const auto& outer = report.limits.outer;
   const std::string limit = describe({cause, outer}, evidence.limits);
   const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
-  std::string filled = what_filled_it(report.memory);
+  std::string filled = what_filled_it(report.memory, evidence);
   if (const auto cache = evidence.memory.clues.stuck_cache) {
     filled.insert(
         0, fmt::format(" Unwritten file cache held {}, and could not be freed in time.", human(*cache)));
@@ -87,6 +88,11 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
                          filled);
     case Cause::inner_limit: return fmt::format("Killed at {}, not at the limit that cgleash set.", limit);
     case Cause::outer_limit:
+      if (outer && plan.smaller_allocation &&
+          is_within(outer->cgroup.value_or(""), *plan.smaller_allocation)) {
+        return fmt::format("Killed at {}, since Slurm was asked for less than cgleash. Ask it for more.",
+                           limit);
+      }
       return fmt::format("Killed at {}, which is not the job's own.{}", limit, not_the_request(report));
     case Cause::machine: return "Killed because the machine ran out of memory." + not_the_request(report);
     case Cause::hidden_limit_or_machine:
@@ -248,7 +254,7 @@ Report judge_not_started(const Plan& plan, const Evidence& evidence, std::string
 }
 
 Report judge(const Plan& plan, const Evidence& evidence) {
-  const auto& [limits, fate, figures, work, loan, cgroup, outer, largest, unseen, events, warnings, all] =
+  const auto& [limits, fate, figures, work, loan, cgroup, outer, largest, unseen, events, said, all] =
       evidence;
   Report report = judge_not_started(plan, evidence, "");
   report.verdict = verdict_of(fate);

@@ -46,6 +46,7 @@ void plan_hard_limit(const Settings& settings, Plan& plan) {
   if (given && (!plan.allocation || plan.allocation->bytes != given || given == unlimited)) {
     // A task that is given less than the scheduler's request has a request of its own.
     if (given < plan.requested.value_or(unlimited)) plan.shared_with.reset();
+    if (plan.allocation && given > plan.requested) plan.smaller_allocation = plan.allocation->cgroup;
     plan.allocation.reset();
   }
   if (given) plan.requested = if_limited(given);

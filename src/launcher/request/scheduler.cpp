@@ -1,13 +1,17 @@
 #include "cgleash/launch.hpp"
 
 #include "launcher/output/files.hpp"
+#include "launcher/poll/proc.hpp"
 
 namespace cgleash {
 namespace {
 
 std::optional<std::string> variable(const char* name) {
   const char* value = getenv(name);
-  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  // A script that was submitted from within a step inherits that step's variables.
+  const auto own = std::string_view(name).starts_with("SLURM_STEP_") ? read_small(0, "cgroup") : std::nullopt;
+  return own && own->find("/step_batch") != own->npos ? std::nullopt : std::optional<std::string>(value);
 }
 
 bool is_sge() { return variable("SGE_ROOT") && !variable("SLURM_JOB_ID"); }

@@ -44,11 +44,6 @@ class Handover {
   static void copy_one(const auto& move, Value& value) {
     if constexpr (std::is_trivially_copyable_v<Value>) {
       move(&value, sizeof value);
-    } else if constexpr (std::is_same_v<Value, Evidence>) {
-      auto& [limits, fate, memory, work, loan, cgroup, outer, largest, unseen, events, warnings, allocation] =
-          value;
-      copy(move, limits, fate, memory, work, loan, cgroup, outer, largest, unseen, events, warnings,
-           allocation);
     } else if constexpr (requires { value.has_value(); }) {
       bool is_there = value.has_value();
       copy(move, is_there);
@@ -58,9 +53,6 @@ class Handover {
       copy(move, size);
       value.resize(size);
       for (auto& item : value) copy(move, item);
-    } else if constexpr (std::is_same_v<Value, Warning>) {
-      auto& [first, second] = value;
-      copy(move, first, second);
     } else {
       for_each_field(value, [&](auto /*name*/, auto& member) { copy(move, member); });
     }

@@ -78,8 +78,7 @@ void adopt_orphans() {
     run.shared.address.set("");
     if (plan.requires_cgroup()) throw;
     const bool limited = plan.hard || plan.soft || plan.processes;
-    const bool has_fix =
-        !plan.job.id || plan.forgiving;  // Under other schedulers than HTCondor, not for a user.
+    const bool has_fix = !plan.job.id || plan.forgiving;  // A user of Slurm, LSF or PBS has none.
     warnings.push_back({fmt::format("{} by polling: {}. Run \"cgleash --check\" for the fix.",
                                     limited ? "Enforcing" : "Measuring", obstacle.cause),
                         limited && has_fix});

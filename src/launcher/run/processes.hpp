@@ -229,8 +229,7 @@ inline std::optional<Identity> look_up_user(const std::string& name) {
     identity.groups.push_back(static_cast<gid_t>(*gid));
   }
   if (identity.groups.empty()) return std::nullopt;
-  // id(1) prints the primary group first.
-  identity.gid = identity.groups.front();
+  identity.gid = identity.groups.front();  // id(1) prints the primary group first.
   return identity;
 }
 

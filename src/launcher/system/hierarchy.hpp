@@ -14,7 +14,7 @@ struct Obstacle : Failure {
   std::string fix;  // Whole sentences.
 };
 
-// Where a controller is mounted. A cgroup's name is its path as /proc/self/cgroup spells it.
+// A cgroup's name is its path as /proc/self/cgroup spells it.
 struct Hierarchy {
   Enforcement version = Enforcement::cgroup_v2;
   std::string own;  // The cgroup that this process is in.

@@ -93,7 +93,6 @@ inline Seconds read_clock(clockid_t clock) {
   return to_seconds(time.tv_sec, time.tv_nsec);
 }
 
-// As 2026-12-25T10:00:00Z.
 inline std::string utc_now() { return utc_text(std::chrono::system_clock::now().time_since_epoch()); }
 
 // On a clock that is never set.

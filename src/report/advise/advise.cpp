@@ -124,6 +124,12 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
     Sizing& sizing = sizings.labels.emplace_back(size_label(*choice, question, options));
     const auto record = experience.records().find(label);
     const Lesson newest = record != experience.records().end() ? record->second.lessons().back() : Lesson{};
+    if (newest.is_part_of_script && (options.says_why || options.format == AdviceFormat::sbatch)) {
+      complain(
+          fmt::format("the advice for {} covers only the time in which cgleash ran. If the script does more, "
+                      "make cgleash its #! line.",
+                      label_text(label)));
+    }
     if (!newest.option.empty()) std::tie(sizing.option, sizing.units) = std::tie(newest.option, newest.units);
   }
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");

@@ -24,8 +24,9 @@ struct Lesson {
   std::optional<Bytes> requested;
   Moment started{};    // 0 if it is unknown.
   Seconds wall{};      // The same.
-  std::string option;  // These two are as in JobRun.
+  std::string option;  // These three are as in JobRun.
   int units = 1;
+  bool is_part_of_script = false;
 
   [[nodiscard]] bool succeeded() const { return kind != Kind::too_little; }
 };

@@ -56,7 +56,9 @@ std::string from_runs(const Choice& choice, const Question& question, std::size_
   const auto& runs = choice.outlook.measured;
   std::string text = what_runs_needed(choice.outlook) + how_they_carry_over(choice.outlook, question);
   if (std::ranges::any_of(runs, [](const Prospect& one) { return one.least_request > Bytes{}; })) {
-    text += ", and its runtime takes room for garbage or sizes its heap from the limit";
+    text += runs.back().run->option.empty()
+                ? ", and its runtime takes room for garbage or sizes its heap from the limit"
+                : ", and room is left for its mapped files, its steps or a runtime's heap";
   }
   if (attempt >= choice.ladder.size()) return text;
   const auto fits = [&](const Prospect& one) {

@@ -51,6 +51,7 @@ struct JobRun {
   int nodes = 1;
   std::string option;  // How Slurm was asked, as in AllocationFacts.
   int units = 1;
+  bool is_part_of_script = false;  // What the script did before and after was not seen.
   std::optional<JobPart> part;
 
   std::optional<Moment> started;

@@ -138,6 +138,7 @@ JobRun merge_parts(const std::vector<JobRun>& runs) {
   const JobRun* telling =
       *std::ranges::max_element(widest, {}, [](const JobRun* run) { return gravity(*run); });
   const auto script = std::ranges::find_if(widest, is_script);
+  whole.is_part_of_script = whole.part->is_allocation && script == widest.end();
   if (script != widest.end()) {
     whole.command = (*script)->command;
     const bool has_ended = (*script)->verdict != Verdict::running;

@@ -84,7 +84,10 @@ std::optional<Advice> advice_for(const JobRun& whole) {
   const char* verb = whole.need->is == NeedIs::more_than ? "Try"
                      : request == whole.requested        ? "Keep"
                                                          : "Ask for";
-  return Advice{request, fmt::format("{} {}, going by all of these reports.", verb, typed)};
+  return Advice{
+      request,
+      fmt::format("{} {}, going by all of these reports.{}", verb, typed,
+                  whole.is_part_of_script ? " They cover the job only while their commands ran." : "")};
 }
 
 }  // namespace

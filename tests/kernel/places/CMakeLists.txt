@@ -23,6 +23,7 @@ add_slurm_test(plugin forky v2 test_slurm_plugin.Transparency test_slurm_plugin.
                test_slurm_plugin.Guarantees test_slurm_jobs.TimeLimit)
 add_slurm_test(rounds forky v2 test_slurm_rounds.Rounds test_slurm_rounds.AcrossNodes)
 add_slurm_test(programs forky+mpi v2 test_slurm_rounds.Programs)
+add_slurm_test(22.05 fresh+slurm v2 test_slurm_plugin.BeforeWrapping)
 add_slurm_test(24.11 trixie v2 test_slurm_plugin.Main)
 add_slurm_test(v1 trixie v1 -k slurms_limit -k srun_starts -k kill_elsewhere test_slurm test_slurm_jobs)
 

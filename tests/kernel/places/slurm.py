@@ -80,8 +80,10 @@ class SlurmCase(Place):
         # getaddrinfo gives Slurm no address on a machine whose only one is 127.0.0.1.
         as_root("ifconfig lo:1 127.0.0.2")
         if not V1:
-            Cgroup().write("cgroup.subtree_control", "+memory +cpu +cpuset")
             (MOUNT / "system.slice").mkdir(exist_ok=True)
+            # Slurm 22.05 overlooks the last controller in the list, so that must not be memory.
+            for name in "/", "/system.slice":
+                Cgroup(name).write("cgroup.subtree_control", "+memory +cpu +cpuset +pids")
         cls.start_accounting()
         cls.start("slurmctld", "-D")
         for name in cls.nodes:

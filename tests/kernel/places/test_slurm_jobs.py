@@ -1,5 +1,7 @@
 """A whole Slurm job: its steps, ranks and nodes, as a user meets them with no help from the site."""
 
+from pathlib import Path
+
 from harness import BIN, MIB, wait_until
 from place import as_root, manual_block
 from slurm import PAGE, SlurmCase
@@ -85,6 +87,18 @@ class Allocation(JobCase):
         self.run_job("--mem=800M -n2", "srun cgleash -m 300M --report r workload hog 40 sleep 2")
         report = self.read_report("r.1")
         self.assertEqual((report.allocation, report.advice.option), (None, "--memory=64M"))
+
+    def test_a_script_that_a_step_has_submitted_is_not_taken_for_that_step(self):
+        self.environment.update(SLURM_STEP_ID="3", SLURM_STEP_NUM_TASKS="8", SLURM_PROCID="5")
+        self.run_job("--mem=400M", "cgleash --report r workload hog 40 sleep 2")
+        report = self.read_report("r")
+        self.assertEqual((report.job.step, report.job.rank, report.advice.option), (None, None, "--mem=64M"))
+
+    def test_files_in_tmpfs_that_filled_the_allocation_are_named(self):
+        file = Path("/dev/shm", self.base.name)
+        self.addCleanup(file.unlink, missing_ok=True)
+        _, output = self.run_job("--mem=100M", f"cgleash workload write {file} 150")
+        self.assert_mentions(output, "memory-limit", "Files in tmpfs")
 
     def test_the_advice_is_for_each_cpu_if_the_request_was(self):
         _, output = self.run_job("--mem-per-cpu=100M -c4", "cgleash --report r workload hog 500")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness import MIB, wait_until
 from place import HOG, as_root, manual_block
+from processes import alive
 from slurm import PAGE, SlurmCase, job_cgroups, logs, node_states
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
@@ -17,7 +18,7 @@ SITE = Path("/etc/cgleash/cgleash.conf")
 
 
 class PluginCase(SlurmCase):
-    more_config = "JobAcctGatherType=jobacct_gather/cgroup\nJobAcctGatherFrequency=1\nPrologFlags=Contain\n"
+    more_config = "JobAcctGatherType=jobacct_gather/cgroup\nJobAcctGatherFrequency=1\nPrologFlags=Contain\nKillWait=5\n"
 
     @classmethod
     def setUpClass(cls):
@@ -35,6 +36,9 @@ class PluginCase(SlurmCase):
         wait_until(lambda: not job_cgroups(), lambda: f"these to go: {job_cgroups()} {logs()}", 20)
         self.assertNotIn("cgleash", as_root("ps -eo comm"))
 
+    def pids_in(self, name):
+        return [int(pid) for pid in (self.folder / name).read_text().split()]
+
     def site_report(self, job, step="batch"):
         return self.read_report(REPORTS / f"{job}.{step}.json")
 
@@ -51,6 +55,15 @@ class PluginCase(SlurmCase):
         job, found = self.outcome(options, script)
         self.assertEqual((found, found[0]), (without, state))
         return job
+
+    def assert_only_delegates(self):
+        job = self.submit("--mem=200M", "exec cgleash --report r workload pid ready sleep 600")
+        self.read_pid("ready")
+        as_root(f"scancel {job}")
+        wait_until(lambda: self.read_report("r").verdict != "running", "the last report")
+        report = self.read_report("r")
+        self.assertEqual((report.verdict, report.job.signal, report.limits.enforcement), ("signaled", 15, "cgroup-v2"))
+        self.assertEqual(list(REPORTS.glob(f"{job}.*")), [])
 
 
 class Main(PluginCase):
@@ -83,10 +96,12 @@ class Main(PluginCase):
             self.assertEqual((self.folder / f"got{rank}").read_text(), "signal 10\nsignal 15\n")
 
     def test_a_sigkill_from_slurm_ends_everything_and_leaves_no_cgroup(self):
-        job = self.submit("--mem=200M", "srun cgleash -m 50M workload daemon pid ready sleep 600 & wait")
-        self.read_pid("ready")
-        as_root(f"scancel --signal=KILL {job}")
-        self.finish(job)
+        stubborn = "workload ignore TERM fork 1 pid ready sleep 600"
+        job = self.submit("--mem=200M", f"trap '' TERM; srun cgleash -m 50M {stubborn} & exec cgleash {stubborn}")
+        wait_until(lambda: (self.folder / "ready").exists() and len(self.pids_in("ready")) == 4, "the processes")
+        as_root(f"scancel {job}")
+        self.assertEqual(self.finish(job)[0], "CANCELLED")
+        wait_until(lambda: not any(map(alive, self.pids_in("ready"))), "their end", 30)
 
 
 class Transparency(PluginCase):
@@ -138,13 +153,16 @@ class Transparency(PluginCase):
 
     def test_with_wrap_no_it_only_delegates_and_signals_still_arrive(self):
         self.plug_in("wrap=no")
-        job = self.submit("--mem=200M", "exec cgleash --report r workload pid ready sleep 600")
-        self.read_pid("ready")
-        as_root(f"scancel {job}")
-        wait_until(lambda: self.read_report("r").verdict != "running", "the last report")
-        report = self.read_report("r")
-        self.assertEqual((report.verdict, report.job.signal, report.limits.enforcement), ("signaled", 15, "cgroup-v2"))
-        self.assertEqual(list(REPORTS.glob(f"{job}.*")), [])
+        self.assert_only_delegates()
+
+
+class BeforeWrapping(PluginCase):
+    """For a Slurm before 23.11."""
+
+    test_sigkill = Main.test_a_sigkill_from_slurm_ends_everything_and_leaves_no_cgroup
+
+    def test_it_only_delegates(self):
+        self.assert_only_delegates()
 
 
 class OtherGatherer(PluginCase):
