@@ -120,8 +120,9 @@ TEST_CASE_METHOD(InAllocation,
   }
   exits_with(0, 1000);
   REQUIRE(rewrites.size() > 4);
-  for (std::size_t i = 1; i < rewrites.size(); ++i)
+  for (std::size_t i = 1; i < rewrites.size(); ++i) {
     CHECK(rewrites[i] - rewrites[i - 1] >= Seconds(3) - slowest_read * 5);
+  }
   CHECK(std::ranges::none_of(
       rewrites, [](Seconds at) { return (at > Seconds(5) && at < Seconds(50)) || at > Seconds(75); }));
   CHECK(allocation_in(last_running_report.value_or(Report{})).need > 996_MiB * 10 / 11);

@@ -53,7 +53,7 @@ class RoundsCase(SlurmCase):
         self.assertLessEqual(last, 1.5 * truth.most / MIB + 32, requests)
 
     def follow(self, options, script, request="--mem=900M", cpus=1):
-        """Follows the report's own advice, and then that from the history."""
+        """Follows the report's own advice, if one report tells of the whole job, and then that from the history."""
 
         def play(request):
             job = self.submit(f"{request} {options}", script)
@@ -102,7 +102,8 @@ class Rounds(RoundsCase):
             self.assertEqual(self.run_job(f"-n4 {option}", script), ("COMPLETED", ""))
 
     def test_an_array(self):
-        self.follow("--array=1-3", f"#!/usr/bin/env -S cgleash --history history sh\n{hog('$((40 * SLURM_ARRAY_TASK_ID))')}")
+        task = hog("$((40 * SLURM_ARRAY_TASK_ID))")
+        self.follow("--array=1-3", f"#!/usr/bin/env -S cgleash --history history sh\n{task}")
 
 
 class AcrossNodes(RoundsCase):
