@@ -60,7 +60,7 @@ struct Plan {
   std::string derivation;  // "RequestMemory 1000 MiB + 10% margin".
   // Set when a kill at the scheduler's limit means that the request was too small.
   std::optional<Allocation> allocation;
-  std::optional<std::string> smaller_allocation;  // Its cgroup, where --memory is more than that.
+  std::optional<std::string> slurms_cgroup;  // Only if --memory is more than Slurm was asked for.
   // Why the request may have to cover more than this run shows. Measuring the allocation settles the second.
   std::optional<std::string> unseen_work;
   std::optional<std::string> shared_with;

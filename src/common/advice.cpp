@@ -205,7 +205,7 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
   if (!clues.unseen_work.empty()) {
     facts += fmt::format(", and may need more: {}", clues.unseen_work);
   } else if (fitting == clues.for_steps) {
-    facts += ", and has a step that gets only a part of the request";
+    facts += ", and its steps have limits of their own";
   } else if (runtime_decides) {
     facts += ", and runs " + describe(clues.runtime, clues.runtime_size);
   } else if (mapped > spare_cache) {

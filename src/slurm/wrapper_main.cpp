@@ -91,6 +91,8 @@ Plan plan_task(const std::vector<std::string>& command) {
         read_record(AT_FDCWD, "/sys/fs/cgroup" + *plan.allocation->cgroup + "/memory.swap.max");
     plan.swap = Bytes{to_integer(allowed.value_or("")).value_or(0)};
   }
+  // A person at a shell has seen the kill, and wants to try again.
+  if (isatty(STDIN_FILENO) == 1 && !config.settings.contains("on-oom")) plan.on_oom = OnOom::process;
   plan.exec_as_shell = false;
   plan.forgiving = true;
   plan.is_slurm_task = true;

@@ -1,8 +1,8 @@
 // From counters to a verdict, and from a verdict to advice.
 #include "cgleash/advice.hpp"
 #include "checks.hpp"
-#include "launcher/judge/attribution.hpp"
 #include "launcher/judge/hard_limit.hpp"
+#include "launcher/judge/kills.hpp"
 
 using namespace cgleash;
 

@@ -125,15 +125,15 @@ class Ancestry {
     return sample;
   }
 
-  // The limit and the need of each of Slurm's steps below that level. On cgroup v2, they are in "user".
+  // The limit and the need of each step of srun below that level. On cgroup v2, they are in "user".
   std::vector<std::pair<Bytes, Bytes>> steps(std::size_t level) {
     std::vector<std::pair<Bytes, Bytes>> found;
     for (const std::string& leaf : list_directory(at(level).dir(), ".", Entries::directories)) {
       const std::string name = child_of(at(level).name(), hierarchy_.is_v1() ? leaf : leaf + "/user");
-      const auto step = leaf.starts_with("step_") ? open_cgroup(hierarchy_, name) : nullptr;
-      const auto limit = step ? step->limit() : std::nullopt;
-      const auto sample = limit && *limit < levels_.at(level).limit ? step->sample(false) : std::nullopt;
-      if (limit && sample) found.emplace_back(*limit, sample->need);
+      const bool is_numbered = leaf.starts_with("step_") && to_integer(leaf.substr(5));
+      const auto step = is_numbered ? open_cgroup(hierarchy_, name) : nullptr;
+      const auto limit = step ? if_limited(step->limit()) : std::nullopt;
+      if (limit) found.emplace_back(*limit, step->sample(false).value_or(Sample{}).need);
     }
     return found;
   }

@@ -96,10 +96,8 @@ class Cgroup {
   [[nodiscard]] std::optional<Sample> sum_of_leaves() const {
     std::optional<Sample> sum;
     for (const std::string& path : below()) {
-      const auto stat =
-          count_folders(dir(), path) == 0 ? read_record(dir(), path + "/memory.stat") : std::nullopt;
-      if (!stat) continue;
-      const Sample part = parse_sample_v2(*stat);
+      if (count_folders(dir(), path) != 0) continue;
+      const Sample part = parse_sample_v2(read_record(dir(), path + "/memory.stat").value_or(""));
       sum = sum ? Sample{.need = sum->need + part.need, .shared = sum->shared + part.shared} : part;
     }
     return sum;

@@ -47,10 +47,9 @@ class AllocationMeter {
 
   // Before the job starts. A step with a smaller limit than its job's is an allocation of its own.
   void begin(const LimitFacts& limits, const Snapshot& now) {
-    if (!allocation_.is_measured) return;
+    if (!asked_.is_measured) return;
     for (const auto& one : now.ancestors().all) {
-      const bool is_its =
-          is_allocation(plan_, one.level, one.limit) || one.limit.cgroup == allocation_.cgroup;
+      const bool is_its = one.limit.cgroup == asked_.cgroup || is_allocation(plan_, one.level, one.limit);
       const bool is_wider = one.limit.bytes.value_or(unlimited) > limit.bytes.value_or(unlimited);
       if (!is_its || is_wider || one.is_hidden || one.limit.is_of_a_run()) continue;
       level_ = one.level;
@@ -68,33 +67,40 @@ class AllocationMeter {
     if (!measured_) return;
     if (const auto sample = outer.sample(level_, now)) measured_->add(*sample, now.at);
     const OomCounts before = std::exchange(counts_, now.counts().value_or(counts_));
-    const Bytes size = limit.bytes.value_or(allocation_.bytes);
-    if (counts_.outer.at(level_) > before.outer.at(level_)) {
-      figures_.ran_out_at = now.at;
-      measured_->add_kill(size);
-    }
+    const Bytes size = limit.bytes.value_or(asked_.bytes);
+    const bool ran_out = counts_.outer.at(level_) > before.outer.at(level_);
+    if (!figures_.ran_out_at) measured_->note_growth(size, ran_out);
+    if (ran_out) figures_.ran_out_at = now.at;
+    if (ran_out) measured_->add_kill(size);
     Decision unused;  // The timeline is the command's.
     measured_->publish(unused);
-    measured_->note_growth(size, figures_.ran_out_at.has_value());
     if (plan_.job.step) return;
     // Under --mem-per-cpu a step gets its CPUs' share. Steps with a --mem of their own must all have room.
     Bytes reserved;
     Bytes& least = figures_.memory.clues.for_steps;
     for (const auto& [part, its_need] : now.read.steps_above(level_)) {
-      has_shares_ = allocation_.units > 1;
-      const Bytes for_share = share_of(request_for_need(its_need), ratio(allocation_.bytes, part));
-      least = std::max(least, has_shares_ ? for_share : std::min(reserved += part, allocation_.bytes));
+      has_whole_step_ = has_whole_step_ || part >= size;
+      if (part >= size) continue;
+      has_shares_ = asked_.units > 1;
+      const Bytes for_share = share_of(request_for_need(its_need), ratio(asked_.bytes, part));
+      least = std::max(least, has_shares_ ? for_share : std::min(reserved += part, asked_.bytes));
     }
+  }
+
+  // A step that has all of the request may have asked for just that much.
+  void see_srun(std::string_view line) {
+    names_memory_ |= has_part(line, {"--mem=", "--mem-per"}) || has_word(line, "--mem", end_of_entry);
   }
 
   // Once the command has ended. Returns how many processes were killed in the allocation.
   int review(const Snapshot& now, Decision& decision) {
     if (!measured_) return 0;
     measured_->review(decision);
+    if (has_whole_step_ && names_memory_) figures_.memory.clues.for_steps = asked_.bytes;
     const auto [counts, cpu] = now.read.totals_above(level_);
     if (cpu && at_start_.second) figures_.cpu = cpu->beyond(*at_start_.second).total();
     // A limit further in follows from the request if it is a step's share of it, or nearly all of it.
-    const bool is_the_request = has_shares_ || need() > allocation_.bytes * 7 / 8;
+    const bool is_the_request = has_shares_ || need() > asked_.bytes * 7 / 8;
     if (counts.inner > at_start_.first.inner && is_the_request) figures_.ran_out_at = now.at;
     // Cgroup v1 forgets the kills of a step that has ended.
     return std::max(static_cast<int>(counts.kills - at_start_.first.kills), figures_.ran_out_at ? 1 : 0);
@@ -102,7 +108,7 @@ class AllocationMeter {
 
  private:
   const Plan& plan_;
-  const Allocation allocation_ = plan_.allocation.value_or(Allocation{});
+  const Allocation asked_ = plan_.allocation.value_or(Allocation{});
   AllocationFigures& figures_;
   std::size_t level_ = 0;
   std::optional<Measurements> measured_;
@@ -110,6 +116,8 @@ class AllocationMeter {
   std::pair<OomCounts, std::optional<CpuTime>> at_start_;
   OomCounts counts_;
   bool has_shares_ = false;
+  bool has_whole_step_ = false;
+  bool names_memory_ = false;
 };
 
 }  // namespace cgleash

@@ -97,6 +97,11 @@ class State::Rules {
       if (main && (main->ignored & signal_bit(SIGHUP)) != 0) continue;
       if (asks_to_end(signal)) linger_.ask_to_end(now.at);
       if (may_cut_work_short(signal)) last_signal_ = signal;
+      if (signal != SIGTERM || !plan.scheduler_time) continue;
+      fate.was_told_to_end = decision_.rewrite_report = true;  // Slurm's SIGKILL may be next.
+      // Slurm checks its time limits every 30 s. A later signal may follow an extension.
+      const Seconds late = now.at - *plan.scheduler_time;
+      if (late > Seconds(-2) && late < Seconds(60)) fate.is_overdue = true;
     }
     // A job that had ended by itself owes nothing to the launcher's death.
     const bool launcher_killed = now.front_killed || now.supervisor_killed;
@@ -178,7 +183,7 @@ class State::Rules {
   // A SIGKILL to all of cgleash leaves the `running` report as the last. A steady job costs no writes.
   void refresh_report(Seconds at) {
     constexpr double worth_writing = 1.1;
-    constexpr Seconds between_writes{3};
+    constexpr Seconds pause{3};
     // A kill can free the job's memory a moment before it reaches us, so a fall counts once it has lasted.
     if (measured.last().need >= deadly_room_ / 2) near_until_ = at + Seconds(2);
     const bool is_near = at < near_until_;
@@ -188,8 +193,7 @@ class State::Rules {
     if (!has_risen && is_near == limits.near_group_kill) return;
     if (!is_near && (at < refresh_at_ || is_short_of_memory(at))) return;
     decision_.rewrite_report = true;
-    std::tie(reported_, refresh_at_, limits.near_group_kill) =
-        std::tuple(needs, at + between_writes, is_near);
+    std::tie(reported_, refresh_at_, limits.near_group_kill) = std::tuple(needs, at + pause, is_near);
   }
 
   // Counts the kernel's kills. After a new one, the look goes on only at a later snapshot.
@@ -297,6 +301,7 @@ class State::Rules {
       if (status.high_water == Bytes{}) return;  // It has given up its memory.
       all.push_back({pid, status.name, status.held(), of_others, status, runtimes_.find(pid, status, now)});
       note_client(status.name, allocation.is_on(), decision_);
+      if (status.name == "srun") allocation.see_srun(now.read.text(pid, "cmdline"));
     };
     for (const auto& [pid, row] : polled_.rows) add(pid, row.status, row.not_its_own);
     for (const int pid : is_polled() ? std::vector<int>{} : now.pids()) {
@@ -368,17 +373,15 @@ class State::Rules {
     if (!stall) return;
     const auto outer = stall->outer ? stall->outer : copied_limit(limits, now);
     const Finding finding{outer ? Cause::outer_stall : Cause::stall, outer};
-    if (stall->is_new && outer) {
-      decision_.record(
-          "stall", "The job is {} under {}, which is not its own. A larger request would not help.",
-          stall->throttled ? "throttled by memory.high" : "thrashing", describe(finding, limits));
-    } else if (stall->is_new) {
-      decision_.record(
-          "stall",
-          "The job is thrashing just below {}: it keeps reading the same pages back in. Ask for more memory.",
-          describe(finding, limits));
+    if (stall->is_new) {
+      const char* how = stall->throttled ? "throttled by memory.high under"
+                        : outer          ? "thrashing under"
+                                         : "thrashing just below";
+      const char* so = outer ? ", which is not its own. A larger request would not help."
+                             : ": it keeps reading the same pages back in. Ask for more memory.";
+      decision_.record("stall", "The job is {} {}{}", how, describe(finding, limits), so);
+      decision_.warn(aloud, "{}", decision_.events.back().detail);
     }
-    if (stall->is_new) decision_.warn(aloud, "{}", decision_.events.back().detail);
     if (stalls_.clock.current() >= plan.stall_timeout.value_or(for_ever)) conclude(finding);
   }
 
@@ -470,20 +473,15 @@ class State::Rules {
 
   // For a job that ended by itself: whether its scheduler's limits made it.
   void blame_scheduler(Seconds at, int kills_in_allocation) {
-    // Slurm looks at its time limits every 30 s, and then gives a job 30 s. A limit can also be extended.
-    constexpr Seconds time_to_end{90};
-    constexpr Seconds clocks_differ{2};
-    const bool was_told = last_signal_ == SIGTERM || fate.signal == SIGTERM;
-    const Seconds overdue = at - plan.scheduler_time.value_or(for_ever);
-    if (was_told && overdue > -clocks_differ && overdue < time_to_end) conclude({Cause::scheduler_time});
+    if (fate.is_overdue) conclude({Cause::scheduler_time});
     if (kills_in_allocation == 0) return;
     const auto ran_out_at = evidence.allocation.ran_out_at;
-    if (!ran_out_at) return decision_.note_unseen_work("a process was killed at some other limit");
+    if (!ran_out_at) return decision_.note_unseen_work("a step's --mem or another limit killed a process");
     fate.oom_killed = true;
     fate.lost_processes = std::max(fate.lost_processes, kills_in_allocation);
     // A job that is cancelled long after a kill has not failed of that.
-    const bool failed = fate.exit_code != 0 && (!was_told || at - *ran_out_at < time_to_end);
-    if (failed) conclude({Cause::allocation_limit, allocation.limit});
+    const bool is_cancelled = last_signal_ == SIGTERM && at - *ran_out_at > Seconds(90);
+    if (fate.exit_code != 0 && !is_cancelled) conclude({Cause::allocation_limit, allocation.limit});
   }
 
   // Warns if a job that ended by itself passed its limit while nobody looked.

@@ -61,6 +61,8 @@ struct Fate {
   int lost_processes = 0;
   bool lost_at_own_limit = false;
   bool may_have_lost_process = false;  // The kernel killed one, which may or may not have been the job's.
+  bool was_told_to_end = false;        // By Slurm, and perhaps at its time limit.
+  bool is_overdue = false;
   bool counters_unreadable = false;
   bool supervisor_killed = false;
   bool spares_leftovers = false;

@@ -7,8 +7,9 @@ namespace {
 std::string harm_by_memory(const Report& report, const Evidence& evidence) {
   const MemoryFacts& memory = report.memory;
   const int lost = report.job.lost_processes.value_or(0);
-  std::string text = memory.oom_killed == true ? " It lost a process for lack of memory." : "";
-  if (lost > 1) text = fmt::format(" It lost {} processes for lack of memory.", lost);
+  const std::string who = evidence.allocation.ran_out_at ? " Its allocation" : " It";
+  std::string text = memory.oom_killed == true ? who + " lost a process for lack of memory." : "";
+  if (lost > 1) text = fmt::format("{} lost {} processes for lack of memory.", who, lost);
   if (evidence.fate.lost_at_own_limit && report.limits.hard) {
     text += fmt::format(" To lose none, it needs more than its limit of {}.", human(*report.limits.hard));
   }
@@ -27,15 +28,16 @@ std::string outer_limit(const OuterLimit& outer) {
                      outer.cgroup ? printable(*outer.cgroup) : "a cgroup outside this container");
 }
 
-std::string what_filled_it(const MemoryFacts& memory, const Evidence& evidence) {
+std::string what_filled_it(const Evidence& evidence) {
   const MemoryFigures& all = evidence.allocation.memory.need ? evidence.allocation.memory : evidence.memory;
   std::string text;
   if (all.shared && all.need && *all.shared * 2 >= *all.need && *all.shared >= mebibytes(1)) {
     text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*all.shared));
   }
-  if (memory.largest_processes.empty()) return text;
-  const ProcessSize& largest = memory.largest_processes.front();
-  return fmt::format("{} Largest process: {} ({}).", text, printable(largest.name), human(largest.bytes));
+  // A victim may have lived between two looks, and the shell that is left did not fill the limit.
+  const auto [pid, name, size] = evidence.largest.empty() ? ProcessSize{} : evidence.largest.front();
+  if (pid == 0 || (size < mebibytes(1) && size * 64 < all.need.value_or(Bytes{}))) return text;
+  return fmt::format("{} Largest process: {} ({}).", text, printable(name), human(size));
 }
 
 std::string not_the_request(const Report& report) {
@@ -65,7 +67,7 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
   const auto& outer = report.limits.outer;
   const std::string limit = describe({cause, outer}, evidence.limits);
   const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
-  std::string filled = what_filled_it(report.memory, evidence);
+  std::string filled = what_filled_it(evidence);
   if (const auto cache = evidence.memory.clues.stuck_cache) {
     filled.insert(
         0, fmt::format(" Unwritten file cache held {}, and could not be freed in time.", human(*cache)));
@@ -88,10 +90,8 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
                          filled);
     case Cause::inner_limit: return fmt::format("Killed at {}, not at the limit that cgleash set.", limit);
     case Cause::outer_limit:
-      if (outer && plan.smaller_allocation &&
-          is_within(outer->cgroup.value_or(""), *plan.smaller_allocation)) {
-        return fmt::format("Killed at {}, since Slurm was asked for less than cgleash. Ask it for more.",
-                           limit);
+      if (outer && plan.slurms_cgroup && is_within(outer->cgroup.value_or(""), *plan.slurms_cgroup)) {
+        return fmt::format("Killed at {}, which is below --memory. Ask Slurm for more.", limit);
       }
       return fmt::format("Killed at {}, which is not the job's own.{}", limit, not_the_request(report));
     case Cause::machine: return "Killed because the machine ran out of memory." + not_the_request(report);
@@ -132,7 +132,9 @@ std::string summarize(const Report& report, const Evidence& evidence, const Plan
         human(report.memory.need.value_or(Bytes{})), outer_limit(report.limits.outer.value_or(OuterLimit{})));
   }
   if (report.verdict == Verdict::running) {
-    return "The job has not ended, or cgleash was killed before it could say so.";
+    const std::string told = evidence.fate.is_overdue ? " at its time limit in Slurm" : "";
+    return "The job has not ended, or cgleash was killed before it could say so." +
+           (evidence.fate.was_told_to_end ? " It was sent SIGTERM" + told + "." : "");
   }
   if (report.verdict == Verdict::lost) {
     return "Killed by SIGKILL. The memory counters could not be read, so the cause is unknown.";
@@ -157,6 +159,7 @@ NeedIs need_is(const Report& report, const MemoryFigures& figures, bool is_parti
 void advise_allocation(Report& report, const Plan& plan, const AllocationFigures& all, Clues clues) {
   const Bytes need = std::max(all.memory.need, report.memory.need).value_or(Bytes{});
   static_cast<Pressure&>(clues) = all.memory.clues;
+  clues.growth = clues.growth > 0.1 ? 1 : 0;  // Ranks look at different moments, and should give one answer.
   clues.beside_runtime = need - report.memory.need.value_or(Bytes{});
   Report whole = report;
   if (all.ran_out_at && report.verdict != Verdict::running) whole.verdict = Verdict::memory_limit;
@@ -174,7 +177,9 @@ void advise_allocation(Report& report, const Plan& plan, const AllocationFigures
     whole.memory.need_is = NeedIs::at_least;
     report.advice = advise(whole, clues).value_or(*report.advice);
   }
+  const bool is_step = plan.job.step && plan.source == "Slurm's limit" && clues.option == "--mem";
   report.advice->text += is_script ? " That covers all of the job on this node."
+                         : is_step ? " That covers only this step, so give it to srun."
                                    : " That covers the job on this node only while this command ran.";
 }
 

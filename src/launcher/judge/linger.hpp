@@ -100,7 +100,7 @@ class Linger {
       return decision.warn(quietly, "Left running, and no longer measured: {}.", text);
     }
     killed = static_cast<int>(names.size());
-    decision.warn(aloud,
+    decision.warn(!asks_to_end(fate_.signal.value_or(0)),
                   "Killed what was {} {:.1f} s after the main process ended: {}. To let it finish, "
                   "wait for it in the job, or give a longer --linger.",
                   waited_ < worked_until_ + while_idle ? "still running" : "idle", waited_.count(), text);

@@ -46,7 +46,7 @@ void plan_hard_limit(const Settings& settings, Plan& plan) {
   if (given && (!plan.allocation || plan.allocation->bytes != given || given == unlimited)) {
     // A task that is given less than the scheduler's request has a request of its own.
     if (given < plan.requested.value_or(unlimited)) plan.shared_with.reset();
-    if (plan.allocation && given > plan.requested) plan.smaller_allocation = plan.allocation->cgroup;
+    if (plan.allocation && given > plan.requested) plan.slurms_cgroup = plan.allocation->cgroup;
     plan.allocation.reset();
   }
   if (given) plan.requested = if_limited(given);
@@ -185,7 +185,7 @@ Plan make_plan(const Settings& settings, const Plan& scheduled, std::vector<std:
   plan_hard_limit(settings, plan);
   // Slurm gives these two names to every script that is not a file.
   const bool is_named = !has_word("wrap sbatch", plan.job.name.value_or("wrap"));
-  if (!plan.job.label && plan.allocation && is_named) plan.job.label = plan.job.name;
+  if (!plan.job.label && (plan.allocation || !plan.requested) && is_named) plan.job.label = plan.job.name;
 
   plan.soft = part_of_hard_limit(settings, "soft", plan);
   if (plan.soft >= unlimited) plan.soft.reset();

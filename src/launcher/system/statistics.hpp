@@ -31,8 +31,7 @@ inline Bytes lazily_freed(Bytes anonymous, Bytes on_file_lists, Bytes cached) {
 }
 
 // What the kernel cannot drop. The lists add locked file pages, but lag behind the plain counts. A lazily
-// freed page is on no list while it is being dropped, so beside such pages the anonymous count would
-// overstate.
+// freed page is on no list while it is being dropped, so the anonymous count would then overstate.
 inline Bytes held_by_job(Bytes anonymous, Bytes shared, Bytes on_other_lists, Bytes freed) {
   return std::max(freed > Bytes{} ? shared : anonymous + shared, on_other_lists);
 }

@@ -124,6 +124,12 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
     Sizing& sizing = sizings.labels.emplace_back(size_label(*choice, question, options));
     const auto record = experience.records().find(label);
     const Lesson newest = record != experience.records().end() ? record->second.lessons().back() : Lesson{};
+    if (newest.is_one_step && options.format == AdviceFormat::sbatch) {
+      throw Failure(
+          "{} was measured only in a step with a --mem of its own, which says nothing of the job's. Make "
+          "cgleash the script's #! line, or leave --format out and give the size to srun.",
+          label_text(label));
+    }
     if (newest.is_part_of_script && (options.says_why || options.format == AdviceFormat::sbatch)) {
       complain(
           fmt::format("the advice for {} covers only the time in which cgleash ran. If the script does more, "

@@ -18,7 +18,8 @@ std::optional<Lesson> lesson_of(const JobRun& run) {
                 .wall = run.wall.value_or(Seconds{}),
                 .option = run.option,
                 .units = run.units,
-                .is_part_of_script = run.is_part_of_script};
+                .is_part_of_script = run.is_part_of_script,
+                .is_one_step = run.is_one_step};
   // A report has no field for a job that crawled or ran Java. Its advice is then more than its figures give.
   const bool advised_more = *run.advised > request_for_need(need, run.mapped);
   const bool told_to_raise = advised_more && *run.advised > run.requested.value_or(unlimited);

@@ -24,9 +24,10 @@ struct Lesson {
   std::optional<Bytes> requested;
   Moment started{};    // 0 if it is unknown.
   Seconds wall{};      // The same.
-  std::string option;  // These three are as in JobRun.
+  std::string option;  // These four are as in JobRun.
   int units = 1;
   bool is_part_of_script = false;
+  bool is_one_step = false;
 
   [[nodiscard]] bool succeeded() const { return kind != Kind::too_little; }
 };

@@ -27,6 +27,7 @@ void take_allocation(const Report& report, const AllocationFacts& allocation, Jo
   if (has_word("--mem --mem-per-cpu --mem-per-gpu", allocation.option.value_or(""))) {
     run.option = *allocation.option;
   }
+  run.is_one_step = report.job.step && report.limits.source == "Slurm's limit" && run.option == "--mem";
   run.units = std::max(allocation.units, 1);
   if (allocation.cpu || report.job.tasks.value_or(1) > 1) run.cpu = allocation.cpu;
   if (allocation.whole_script && report.job.name) run.command = *report.job.name;

@@ -52,6 +52,7 @@ struct JobRun {
   std::string option;  // How Slurm was asked, as in AllocationFacts.
   int units = 1;
   bool is_part_of_script = false;  // What the script did before and after was not seen.
+  bool is_one_step = false;        // The request is a step's own --mem, and not the job's.
   std::optional<JobPart> part;
 
   std::optional<Moment> started;

@@ -73,6 +73,9 @@ std::string describe_job(const std::vector<JobRun>& runs, const JobRun& whole) {
     add("died first", fmt::format("{}, after {}: {}", rank_name(first), duration(*first.wall),
                                   first.failed ? "it failed" : name(first.verdict)));
   }
+  if (first.is_one_step && asked_too_little(first.verdict) && first.advised) {
+    add("its step", "has a limit of its own; give srun " + as_option(*first.advised, first.option));
+  }
   return text;
 }
 
@@ -115,8 +118,13 @@ JobReports read_job_reports(const std::vector<std::string>& paths) {
     runs.push_back(std::move(run));
     used.push_back(*path);
   }
-  if (!is_alone) {
-    job.path = used.at(static_cast<std::size_t>(&most_telling(runs) - runs.data()));
+  const JobRun* shown = &most_telling(runs);
+  const auto script = std::ranges::find_if(runs, [](const JobRun& run) { return run.part->whole_script; });
+  if (shown->verdict == Verdict::exited && !shown->failed) {
+    shown = script != runs.end() ? &*script : runs.data();
+  }
+  if (shown != runs.data()) {
+    job.path = used.at(static_cast<std::size_t>(shown - runs.data()));
     job.report = load_report(job.path);
   }
   const JobRun whole = merge_parts(runs);

@@ -68,7 +68,7 @@ class Slurm(SlurmCase):
         _, output = self.finish(job)
         report = self.read_report("r")
         self.assertEqual((report.verdict, report.limits.outer.bytes), ("outer-limit", 100 * MIB), output)
-        self.assertIn("Slurm was asked for less", report.summary)
+        self.assertIn("Ask Slurm for more", report.summary)
         self.assertTrue(named_cgroup(output).startswith(report.limits.outer.cgroup + "/"), report)
 
     def test_scancel_is_no_memory_verdict(self):

@@ -64,8 +64,14 @@ class Allocation(JobCase):
         self.assertEqual((report.verdict, report.advice.request_bytes), ("exited", 600 * MIB), report)
 
     def test_the_advice_leaves_room_for_a_step_with_a_mem_of_its_own(self):
-        self.run_job("--mem=600M", "cgleash --report r srun --mem=250M workload hog 20 sleep 2")
-        self.assertEqual(self.read_report("r").advice.option, "--mem=250M")
+        for request in 600, 250:
+            self.run_job(f"--mem={request}M", "cgleash --report r sh -c 'srun --mem=250M workload hog 20 sleep 2; :'")
+            self.assertEqual(self.read_report("r").advice.option, "--mem=250M")
+
+    def test_the_advice_from_within_such_a_step_is_for_srun(self):
+        self.run_job("--mem=600M", "srun --mem=250M cgleash --report r workload hog 40 sleep 2")
+        self.assertIn("give it to srun", self.read_report("r").advice.text)
+        self.assertIn("only in a step", self.spawn("cgleash-report advise r --format sbatch").wait().stderr)
 
     def test_four_ranks_give_four_reports_one_answer_and_one_job(self):
         state, output = self.run_job("--mem=800M -n4", "srun cgleash --report r.json workload hog 100 sleep 4")
@@ -79,7 +85,10 @@ class Allocation(JobCase):
     def test_the_whole_job_names_the_rank_that_was_killed_and_how_uneven_they_were(self):
         rank = "exec workload sleep 2 hog $((SLURM_PROCID == 2 ? 400 : 20)) sleep 4"
         self.run_job("--mem=300M -n3", f"srun cgleash --report r.json sh -c '{rank}'")
+        options = {self.read_report(name).advice.option for name in ("r.json", "r.1.json", "r.2.json")}
+        self.assertEqual(options, {"--mem=768M"})
         shown = self.show("r.json")
+        self.assertTrue(shown.startswith("memory-limit"), shown)
         self.assert_mentions(shown, "verdict memory-limit", "need more than 300 MiB", "died first rank 2 of step 0",
                              "rank 2 of step 0 held the most", "Try --mem=")
 
@@ -104,8 +113,7 @@ class Allocation(JobCase):
         _, output = self.run_job("--mem-per-cpu=100M -c4", "cgleash --report r workload hog 500")
         advice = self.read_report("r").advice
         self.assert_mentions(output, "(--mem-per-cpu=100M)", f"Try {advice.option}.")
-        self.assertEqual(advice.option, f"--mem-per-cpu={advice.request_bytes // MIB // 4}M")
-        self.assertGreater(advice.request_bytes, 500 * MIB)
+        self.assertEqual((advice.option, advice.request_bytes), ("--mem-per-cpu=256M", 1024 * MIB))
 
     def test_a_script_that_is_cancelled_leaves_the_need_so_far_and_shows_that_it_died(self):
         job = self.submit("--mem=400M", "cgleash --report r workload hog 100 pid ready sleep 600; echo never")
@@ -137,7 +145,13 @@ class Allocation(JobCase):
 
 
 class TimeLimit(SlurmCase):
-    together = 2
+    together = 3
+
+    def test_a_job_that_lasts_until_the_sigkill_has_said_why_it_was_told_to_end(self):
+        job = self.submit("--mem=200M -t1", "exec cgleash --report r workload ignore TERM hog 40 sleep 600")
+        self.assertEqual(self.finish(job, patience=240)[0], "TIMEOUT")
+        wait_until(lambda: "It has died" in self.show("r"), "the SIGKILL")
+        self.assertIn("SIGTERM at its time limit", self.read_report("r").summary)
 
     def test_slurms_time_limit_is_named_and_the_status_stays(self):
         job = self.submit("--mem=200M -t1", "exec cgleash --report r workload hog 40 sleep 600")

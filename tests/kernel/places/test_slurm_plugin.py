@@ -112,6 +112,11 @@ class Transparency(PluginCase):
         job = self.assert_unchanged("--mem=300M", f"{terminal} srun --pty ./session", "FAILED")
         self.assertEqual(self.site_report(job, 0).job.exit_code, 4)
 
+    def test_a_shell_on_a_terminal_outlives_a_kill(self):
+        self.write("session", "#!/bin/sh\nworkload hog 300; sleep 2; touch outlived\n", 0o755)
+        self.run_job("--mem=200M", "python3 -c 'import pty; pty.spawn([\"srun\", \"--pty\", \"./session\"])'")
+        self.assertTrue((self.folder / "outlived").exists())
+
     def test_a_step_that_kills_as_a_group(self):
         job = self.assert_unchanged("--mem=200M -n2 --oom-kill-step=1", "srun workload hog 80 sleep 2 say fits")
         self.assertEqual(self.site_report(job, "0.1").verdict, "exited")
