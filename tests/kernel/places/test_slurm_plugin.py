@@ -18,7 +18,7 @@ SITE = Path("/etc/cgleash/cgleash.conf")
 
 
 class PluginCase(SlurmCase):
-    more_config = "JobAcctGatherType=jobacct_gather/cgroup\nJobAcctGatherFrequency=1\nPrologFlags=Contain\nKillWait=5\n"
+    more_config = "JobAcctGatherType=jobacct_gather/cgroup\nJobAcctGatherFrequency=1\nKillWait=5\n"
 
     @classmethod
     def setUpClass(cls):
@@ -105,6 +105,9 @@ class Main(PluginCase):
 
 
 class Transparency(PluginCase):
+    # Not for Main: in Slurm 24.11 the extern step can hang after a SIGKILL, with or without the plugin.
+    more_config = PluginCase.more_config + "PrologFlags=Contain\n"
+
     def test_a_terminal(self):
         session = "tty | cut -c1-8; set -m; sleep 9 & kill %1; wait %1; echo status $?; exit 4"
         self.write("session", f"#!/bin/sh\nexec bash --norc -ic '{session}' 2>/dev/null\n", 0o755)
