@@ -112,17 +112,17 @@ std::string_view trim(std::string_view text) {
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
-  while (!text.empty()) {
-    // find_first_of() makes a call for each character, and a node's mountinfo can run to megabytes.
-    const auto end = separators.size() == 1 ? text.find(separators.front()) : text.find_first_of(separators);
+  // A string's own find_first_of() makes a call for each character, and mountinfo can run to megabytes.
+  for (std::size_t end = 0; !text.empty(); text.remove_prefix(std::min(end + 1, text.size()))) {
+    end = separators.size() == 1 ? std::min(text.find(separators.front()), text.size())
+                                 : std::size_t(std::ranges::find_first_of(text, separators) - text.begin());
     if (end > 0) pieces.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end, text.size() - 1) + 1);
   }
   return pieces;
 }
 
 bool has_word(std::string_view text, std::string_view word, std::string_view separators) {
-  return std::ranges::count(split(text, separators), word) > 0;
+  return text.find(word) != text.npos && std::ranges::count(split(text, separators), word) > 0;
 }
 
 std::optional<std::int64_t> to_integer(std::string_view text, int base) {
@@ -141,11 +141,12 @@ std::optional<double> to_number(std::string_view text) {
 }
 
 std::optional<std::string_view> keyed_text(std::string_view lines, std::string_view key) {
-  for (auto at = lines.find(key); at != std::string_view::npos; at = lines.find(key, at + 1)) {
-    const auto rest = lines.substr(at + key.size());
-    if ((at == 0 || lines[at - 1] == '\n') && (rest.starts_with(' ') || rest.starts_with(':'))) {
-      return trim(rest.substr(1, rest.find('\n') - 1));
-    }
+  for (std::string_view rest = lines; !rest.empty() && !key.empty();) {
+    const auto* at = static_cast<const char*>(memmem(rest.data(), rest.size(), key.data(), key.size()));
+    if (at == nullptr) break;
+    rest = {at + key.size(), lines.end()};
+    if (at != lines.data() && at[-1] != '\n') continue;
+    if (rest.starts_with(' ') || rest.starts_with(':')) return trim(rest.substr(1, rest.find('\n') - 1));
   }
   return std::nullopt;
 }

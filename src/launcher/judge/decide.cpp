@@ -99,8 +99,7 @@ class State::Rules {
       if (may_cut_work_short(signal)) last_signal_ = signal;
       if (signal != SIGTERM || !plan.scheduler_time) continue;
       fate.was_told_to_end = decision_.rewrite_report = true;  // Slurm's SIGKILL may be next.
-      // Slurm checks its time limits every 30 s. A later signal may follow an extension.
-      const Seconds late = now.at - *plan.scheduler_time;
+      const Seconds late = now.at - *plan.scheduler_time;  // Slurm looks every 30 s, and can extend a limit.
       if (late > Seconds(-2) && late < Seconds(60)) fate.is_overdue = true;
     }
     // A job that had ended by itself owes nothing to the launcher's death.
