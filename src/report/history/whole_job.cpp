@@ -14,7 +14,6 @@ namespace {
 using Runs = std::vector<const JobRun*>;
 
 bool is_script(const JobRun* run) { return run->part->whole_script; }
-bool has_succeeded(const JobRun& run) { return run.verdict == Verdict::exited && !run.failed; }
 Seconds wall_of(const JobRun* run) { return run->wall.value_or(Seconds{}); }
 
 int gravity(const JobRun& run) {

@@ -8,6 +8,8 @@
 
 namespace cgleash::report {
 
+inline bool has_succeeded(const JobRun& run) { return run.verdict == Verdict::exited && !run.failed; }
+
 // Every one of the runs has a `part`. Sizes are those of the worst node.
 JobRun merge_parts(const std::vector<JobRun>& runs);
 

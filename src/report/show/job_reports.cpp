@@ -69,7 +69,7 @@ std::string describe_job(const std::vector<JobRun>& runs, const JobRun& whole) {
   }
   add("ranks", unevenness(runs));
   const JobRun& first = most_telling(runs);
-  if (first.part->rank && first.wall && (first.failed || first.verdict != Verdict::exited)) {
+  if (first.part->rank && first.wall && !has_succeeded(first)) {
     add("died first", fmt::format("{}, after {}: {}", rank_name(first), duration(*first.wall),
                                   first.failed ? "it failed" : name(first.verdict)));
   }
@@ -120,7 +120,7 @@ JobReports read_job_reports(const std::vector<std::string>& paths) {
   }
   const JobRun* shown = &most_telling(runs);
   const auto script = std::ranges::find_if(runs, [](const JobRun& run) { return run.part->whole_script; });
-  if (shown->verdict == Verdict::exited && !shown->failed) {
+  if (has_succeeded(*shown)) {
     shown = script != runs.end() ? &*script : runs.data();
   }
   if (shown != runs.data()) {
