@@ -79,6 +79,16 @@ class Slurm(SlurmCase):
         report = self.read_report("r")
         self.assertEqual((report.verdict, report.job.signal), ("signaled", 15))
 
+    def test_a_script_that_ends_in_exec_has_the_jobs_limit_and_need(self):
+        self.write("analysis", "#!/bin/sh\nexec workload hog 40 sleep 2\n", 0o755)
+        command = 'exec cgleash --report "report-$SLURM_JOB_ID.json" -- ./analysis input.dat'
+        job = self.submit("", f"#!/bin/sh\n#SBATCH --mem=4G\n{command}\n")
+        state, output = self.finish(job)
+        self.assertEqual(state, "COMPLETED", output)
+        report = self.read_report(f"report-{job}.json")
+        self.assertEqual((report.verdict, report.limits.hard_bytes), ("exited", 4096 * MIB))
+        self.assert_near(report.memory.need_bytes, 40)
+
     def test_check_says_that_slurm_delegates_nothing(self):
         survey = self.check(through="srun --quiet --mem=100M sh -c '\"$@\" 2>&1' -")
         self.assertEqual((survey.enforcement, survey.enclosing_limits[0].bytes), ("poll", 100 * MIB))
