@@ -55,24 +55,24 @@ int run(int argc, char** argv) {
   if (checking && !command.empty()) {
     throw Failure("--check runs no job. Leave out {}.", in_quotes(command.front()));
   }
-
   remove_old_report(settings);
   const bool report_typed = settings.contains("report");
   Settings site;
-  // The lines after a bad one are still read, since one may say where to report that.
-  const auto take = [&, &fault = fault](std::string_view line, const std::string& place) {
+  // The other lines and files are read despite a bad one, since they may say where to report that.
+  const auto attempt = [&fault = fault](const auto& step) {
     try {
-      store_line(line, place, site);
+      step();
     } catch (const Failure& failure) {
       if (!fault) fault = failure.what();
     }
   };
+  const auto take = [&](auto line, const auto& place) { attempt([&] { store_line(line, place, site); }); };
   Listener nobody;
   Plan plan;
   try {
     const auto file = path_setting(settings, "config");
-    const auto read = [&](const std::string& path) { read_config(path, take); };
-    file ? read(*file) : for_each_site_file(CGLEASH_CONFIG_DIR, read);
+    const auto read = [&](const std::string& path) { attempt([&] { read_config(path, take); }); };
+    attempt([&] { file ? read(*file) : for_each_site_file(CGLEASH_CONFIG_DIR, read); });
     settings.merge(site);
     if (!report_typed) remove_old_report(settings);
     if (fault) throw Failure("{}", *fault);

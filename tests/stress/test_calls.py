@@ -139,6 +139,16 @@ class FailingSiteConfig(Sabotage):
     options = ""
     supervisor, main = "0.1", "0.1.1"
 
+    def test_an_unreadable_file_is_reported_where_another_file_says(self):
+        require_guest()
+        folder = Path("/etc/cgleash/conf.d")
+        (folder / "m.conf").mkdir(parents=True)
+        self.addCleanup(shutil.rmtree, folder.parent)
+        for name in "a", "z":
+            (folder / f"{name}.conf").write_text(f"report = {self.folder}/{name}.json\n")
+            self.cgleash("", "workload exit 0", report=False)
+            self.assertIn("m.conf", self.read_report(f"{name}.json").summary)
+
     def test_a_limit_in_the_sites_config_is_never_skipped(self):
         require_guest()
         folder = Path("/etc/cgleash/conf.d")
