@@ -117,8 +117,9 @@ void set_sampled(JobRun& run, const Ad& ad, const MemoryHold* last) {
     return;
   }
   if (verdict) run.verdict = *verdict;
-  constexpr std::int64_t parallel_universe = 11;  // One figure cannot speak for all of its nodes.
-  run.set_sample(sample, ad.count("JobUniverse") != parallel_universe, condor_sampling);
+  constexpr std::int64_t parallel_universe = 11;
+  if (ad.count("JobUniverse") == parallel_universe) run.gap = "one figure stands for several nodes";
+  run.set_reading({.need = sample, .interval = condor_sampling});
 }
 
 // "[ JobOutOfResources = 2; JobPolicy = 1 ]"

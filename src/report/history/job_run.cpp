@@ -50,9 +50,10 @@ JobPart part_of(const Report& report) {
 
 }  // namespace
 
-void JobRun::set_sample(std::optional<Bytes> highest, bool is_whole, Seconds interval) {
+void JobRun::set_reading(const Reading& reading) {
+  const auto [highest, largest_part, at_most, interval] = reading;
   if (!highest || *highest == Bytes{}) return;
-  const bool whole = is_whole && !failed && ended_itself(verdict);
+  const bool whole = gap.empty() && !failed && ended_itself(verdict);
   need = Need{*highest, whole ? NeedIs::sampled : NeedIs::at_least};
   const Bytes fitting = request_for_need(*highest);
   if (requested && fitting > *requested) {

@@ -26,6 +26,14 @@ struct JobPart {
   std::optional<Bytes> own_need;
 };
 
+// What a scheduler or a workflow engine measured of a run, on its worst node.
+struct Reading {
+  std::optional<Bytes> need;       // Its figure. 0 means that it took no sample.
+  Bytes largest_part = unlimited;  // If that is a sum of peaks, the largest of them, or 0 if it is unknown.
+  Bytes at_most;                   // Another figure, which may overstate the need but misses no peak.
+  Seconds interval{};              // Between its samples. 0 if the figure is the need itself.
+};
+
 // Text that is unknown is empty. Sizes are for each node.
 struct JobRun {
   std::string id;        // The scheduler's.
@@ -47,6 +55,8 @@ struct JobRun {
   Bytes mapped;  // 0 if it is unknown.
   std::optional<Bytes> requested;
   std::optional<Bytes> advised;  // None if the figure is too weak to advise on.
+  // What the record lacks, so that its figures cannot lower the request: "the column NTasks is missing".
+  std::string gap;
   std::optional<Bytes> input;
   int nodes = 1;
   std::string option;  // How Slurm was asked, as in AllocationFacts.
@@ -55,6 +65,7 @@ struct JobRun {
   bool is_one_step = false;        // The request is a step's own --mem, and not the job's.
   std::optional<JobPart> part;
 
+  std::optional<Moment> submitted;
   std::optional<Moment> started;
   std::optional<Seconds> wall;
   std::optional<Seconds> cpu;
@@ -64,8 +75,8 @@ struct JobRun {
   std::size_t earlier_kills = 0;
   std::optional<double> earlier_gib_hours;
 
-  // A scheduler takes a sample every `interval`. Its 0 means that it took none.
-  void set_sample(std::optional<Bytes> highest, bool is_whole, Seconds interval);
+  // Call one of these two last, once the verdict, the request, the run time and the gap are set.
+  void set_reading(const Reading& reading);
 
   // A scheduler ended it for memory at this limit, if that is known.
   void set_killed(std::optional<Bytes> limit, std::optional<Bytes> highest);

@@ -128,7 +128,8 @@ class SacctReader {
     if (state_ == State::out_of_memory || step_killed) {
       run_.set_killed(run_.requested, sample);
     } else {
-      run_.set_sample(sample, !steps_overlap_at_unknown_times(), slurm_sampling);
+      if (steps_overlap_at_unknown_times()) run_.gap = "steps ran at once, and the column Start is missing";
+      run_.set_reading({.need = sample, .interval = slurm_sampling});
     }
     sink_.take(run_);
   }

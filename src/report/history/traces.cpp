@@ -86,7 +86,7 @@ JobRun read_task(const Fields& fields, const NextflowColumns& column) {
     run.identity = fmt::format("{} {} {:.0f}", fields.text(column.hash), fields.text(column.name),
                                submitted.value_or(*run.started).count());
   }
-  run.set_sample(fields.size(column.highest), true, nextflow_sampling);
+  run.set_reading({.need = fields.size(column.highest), .largest_part = {}, .interval = nextflow_sampling});
   return run;
 }
 
@@ -132,6 +132,7 @@ void read_plain_trace(Lines& lines, Table& table, const RunSink& sink) {
   const Column requested = table.column({"requested_bytes"});
   const Column start = table.column({"start_seconds"});
   const Column wall = table.column({"wall_seconds"});
+  const Column queued = table.column({"queued_seconds"});
   for_each_row(lines, table, sink, [&] {
     JobRun run{.command = std::string(fields.text(label)),
                .label = std::string(fields.text(label)),
@@ -140,7 +141,10 @@ void read_plain_trace(Lines& lines, Table& table, const RunSink& sink) {
                .input = unless_zero(fields.size(input)),
                .started = fields.duration(start, Seconds(1)),
                .wall = fields.duration(wall, Seconds(1))};
-    run.set_sample(fields.size(need), true, Seconds{});
+    if (const auto wait = fields.duration(queued, Seconds(1)); wait && run.started) {
+      run.submitted = *run.started - *wait;
+    }
+    run.set_reading({.need = fields.size(need)});
     sink.take(run);
   });
 }

@@ -35,24 +35,24 @@ class Calculator {
   }
 
   Value sum(std::string_view& text) {
-    Value left = product(text);
+    Value result = product(text);
     while (const char symbol = take(text, "+-")) {
-      const Value right = product(text);
-      left = {left.number + (symbol == '+' ? right.number : -right.number),
-              left.is_integer && right.is_integer};
+      const Value next = product(text);
+      result = {result.number + (symbol == '+' ? next.number : -next.number),
+                result.is_integer && next.is_integer};
     }
-    return left;
+    return result;
   }
 
   Value product(std::string_view& text) {
-    Value left = term(text);
+    Value result = term(text);
     while (const char symbol = take(text, "*/")) {
-      const Value right = term(text);
-      left = {symbol == '*' ? left.number * right.number : left.number / right.number,
-              left.is_integer && right.is_integer};
-      if (left.is_integer) left.number = std::trunc(left.number);
+      const Value next = term(text);
+      result = {symbol == '*' ? result.number * next.number : result.number / next.number,
+                result.is_integer && next.is_integer};
+      if (result.is_integer) result.number = std::trunc(result.number);
     }
-    return left;
+    return result;
   }
 
   Value term(std::string_view& text) {

@@ -22,8 +22,11 @@ std::optional<Need> need_of(const Report& report);
 // The same for all that ran in its allocation on this node, if that was measured.
 std::optional<Need> allocation_need_of(const Report& report);
 
-// A round request for a job whose need is only known to be more than this limit.
-inline Bytes request_above_limit(Bytes limit) { return round_up(share_of(limit, growth_after_kill)); }
+// A round request for a job whose need is only known to be more than this limit. A scheduler's sample above
+// the limit may hold cache, so it gets only the usual spare.
+inline Bytes request_above_limit(Bytes limit, std::optional<Bytes> sample = {}) {
+  return std::max(round_up(share_of(limit, growth_after_kill)), sample ? request_for_need(*sample) : Bytes{});
+}
 
 // "40 MiB", "40 MiB, sampled", "at least 40 MiB", "more than 64 MiB".
 std::string in_words(Need need);
