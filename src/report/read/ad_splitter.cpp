@@ -24,7 +24,7 @@ constexpr std::string_view wanted_attributes =
     "requestcpus cpusprovisioned remoteusercpu remotesyscpu remotewallclocktime lastremotewallclocktime "
     "qdate jobstartdate jobcurrentstartdate completiondate "
     "cgleashlabel cgleashfirstmb chirpcgleashverdict chirpcgleashsummary chirpcgleashneedmb "
-    "chirpcgleashneedis "
+    "chirpcgleashneedis chirpcgleashguardedrun "
     "chirpcgleashadvicemb chirpcgleashlimitmb chirpcgleashrun chirpcgleashretries chirpcgleashrerunreason";
 
 std::string as_expression(const JsonValue& value) {
