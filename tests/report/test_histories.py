@@ -15,7 +15,7 @@ JobID|JobName|User|Account|State|ExitCode|Start|Elapsed|NodeList|NNodes|NCPUS|Re
 900_1.extern|extern||bio|COMPLETED|0:0|2026-03-02T08:00:05|01:00:00|n01|1|4||0
 900_2|align|u1|bio|COMPLETED|0:0|2026-03-02T08:00:06|1-02:00:00|n02|1|4|4000Mc|
 900_2.batch|batch||bio|COMPLETED|0:0|2026-03-02T08:00:06|1-02:00:00|n02|1|4|4000Mc|5120K
-900_2.0|bwa||bio|COMPLETED|0:0|2026-03-02T08:00:07|1-01:59:58|n02|1|4|4000Mc|3.50G
+900_2.0|bwa||bio|COMPLETED|0:0|2026-03-02T08:00:07|1-01:59:58|n02|1|1|4000Mc|3.50G
 901|assemble|u2|bio|OUT_OF_MEMORY|0:125|2026-03-02T09:10:00|00:04:10|n01|1|1|2Gn|
 901.batch|batch||bio|OUT_OF_MEMORY|0:125|2026-03-02T09:10:00|00:04:10|n01|1|1|2Gn|811204K
 902|assemble|u2|bio|CANCELLED by 1501|0:0|None|00:00:00|None assigned|1|1|8G|
@@ -61,8 +61,8 @@ class Slurm(History):
     def test_a_job_has_the_need_of_its_steps_and_its_own_request(self):
         groups = self.groups(SACCT)
         align, assemble = groups["align"], groups["assemble"]
-        self.assertEqual((align["jobs"], align["median_need"], align["highest_need"]), (2, need(3072), need(3584)))
-        self.assertAlmostEqual(align["unused_gib_hours"], 13 + (16000 - 3584) / 1024 * 26)
+        self.assertEqual((align["jobs"], align["median_need"], align["highest_need"]), (2, need(3072), need(3589)))
+        self.assertAlmostEqual(align["unused_gib_hours"], 13 + (16000 - 3589) / 1024 * 26)
         self.assertEqual(assemble["verdicts"], {"memory-limit": 1, "not-started": 1})
         self.assertEqual((assemble["highest_need"], assemble["request_bytes"]), (need(2048, "more-than"), 3 * GIB))
         self.assertAlmostEqual(assemble["lost_gib_hours"], 2 * 250 / 3600)
@@ -82,13 +82,14 @@ class Slurm(History):
 
     def test_sizes_are_for_each_node_and_waste_for_all(self):
         self.assert_group("JobID|State|Elapsed|NNodes|NTasks|ReqMem|MaxRSS|AveRSS\n1|COMPLETED|01:00:00|2||20G||\n"
+                          "1.batch|COMPLETED|01:00:00|1|1||0|0\n"
                           "1.0|COMPLETED|01:00:00|2|8||1G|1G\n", highest_need=need(4096), unused_gib_hours=12)
         self.assert_group("JobID|State|Elapsed|AllocTRES|MaxRSS\n1|COMPLETED|01:00:00|cpu=2,mem=3G,node=1|\n"
                           "1.batch|COMPLETED|01:00:00||1G\n", unused_gib_hours=2)
 
     def test_a_weak_figure_never_lowers_a_request(self):
         def job(state="COMPLETED", elapsed="01:00:00", rss="1G", request="8G", step=None):
-            return f"JobID|State|Elapsed|ReqMem|MaxRSS\n1|{state}|{elapsed}|{request}|\n1.0|{step or state}|{elapsed}||{rss}\n"
+            return f"JobID|State|Elapsed|ReqMem|MaxRSS\n1|{state}|{elapsed}|{request}|\n1.batch|{step or state}|{elapsed}||{rss}\n"
 
         self.assert_group(job(), request_bytes=1280 * MIB)
         self.assert_group(job(elapsed="00:00:09"), highest_need=need(1024), request_bytes=None)

@@ -52,7 +52,8 @@ void read_long_ads(Lines& lines, const RunSink& sink) {
 void refuse_lookalikes(std::string_view line) {
   const std::string lower = lowercase(trim(line.substr(0, 1000)));
   if (has_word(lower, "jobid") && (has_word(lower, "state") || has_word(lower, "maxrss"))) {
-    throw Failure("it is from sacct without -P, which cuts values short. Use \"{}\".", sacct_command);
+    throw Failure("it is from sacct without -P, and has no line of dashes that fits its header. Use \"{}\".",
+                  sacct_command);
   }
   if (lower.starts_with("id ") && has_word(lower, "owner") && has_word(lower, "run_time")) {
     throw Failure("it is HTCondor's short listing, which has no memory figures. Use \"condor_history -l\".");
@@ -68,11 +69,16 @@ Content read_records(Lines& lines, const RunSink& sink) {
   const auto is_known = [](const Table& table) {
     return is_sacct(table) || is_nextflow_trace(table) || is_plain_trace(table) || is_timeline(table);
   };
-  bool is_blank = true;
+  std::string above;  // The last line that was not blank.
   for (std::size_t count = 0; count < most_lines_before; ++count) {
     const auto line = lines.next();
     if (!line) break;
-    is_blank = is_blank && trim(*line).empty();
+    if (trim(*line).empty()) continue;
+    if (auto ruled = Table::ruled(above, *line); ruled && is_sacct(*ruled)) {
+      read_sacct(lines, *ruled, sink);
+      return Content::jobs;
+    }
+    refuse_lookalikes(above);
     if (opens_json(*line)) {
       lines.put_back();
       read_json_records(lines, sink);
@@ -90,14 +96,15 @@ Content read_records(Lines& lines, const RunSink& sink) {
       lines.put_back();
       read_long_ads(lines, sink);
     } else {
-      refuse_lookalikes(*line);
+      above = *line;
       // A timeline whose writer was cut off.
       if (same_letters(trim(*line), "seconds")) return Content::timeline;
       continue;
     }
     return Content::jobs;
   }
-  if (is_blank) throw Failure("it is empty.");
+  refuse_lookalikes(above);
+  if (above.empty()) throw Failure("it is empty.");
   return Content::unknown;
 }
 

@@ -58,7 +58,7 @@ void for_each_row(Lines& lines, Table& table, const RunSink& sink, const std::fu
                   const std::function<void(std::string_view line)>& on_damage) {
   while (const auto line = lines.next()) {
     try {
-      if (table.read(*line)) use();
+      if (table.read(*line, lines.has_line_end())) use();
     } catch (const Failure& failure) {
       sink.leave_out(fmt::format("line {} {}.", lines.number(), failure.what()));
       if (on_damage) on_damage(*line);

@@ -1,4 +1,4 @@
-// Slurm's accounting, as "sacct -P" prints it: a row for each job, and after it one for each of its steps.
+// Slurm's accounting, as sacct prints it: a row for each job, and after it one for each of its steps.
 #pragma once
 
 #include "report/history/rows.hpp"
@@ -7,8 +7,8 @@ namespace cgleash::report {
 
 constexpr std::string_view sacct_command =
     "sacct -P -o "
-    "JobID,JobName,User,Account,State,ExitCode,Start,Elapsed,TotalCPU,NodeList,NNodes,NCPUS,NTasks,"
-    "ReqMem,MaxRSS,AveRSS";
+    "JobID,JobName,User,Account,State,ExitCode,Submit,Start,Elapsed,TotalCPU,NodeList,NNodes,NCPUS,NTasks,"
+    "ReqMem,AllocTRES,MaxRSS,AveRSS,Comment";
 
 // "812.batch" and "812.extern" are. "812.0" is one that srun started.
 bool is_script_step(std::string_view id);

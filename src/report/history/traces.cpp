@@ -66,17 +66,20 @@ JobRun read_task(const Fields& fields, const NextflowColumns& column) {
              .by_scheduler = true,
              .requested = unless_zero(fields.size(column.requested)),
              .input = unless_zero(fields.size(column.bytes_read)),
-             .started = fields.moment(column.start, millisecond),
              .wall = fields.duration(column.run_time, millisecond),
              .cpus = fields.number(column.cpus)};
   run.label = run.command;
+  // A raw trace has 0 for a task that has not started.
+  if (fields.text(column.start) != "0") run.started = fields.moment(column.start, millisecond);
   set_task_verdict(run, fields, column);
 
   // The duration includes the wait in the queue.
-  const auto submitted = fields.moment(column.submit, millisecond);
-  const auto whole_time = fields.duration(column.whole_time, millisecond);
-  if (!run.started && submitted) {
-    run.started = *submitted + (whole_time && run.wall ? *whole_time - *run.wall : Seconds{});
+  run.submitted = fields.moment(column.submit, millisecond);
+  // It is negative where the clocks of two machines differ.
+  const bool is_negative = fields.text(column.whole_time).starts_with('-');
+  const auto whole_time = is_negative ? std::nullopt : fields.duration(column.whole_time, millisecond);
+  if (!run.started && run.submitted) {
+    run.started = *run.submitted + (whole_time && run.wall ? *whole_time - *run.wall : Seconds{});
   }
   if (const auto percent = fields.number(column.cpu_percent); percent && run.wall) {
     run.cpu = *run.wall * *percent / 100;
@@ -84,7 +87,7 @@ JobRun read_task(const Fields& fields, const NextflowColumns& column) {
   // A resumed run lists its cached tasks again, with their first times.
   if (column.hash && run.started) {
     run.identity = fmt::format("{} {} {:.0f}", fields.text(column.hash), fields.text(column.name),
-                               submitted.value_or(*run.started).count());
+                               run.submitted.value_or(*run.started).count());
   }
   run.set_reading({.need = fields.size(column.highest), .largest_part = {}, .interval = nextflow_sampling});
   return run;
@@ -102,6 +105,7 @@ void read_nextflow_trace(Lines& lines, Table& table, const RunSink& sink) {
     throw Failure("it lacks the column {}. Add that to trace.fields in nextflow.config.",
                   column.highest ? "status" : "peak_rss");
   }
+  table.refuse_cut_end_in({column.highest, column.requested});
   const Fields fields(table);
   // A trace does not say who killed a task. A later attempt that outgrew the request shows that memory did.
   std::multimap<std::string, JobRun, std::less<>> killed;
@@ -133,6 +137,7 @@ void read_plain_trace(Lines& lines, Table& table, const RunSink& sink) {
   const Column start = table.column({"start_seconds"});
   const Column wall = table.column({"wall_seconds"});
   const Column queued = table.column({"queued_seconds"});
+  table.refuse_cut_end_in({need, requested});
   for_each_row(lines, table, sink, [&] {
     JobRun run{.command = std::string(fields.text(label)),
                .label = std::string(fields.text(label)),

@@ -24,6 +24,9 @@ class Lines {
   // Makes next() give its last line again.
   void put_back();
 
+  // False for a last line that the file does not end.
+  [[nodiscard]] bool has_line_end() const { return unread_ == 0 || buffer_[unread_ - 1] == '\n'; }
+
   // Of the last line, from 1.
   [[nodiscard]] std::size_t number() const { return number_; }
 

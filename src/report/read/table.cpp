@@ -19,8 +19,8 @@ void free_parser(csv_parser* parser) {
 
 }  // namespace
 
-Table::Table(std::string_view header, char separator)
-    : separator_(separator), parser_(new csv_parser, free_parser) {
+Table::Table(std::string_view header, char separator, std::string_view dashes)
+    : separator_(separator), parser_(new csv_parser, free_parser), dashes_(dashes) {
   csv_init(parser_.get(), 0);
   csv_set_delim(parser_.get(), static_cast<unsigned char>(separator));
   csv_set_blk_size(parser_.get(), std::size_t{64} << 10);
@@ -39,6 +39,28 @@ std::optional<Table> Table::under(std::string_view header, const std::function<b
   return std::nullopt;
 }
 
+std::optional<Table> Table::ruled(std::string_view header, std::string_view dashes) {
+  if (dashes.find("- -") == std::string_view::npos ||
+      dashes.find_first_not_of("- ") != std::string_view::npos) {
+    return std::nullopt;
+  }
+  try {
+    return Table(header, ' ', dashes);
+  } catch (const Failure&) {
+    return std::nullopt;  // The line above is not a header for these dashes.
+  }
+}
+
+void Table::allow_bars_in(Column name, Column comment, Column between) {
+  if (comment && (comment.place + 1 != header_.size() || (name && name.place > between.place))) return;
+  name_with_bars_ = name;
+  comment_with_bars_ = comment;
+}
+
+void Table::refuse_cut_end_in(std::initializer_list<Column> columns) {
+  refuses_cut_end_ = dashes_.empty() && std::ranges::count(columns, header_.size() - 1, &Column::place) != 0;
+}
+
 Column Table::column(std::initializer_list<std::string_view> names) const {
   for (const std::string_view name : names) {
     const auto found = std::ranges::find(header_, lowercase(name));
@@ -47,8 +69,29 @@ Column Table::column(std::initializer_list<std::string_view> names) const {
   return {};
 }
 
+// A value touches one edge of its column. A time that is too wide pushes the rest of the row to the right.
+void Table::split_by_width(std::string_view line) {
+  for (std::size_t start = 0, end = 0; (start = dashes_.find('-', end)) != std::string::npos;) {
+    const std::string_view before = line.substr(0, start - end);
+    line.remove_prefix(before.size());
+    end = std::min(dashes_.find(' ', start), dashes_.size());
+    const std::size_t width = end - start;
+    const std::string_view cell = line.substr(0, line.find(' ', width));
+    const std::string_view value = trim(cell);
+    const bool is_aligned =
+        value.empty() || cell.front() != ' ' || (cell.size() == width && cell.back() != ' ');
+    if (!trim(before).empty() || !is_aligned ||
+        (cell.size() > width && value.find(' ') != std::string_view::npos)) {
+      throw Failure("is cut short, or out of line with the dashes under the header");
+    }
+    fields_.push_back(value);
+    line.remove_prefix(cell.size());
+  }
+}
+
 void Table::split(std::string_view line) {
   fields_.clear();
+  if (!dashes_.empty()) return split_by_width(line);
   text_.clear();
   text_.reserve(line.size() + 1);  // So that no field moves.
   const auto add = [](void* start, std::size_t size, void* self) {
@@ -69,8 +112,9 @@ void Table::fit_to_header() {
   const auto is_empty = [](std::string_view field) { return field.empty(); };
   if (fields_.size() > header_.size() && fields_.size() <= most_fields) {
     const auto extra = static_cast<std::ptrdiff_t>(fields_.size() - header_.size());
-    if (may_hold_bars_ && separator_ == '|') {
-      const auto first = fields_.begin() + static_cast<std::ptrdiff_t>(may_hold_bars_.place);
+    const Column text = comment_with_bars_ && !fields_.back().empty() ? comment_with_bars_ : name_with_bars_;
+    if (text && separator_ == '|') {
+      const auto first = fields_.begin() + static_cast<std::ptrdiff_t>(text.place);
       *first = {first->begin(), first[extra].end()};
       fields_.erase(first + 1, first + 1 + extra);
     } else if (std::all_of(fields_.end() - extra, fields_.end(), is_empty)) {
@@ -83,10 +127,18 @@ void Table::fit_to_header() {
                                                 : "it is cut short, or some value holds a line end");
 }
 
-bool Table::read(std::string_view line) {
+bool Table::read(std::string_view line, bool has_line_end) {
+  if (!dashes_.empty() && trim(line) == trim(dashes_)) return false;
   split(line);
-  if (std::ranges::all_of(fields_, [](std::string_view field) { return field.empty(); })) return false;
+  const auto first = std::ranges::find_if_not(fields_, &std::string_view::empty);
+  if (first == fields_.end() || *first == "Total" || *first == "TOTAL" || *first == "Grand Total")
+    return false;
   fit_to_header();
+  const std::string_view last = fields_.back();
+  if (!has_line_end && refuses_cut_end_ && last != "0" && !last.empty() &&
+      last.find_last_of("0123456789.") == last.size() - 1) {
+    throw Failure("ends the file inside a number, so it may be cut short. If it is whole, add a line end");
+  }
   return !std::equal(fields_.begin(), fields_.end(), header_.begin(), same_letters);
 }
 
