@@ -13,6 +13,21 @@ bool is_attribute_name(std::string_view text) {
          lowercase(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
 }
 
+std::string kind_of_node(std::string_view name) {
+  if (name.empty()) return "";
+  name.remove_prefix(name.substr(0, name.size() - 1).rfind('+') + 1);
+  // The first character stays, whatever it is.
+  std::string rest = lowercase(name.substr(1));
+  rest.resize(rest.find_last_not_of("-_:.") + 1);
+  for (auto at = rest.find_last_of("-_:."); at != std::string::npos; at = rest.find_last_of("-_:.")) {
+    const std::string_view word = std::string_view(rest).substr(at + 1);
+    if (!is_attribute_name(word) || word.find_first_of("0123456789") == std::string_view::npos) break;
+    rest.resize(at);
+  }
+  rest.resize(rest.find_last_not_of("0123456789") + 1);
+  return std::string(name.substr(0, 1 + rest.size()));
+}
+
 std::size_t closing_quote(std::string_view text) {
   std::size_t at = text.find('"', 1);
   while (at != std::string_view::npos && text[at - 1] == '\\') at = text.find('"', at + 1);

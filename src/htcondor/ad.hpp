@@ -38,6 +38,11 @@ class Ad {
 
 bool is_attribute_name(std::string_view text);
 
+// A DAG's node without its splices and numbers: align_s1, align:12 and sub+align7 give align. It is group 1
+// of
+// ^(?:.*\+)?(.+?)[0-9]*(?:[-_:.][A-Za-z]*[0-9][A-Za-z0-9]*)*[-_:.]*$
+std::string kind_of_node(std::string_view name);
+
 // The only escape in a string is \". For text that starts with a string, this finds its end, or else npos.
 std::size_t closing_quote(std::string_view text);
 std::string string_literal(std::string_view value);

@@ -66,9 +66,9 @@ void apply_job_settings(const Ad& job, Plan& plan, std::vector<std::string>& war
     return static_cast<OnOom>(parse_choice(text, {"job", "process"}));
   });
   plan.on_oom = on_oom.value_or(plan.on_oom);
-  for (const char* name : {"JobBatchName", "CgleashLabel"}) {
+  for (const std::string_view name : {"JobBatchName", "DAGNodeName", "CgleashLabel"}) {
     if (auto label = read_setting(job, name, warnings, parse_label).value_or(std::nullopt)) {
-      plan.job.label = label;
+      plan.job.label = name == "DAGNodeName" ? kind_of_node(*label) : *label;
     }
   }
   apply_soft_limit(job, plan, warnings);

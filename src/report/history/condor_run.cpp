@@ -14,9 +14,9 @@
 namespace cgleash::report {
 namespace {
 
-constexpr Seconds condor_sampling{5};  // How often the starter reads a job's cgroup.
-
-enum JobStatus { idle = 1, running = 2, removed = 3, completed = 4, held = 5 };
+// The starter keeps the highest of its frequent samples in ImageSize. ResidentSetSize has only the rare ones.
+constexpr Seconds image_sampling{5};
+constexpr Seconds resident_sampling{300};
 
 std::optional<Seconds> seconds_in(const Ad& ad, std::string_view name) {
   const double seconds = evaluate(ad, name).value_or(0);
@@ -40,6 +40,7 @@ void set_names(JobRun& run, const Ad& ad) {
   run.id = fmt::format("{}.{}", text_of(ad, "ClusterId"), ad.count("ProcId").value_or(0));
   run.command = command_in(ad);
   run.label = text_of(ad, "CgleashLabel");
+  if (run.label.empty()) run.label = kind_of_node(text_of(ad, "DAGNodeName"));
   if (run.label.empty()) run.label = text_of(ad, "JobBatchName");
   if (run.command.empty()) run.command = run.label;
   if (run.label.empty()) run.label = run.command;
@@ -73,12 +74,13 @@ void set_resources(JobRun& run, const Ad& ad, std::int64_t status) {
     run.cpu = seconds_in(ad, "RemoteUserCpu").value_or(Seconds{}) +
               seconds_in(ad, "RemoteSysCpu").value_or(Seconds{});
   }
+  run.submitted = seconds_in(ad, "QDate");
   run.started = seconds_in(ad, "JobCurrentStartDate");
   if (const auto end = seconds_in(ad, "CompletionDate"); end && !run.started) {
     run.started = *end - run.wall.value_or(Seconds{});
   }
   if (!run.started) run.started = seconds_in(ad, "JobStartDate");
-  if (!run.started) run.started = seconds_in(ad, "QDate");
+  if (!run.started) run.started = run.submitted;
 }
 
 void set_measured(JobRun& run, const Measured& ours) {
@@ -117,9 +119,13 @@ void set_sampled(JobRun& run, const Ad& ad, const MemoryHold* last) {
     return;
   }
   if (verdict) run.verdict = *verdict;
-  constexpr std::int64_t parallel_universe = 11;
   if (ad.count("JobUniverse") == parallel_universe) run.gap = "one figure stands for several nodes";
-  run.set_reading({.need = sample, .interval = condor_sampling});
+  // Without cgroups, ImageSize is virtual memory.
+  const auto image =
+      size_in(ad, ad.expression("ImageSize_RAW") ? "ImageSize_RAW" : "ImageSize", kibibytes(1));
+  run.set_reading({.need = sample,
+                   .at_most = image.value_or(Bytes{}),
+                   .interval = image ? image_sampling : resident_sampling});
 }
 
 // "[ JobOutOfResources = 2; JobPolicy = 1 ]"

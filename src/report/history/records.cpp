@@ -3,6 +3,7 @@
 #include "cgleash/text.hpp"
 #include "report/history/condor_run.hpp"
 #include "report/history/json_records.hpp"
+#include "report/history/logs.hpp"
 #include "report/history/sacct.hpp"
 #include "report/history/traces.hpp"
 #include "report/read/ad_splitter.hpp"
@@ -67,7 +68,8 @@ void refuse_lookalikes(std::string_view line) {
 
 Content read_records(Lines& lines, const RunSink& sink) {
   const auto is_known = [](const Table& table) {
-    return is_sacct(table) || is_nextflow_trace(table) || is_plain_trace(table) || is_timeline(table);
+    return is_sacct(table) || is_nextflow_trace(table) || is_plain_trace(table) ||
+           is_snakemake_benchmark(table) || is_timeline(table);
   };
   std::string above;  // The last line that was not blank.
   for (std::size_t count = 0; count < most_lines_before; ++count) {
@@ -82,6 +84,12 @@ Content read_records(Lines& lines, const RunSink& sink) {
     if (opens_json(*line)) {
       lines.put_back();
       read_json_records(lines, sink);
+    } else if (opens_condor_event(*line)) {
+      lines.put_back();
+      read_condor_log(lines, sink);
+    } else if (is_pbs_record(trim(*line))) {
+      lines.put_back();
+      read_pbs_log(lines, sink);
     } else if (auto table = Table::under(*line, is_known)) {
       if (is_sacct(*table)) {
         read_sacct(lines, *table, sink);
@@ -89,6 +97,8 @@ Content read_records(Lines& lines, const RunSink& sink) {
         read_nextflow_trace(lines, *table, sink);
       } else if (is_plain_trace(*table)) {
         read_plain_trace(lines, *table, sink);
+      } else if (is_snakemake_benchmark(*table)) {
+        read_snakemake_benchmark(lines, *table, sink);
       } else {
         return Content::timeline;
       }

@@ -19,7 +19,7 @@ auto Fields::value(Column column, std::string_view wanted, Read read) const {
   const std::string_view field = text(column);
   if (field.empty()) return decltype(read(field))();
   const auto found = read(field);
-  if (!found && !has_word("none unknown invalid n/a", lowercase(field))) refuse(column, wanted);
+  if (!found && !has_word("none unknown invalid n/a na", lowercase(field))) refuse(column, wanted);
   return found;
 }
 

@@ -53,11 +53,6 @@ std::string gap_in_step(const SlurmStep& step, std::int64_t place, bool is_alone
 
 }  // namespace
 
-Bytes times(Bytes size, double factor) {
-  return {
-      std::llround(std::min(static_cast<double>(size.count) * factor, static_cast<double>(unlimited.count)))};
-}
-
 Reading reading_of(const SlurmSteps& steps, int nodes) {
   const Bytes script = steps.script.value_or(Bytes{});
   Bytes largest = std::max({script, steps.adopted, steps.merged});

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "report/history/job_run.hpp"
+#include "report/history/rows.hpp"
 
 namespace cgleash::report {
 
@@ -26,9 +26,6 @@ struct SlurmSteps {
   Seconds cpu{};
   bool is_named_as_job = false;  // Step 0 is, as when srun itself made the job.
 };
-
-// It stops at `unlimited`.
-Bytes times(Bytes size, double factor);
 
 Reading reading_of(const SlurmSteps& steps, int nodes);
 

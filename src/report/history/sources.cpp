@@ -13,8 +13,9 @@ namespace cgleash::report {
 namespace {
 
 constexpr std::string_view what_to_give =
-    "Give JSON reports of cgleash, the output of \"condor_history -l\" or of \"sacct -P\" with its header, "
-    "or a Nextflow trace.";
+    "Give JSON reports of cgleash, the output of \"condor_history -l\" or of sacct with its header, "
+    "HTCondor's "
+    "user log, PBS's accounting log, a Nextflow trace or Snakemake's benchmark files.";
 
 // Exports of a history often overlap.
 class EarlierFiles {

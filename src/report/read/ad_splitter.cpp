@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view wanted_attributes =
     "clusterid procid globaljobid jobstatus lastjobstatus jobuniverse owner acctgroup accountinggroup "
-    "jobbatchname cmd args arguments iwd remotehost lastremotehost "
+    "jobbatchname dagnodename cmd args arguments iwd remotehost lastremotehost "
     "holdreason holdreasoncode holdreasonsubcode lastholdreason lastholdreasoncode lastholdreasonsubcode "
     "vacatereason vacatereasoncode vacatereasonsubcode removereason numholdsbyreason numvacatesbyreason "
     "exitcode exitbysignal exitsignal numjobstarts numshadowstarts transformbody_requestmemory "

@@ -12,6 +12,7 @@ Lines Lines::of_file(const std::string& path) {
   Lines lines;
   lines.file_ = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) : open_at(AT_FDCWD, path, O_RDONLY);
   if (!lines.file_) throw Failure("{}.", reason());
+  if (path != "-") lines.path_ = path;
   return lines;
 }
 

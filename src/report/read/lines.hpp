@@ -27,6 +27,8 @@ class Lines {
   // False for a last line that the file does not end.
   [[nodiscard]] bool has_line_end() const { return unread_ == 0 || buffer_[unread_ - 1] == '\n'; }
 
+  [[nodiscard]] const std::string& path() const { return path_; }  // Empty unless it has one.
+
   // Of the last line, from 1.
   [[nodiscard]] std::size_t number() const { return number_; }
 
@@ -35,6 +37,7 @@ class Lines {
   void append(std::string_view bytes);
 
   Fd file_;
+  std::string path_;
   std::string buffer_;
   std::size_t last_ = 0;  // Where the last line starts.
   std::size_t unread_ = 0;
