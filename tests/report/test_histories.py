@@ -6,7 +6,7 @@ import json
 import os
 from unittest import mock
 
-from harness import GIB, HISTORIES, HOLDS, MIB, REPORTS, Case
+from harness import GIB, HISTORIES, HOLDS, MIB, REPORTS, Case, report
 
 SACCT = """\
 JobID|JobName|User|Account|State|ExitCode|Start|Elapsed|NodeList|NNodes|NCPUS|ReqMem|MaxRSS
@@ -157,6 +157,11 @@ class Nextflow(History):
             group = self.groups(text)["RNA:ALIGN"]
             self.assertEqual((group["verdicts"], (group["kills"], group["unexplained_kills"])), ({"exited": 1, verdict: 1}, kills))
 
+    def test_a_negative_duration_and_a_start_of_0_are_no_damage(self):
+        self.assert_group("name,status,submit,start,duration,realtime,peak_rss\n"
+                          "PREP (a),COMPLETED,1780000000080,1780000000000,-80,90,15000000\n"
+                          "PREP (b),SUBMITTED,1780000003000,0,-,-,-\n", verdicts={"exited": 1, "not-started": 1})
+
     def test_a_resumed_run_does_not_count_its_cached_tasks_again(self):
         done = self.call("summary", self.write("a", NEXTFLOW), self.write("b", NEXTFLOW.replace("COMPLETED", "CACHED")), "--format=json")
         self.assertEqual(json.loads(done.stdout)["jobs"], 3)
@@ -226,6 +231,22 @@ class SavedAgain(History):
         self.assertRegex(done.stderr, r'^cgleash-report: passed over "\S+x.csv"[^\n]*\n$')
         self.assertIn("only if it is named", self.refusal("summary", "a"))
 
+    def test_a_table_that_ends_inside_a_size_is_named(self):
+        for text in SACCT.split("04K")[0], "label,need_bytes\nqc,10737", "name,status,peak_rss\nQC,COMPLETED,412.":
+            self.assertIn("ends the file inside a number", self.call("summary", "-", stdin=text, status=1).stderr)
+
+    def test_a_row_of_totals_is_no_job(self):
+        for text, total in (SACCT, "Total" + "|" * 12 + "9G"), (PLAIN, "Total,9,1073741824,,,"), (NEXTFLOW, "\tTOTAL\t3"):
+            self.assertEqual(self.summary(f"{text}{total}\n"), self.summary(text))
+
+    def test_a_run_that_was_written_twice_counts_once_and_as_it_ended(self):
+        for first, second in ("exited", "exited"), ("running", "exited"), ("exited", "running"):
+            self.write("both/a.json", report(job__pid=7, verdict=first))
+            self.write("both/history/b.json", report(job__pid=7, verdict=second))
+            self.write("both/history/c.json", report(job__pid=8))
+            [group] = json.loads(self.call("summary", "both", "--format=json").stdout)["groups"]
+            self.assertEqual(group["verdicts"], {"exited": 2})
+
     def test_a_refusal_names_the_cause(self):
         for content, cause in [
             (SACCT.replace("|", "  "), "sacct without -P"), (SACCT.split("\n", 1)[1], "with its header"),
@@ -233,6 +254,7 @@ class SavedAgain(History):
             (NEXTFLOW.replace("peak_rss", "rss"), "lacks the column peak_rss"), (ad(JobStatus=None, ExitCode=None), "no JobStatus"),
             (" ID     OWNER          SUBMITTED   RUN_TIME     ST COMPLETED   CMD\n", "condor_history -l"),
             ('Format = 1\nVerdict = "exited"\n', "--report-format json"), ("", "it is empty"),
+            ('{"meta": {"Slurm": {}},\n "jobs": []}', "sacct -P -o"), ('{\n "jobs": [\n  {\n   "account": "a"', "sacct -P -o"),
             ((HOLDS / "23.9/history.json").read_text()[:900], "not valid JSON"), ("x" * (17 * MIB), "limit of 16 MiB"),
         ]:
             with self.subTest(cause):

@@ -171,7 +171,7 @@ class CondorLog {
 bool opens_condor_event(std::string_view line) {
   line = trim(line);
   return line.size() > 16 && to_integer(line.substr(0, 3)) && line.substr(3, 2) == " (" &&
-         to_integer(line.substr(5, 3));
+         to_integer(line.substr(5, 1));
 }
 
 void read_condor_log(Lines& lines, const RunSink& sink) {

@@ -5,11 +5,29 @@
 
 #include "cgleash/text.hpp"
 #include "report/history/condor_run.hpp"
+#include "report/history/sacct.hpp"
 #include "report/read/ad_splitter.hpp"
 #include "report/read/report_reader.hpp"
 
 namespace cgleash::report {
 namespace {
+
+// "cgleash --report FILE --history FOLDER" writes one run twice.
+JobRun identified_run_of(const Report& report) {
+  JobRun run = run_of(report);
+  const JobFacts& job = report.job;
+  if (!job.pid || !job.started) return run;
+  run.identity = fmt::format("{} {} {} {} {}", run.host, *job.pid, *job.started, run.id, run.label);
+  for (const std::string& word : job.command) run.identity.append(" ").append(word);
+  return run;
+}
+
+// Its opening tells, and the whole may be far larger than any report.
+void refuse_sacct_json(std::string opening) {
+  std::erase_if(opening, [](char c) { return c == ' ' || c == '\n'; });
+  if (!opening.starts_with(R"({"meta":)") && !opening.starts_with(R"({"jobs":[{"account":)")) return;
+  throw Failure("it is Slurm's JSON, whose fields differ by version. Use \"{}\".", sacct_command);
+}
 
 // Only its end shows which of the two an object is.
 class JsonRecord {
@@ -22,7 +40,7 @@ class JsonRecord {
 
   JobRun finish() {
     if (!is_report_) ads_.end_ad();
-    if (!ad_) return run_of(std::move(report_).finish());
+    if (!ad_) return identified_run_of(std::move(report_).finish());
     try {
       return run_of(*ad_);
     } catch (const Failure& failure) {
@@ -121,6 +139,7 @@ void read_json_objects(Lines& lines, const RunSink& sink) {
     };
     if (line->starts_with('{') && !text.empty() && !is_inner()) hand_over(false);
     text.append(*line).push_back('\n');
+    if (records == 0 && lines.number() < first_line + 4) refuse_sacct_json(text.substr(0, 100));
     if (std::ssize(text) > report_size_limit.count) {
       throw Failure("the record at line {} is larger than the limit of {}.", first_line,
                     human(report_size_limit));

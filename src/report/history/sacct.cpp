@@ -77,8 +77,8 @@ std::optional<double> hosts_in(std::string_view list) {
   double hosts = 0;
   for (const std::string_view item : split(list, ",")) {
     const auto ends = split(item.substr(item.find('[') + 1), "-]");
-    const auto first = ends.size() > 1 ? to_number(ends[0]) : std::nullopt;
-    hosts += first ? to_number(ends[1]).value_or(*first) - *first + 1 : 1;
+    const auto first = ends.size() > 1 ? read_number(ends[0]) : std::nullopt;
+    hosts += first ? std::clamp(read_number(ends[1]).value_or(0) - *first + 1, 1.0, 1e9) : 1;
   }
   return hosts;
 }

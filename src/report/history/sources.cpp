@@ -74,6 +74,10 @@ class Sources {
   [[nodiscard]] std::size_t jobs_held_back() const { return parts_.jobs(); }
 
   bool finish() {
+    for (JobRun& run : running_) {
+      earlier_.next_file();
+      count(run);
+    }
     parts_.hand_over(take_);
     progress_.erase();
     if (repeated_ != 0) {
@@ -96,7 +100,13 @@ class Sources {
     say(fmt::format("passed over {}: it has no header of a history. {}", name_, what_to_give));
   }
 
+  // A report that says "running" may be an older copy of one in a later file.
   void take(JobRun& run) {
+    if (run.folder.empty()) run.folder = folder_;
+    run.verdict == Verdict::running && !run.by_scheduler ? running_.push_back(std::move(run)) : count(run);
+  }
+
+  void count(JobRun& run) {
     if (earlier_.list(run)) {
       ++repeated_;
       return;
@@ -107,7 +117,6 @@ class Sources {
           fmt::format("there are more than the limit of {} jobs. Give fewer.", most_runs));
     }
     if (runs_ % 50'000 == 0 && runs_ > 2 * files_read_) progress_.show(fmt::format("Read {} jobs", runs_));
-    if (run.folder.empty()) run.folder = folder_;
     run.part ? parts_.add(std::move(run)) : take_(run);
   }
 
@@ -123,6 +132,7 @@ class Sources {
   Progress progress_;
   EarlierFiles earlier_;
   JobParts parts_;
+  std::vector<JobRun> running_;
 
   std::string name_;
   std::string folder_;
