@@ -236,7 +236,7 @@ class SavedAgain(History):
             self.assertIn("ends the file inside a number", self.call("summary", "-", stdin=text, status=1).stderr)
 
     def test_a_row_of_totals_is_no_job(self):
-        for text, total in (SACCT, "Total" + "|" * 12 + "9G"), (PLAIN, "Total,9,1073741824,,,"), (NEXTFLOW, "\tTOTAL\t3"):
+        for text, total in (SACCT, "Total" + "|" * 12 + "9G"), (PLAIN, "Total,9,1073741824,,,"), (NEXTFLOW, "\tTOTAL\t3"), (PLAIN, ",-,-,-,-,-"):
             self.assertEqual(self.summary(f"{text}{total}\n"), self.summary(text))
 
     def test_a_run_that_was_written_twice_counts_once_and_as_it_ended(self):

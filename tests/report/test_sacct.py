@@ -121,7 +121,8 @@ class FixedWidth(Sacct):
         text = ruled(*rows, **self.WIDTHS)
         trimmed = "".join(f"    {line}".rstrip() + "\n" for line in text.splitlines())
         header = "".join(text.splitlines(keepends=True)[:2])
-        for form in text, trimmed, "$ sacct\n" + text + header, text.replace("\n", "\r\n\r\n"), text.rstrip():
+        text = text.replace("JobID       ", "       JobID")
+        for form in text, trimmed, "$ sacct\n" + text + header, text.replace("\n", "\r\n\r\n"), text.strip():
             self.assertEqual(self.groups(form), self.groups(table(*rows, without=["Start"])))
 
     def test_steps_whose_ids_are_cut_stay_with_their_jobs(self):

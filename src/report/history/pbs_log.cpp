@@ -21,7 +21,8 @@ class PbsRecord {
     const auto at = pairs_.find(fmt::format(" {}=", key));
     if (at == std::string::npos) return {};
     const std::string_view rest = std::string_view(pairs_).substr(at + key.size() + 2);
-    return rest.starts_with('"') ? rest.substr(1, rest.find('"', 1) - 1) : rest.substr(0, rest.find(' '));
+    return rest.starts_with('"') ? rest.substr(1, rest.find('"', 1) - 1)
+                                 : rest.substr(0, rest.find_first_of(" ;"));
   }
 
   [[nodiscard]] bool is_torque() const { return !text("owner").empty(); }

@@ -26,7 +26,9 @@ Table::Table(std::string_view header, char separator, std::string_view dashes)
   csv_set_blk_size(parser_.get(), std::size_t{64} << 10);
   // sacct quotes nothing, so there a quote is part of a name.
   if (separator == '|' && header.find('"') == std::string_view::npos) csv_set_quote(parser_.get(), '\0');
-  split(header);
+  if (dashes.empty()) split(header);
+  // A header that was pasted has often lost the blanks before it.
+  if (!dashes.empty()) fields_ = cgleash::split(header);
   for (const std::string_view name : fields_) header_.push_back(lowercase(name));
 }
 
@@ -40,15 +42,10 @@ std::optional<Table> Table::under(std::string_view header, const std::function<b
 }
 
 std::optional<Table> Table::ruled(std::string_view header, std::string_view dashes) {
-  if (dashes.find("- -") == std::string_view::npos ||
-      dashes.find_first_not_of("- ") != std::string_view::npos) {
-    return std::nullopt;
-  }
-  try {
-    return Table(header, ' ', dashes);
-  } catch (const Failure&) {
-    return std::nullopt;  // The line above is not a header for these dashes.
-  }
+  if (dashes.find_first_not_of("- ") != std::string_view::npos) return std::nullopt;
+  Table table(header, ' ', dashes);
+  if (table.header_.size() != cgleash::split(dashes).size()) return std::nullopt;
+  return table;
 }
 
 void Table::allow_bars_in(Column name, Column comment, Column between) {
@@ -130,7 +127,7 @@ void Table::fit_to_header() {
 bool Table::read(std::string_view line, bool has_line_end) {
   if (!dashes_.empty() && trim(line) == trim(dashes_)) return false;
   split(line);
-  const auto first = std::ranges::find_if_not(fields_, &std::string_view::empty);
+  const auto first = std::ranges::find_if(fields_, [](auto field) { return !field.empty() && field != "-"; });
   if (first == fields_.end() || *first == "Total" || *first == "TOTAL" || *first == "Grand Total")
     return false;
   fit_to_header();
