@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/schema\\.cpp$")
 add_library(cgleash_report STATIC commands.cpp options.cpp ${sources})
 target_include_directories(cgleash_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
-target_link_libraries(cgleash_report PUBLIC cgleash_classad PRIVATE nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+target_link_libraries(cgleash_report PUBLIC cgleash_classad nlohmann_json::nlohmann_json PRIVATE ${CSV_LIBRARY})
 
 add_executable(cgleash-report main.cpp)
 target_link_libraries(cgleash-report PRIVATE cgleash_report)

@@ -1,7 +1,6 @@
 #include "report/history/json_records.hpp"
 
-#include <istream>
-#include <utility>
+#include <nlohmann/json.hpp>
 
 #include "cgleash/text.hpp"
 #include "report/history/condor_run.hpp"
@@ -29,124 +28,70 @@ void refuse_sacct_json(std::string opening) {
   throw Failure("it is Slurm's JSON, whose fields differ by version. Use \"{}\".", sacct_command);
 }
 
-// Only its end shows which of the two an object is.
-class JsonRecord {
+JobRun run_in(const Json& record) {
+  std::optional<Ad> ad;
+  const bool is_report = record.contains("format") || record.contains("verdict");
+  if (!is_report) AdSplitter([&](const Ad& found) { ad = found; }).add_json(record);
+  if (!ad) return identified_run_of(report_from(record));
+  try {
+    return run_of(*ad);
+  } catch (const Failure& failure) {
+    throw Failure("the ad {}.", failure.what());
+  }
+}
+
+bool is_too_large(const JsonText& record) { return std::ssize(record.text) > report_size_limit.count; }
+
+// Cuts the lines into records, which stand in a row or in arrays.
+class JsonRecords {
  public:
-  void add(std::string_view path, const JsonValue& value) {
-    is_report_ = is_report_ || path == ".format" || path == ".verdict";
-    report_.add(path, value);
-    if (!is_report_) ads_.add_json(path, value);
+  explicit JsonRecords(Lines& lines) : lines_(lines) {
+    next_line();
+    in_arrays_ = trim(rest_).starts_with('[');
   }
 
-  JobRun finish() {
-    if (!is_report_) ads_.end_ad();
-    if (!ad_) return identified_run_of(std::move(report_).finish());
-    try {
-      return run_of(*ad_);
-    } catch (const Failure& failure) {
-      throw Failure("the ad {}.", failure.what());
-    }
-  }
+  [[nodiscard]] bool in_arrays() const { return in_arrays_; }
 
- private:
-  bool is_report_ = false;
-  ReportParser report_;
-  std::optional<Ad> ad_;
-  AdSplitter ads_{[this](const Ad& ad) { ad_ = ad; }};
-};
-
-// Lets the JSON library read the lines.
-class LineStream : public std::streambuf {
- public:
-  explicit LineStream(Lines& lines) : lines_(lines) {}
-
-  // Whether more than blanks is left.
+  // Goes to the start of the next record.
   bool has_more() {
-    while (sgetc() == ' ' || sgetc() == '\t' || sgetc() == '\n') sbumpc();
-    return sgetc() != traits_type::eof();
+    const std::string_view between = in_arrays_ ? " \t[,]" : " \t";
+    for (; (!rest_.empty() || next_line()) && between.find(rest_.front()) != between.npos;
+         rest_.remove_prefix(1)) {
+      if (rest_.front() == '[' || rest_.front() == ']') is_array_open_ = rest_.front() == '[';
+    }
+    if (rest_.empty() && is_array_open_) throw Failure("it is not valid JSON (the array has no end).");
+    return !rest_.empty();
+  }
+
+  JsonText next() {
+    JsonText record;
+    while (!record.take(rest_) && !is_too_large(record) && next_line() && !cuts_off(record))
+      record.text += '\n';
+    one_line_each_ = record.text.find('\n') == std::string::npos;
+    return record;
   }
 
  private:
-  int_type underflow() override {
+  bool next_line() {
     auto line = lines_.next();
-    while (line && line->empty()) line = lines_.next();
-    if (!line) return traits_type::eof();
-    line_.assign(*line).push_back('\n');
-    setg(line_.data(), line_.data(), line_.data() + line_.size());
-    return traits_type::to_int_type(line_.front());
+    while (line && trim(*line).empty()) line = lines_.next();
+    rest_ = line.value_or("");
+    return line.has_value();
+  }
+
+  // An object starts at a line's first column, so a damaged one does not take the next along.
+  // In a file with no indentation, an inner object starts there too.
+  [[nodiscard]] bool cuts_off(const JsonText& record) const {
+    if (!rest_.starts_with('{')) return false;
+    return one_line_each_ || std::string_view("[,:").find(trim(record.text).back()) == std::string::npos;
   }
 
   Lines& lines_;
-  std::string line_;
+  std::string_view rest_;  // Of the last line.
+  bool in_arrays_ = false;
+  bool is_array_open_ = false;
+  bool one_line_each_ = false;
 };
-
-void read_json_arrays(Lines& lines, const RunSink& sink) {
-  std::optional<JsonRecord> record;
-  std::size_t first_line = 0;
-  const auto hand_over = [&] {
-    try {
-      if (!record) return;
-      JobRun run = record->finish();
-      sink.take(run);
-    } catch (const Failure& failure) {
-      sink.leave_out(fmt::format("line {}: {}", first_line, failure.what()));
-    }
-  };
-  LineStream buffer(lines);
-  std::istream stream(&buffer);
-  while (buffer.has_more()) {
-    walk_json(stream, [&](std::string_view path, const JsonValue& value) {
-      if (path.empty() && value.kind == JsonValue::Kind::array) return;
-      if (path.starts_with("[]")) path.remove_prefix(2);
-      if (path.empty()) {
-        hand_over();
-        record.emplace();
-        first_line = lines.number();
-      }
-      if (record) record->add(path, value);
-    });
-    hand_over();
-    record.reset();
-  }
-}
-
-// An object starts at a line's first column, so a damaged one does not take the next along.
-void read_json_objects(Lines& lines, const RunSink& sink) {
-  std::string text;
-  std::size_t first_line = lines.number() + 1;
-  std::size_t records = 0;
-  bool one_line_each = false;
-  const auto hand_over = [&](bool is_last) {
-    ++records;
-    one_line_each = text.find('\n') + 1 == text.size();
-    try {
-      JsonRecord record;
-      walk_json(text, [&](std::string_view path, const JsonValue& value) { record.add(path, value); });
-      JobRun run = record.finish();
-      sink.take(run);
-    } catch (const Failure& failure) {
-      if (is_last && records == 1) throw;
-      sink.leave_out(fmt::format("line {}: {}", first_line, failure.what()));
-    }
-    text.clear();
-    first_line = lines.number();
-  };
-  while (const auto line = lines.next()) {
-    if (trim(*line).empty()) continue;
-    // In a file with no indentation, an inner object starts there too.
-    const auto is_inner = [&] {
-      return !one_line_each && std::string_view("[,:").find(trim(text).back()) != std::string::npos;
-    };
-    if (line->starts_with('{') && !text.empty() && !is_inner()) hand_over(false);
-    text.append(*line).push_back('\n');
-    if (records == 0 && lines.number() < first_line + 4) refuse_sacct_json(text.substr(0, 100));
-    if (std::ssize(text) > report_size_limit.count) {
-      throw Failure("the record at line {} is larger than the limit of {}.", first_line,
-                    human(report_size_limit));
-    }
-  }
-  hand_over(true);
-}
 
 }  // namespace
 
@@ -158,9 +103,29 @@ bool opens_json(std::string_view line) {
 }
 
 void read_json_records(Lines& lines, const RunSink& sink) {
-  const bool is_array = trim(lines.next().value_or("")).starts_with('[');
-  lines.put_back();
-  is_array ? read_json_arrays(lines, sink) : read_json_objects(lines, sink);
+  JsonRecords records(lines);
+  for (bool is_first = true; records.has_more(); is_first = false) {
+    const std::size_t first_line = lines.number();
+    const JsonText record = records.next();
+    if (is_first) refuse_sacct_json(record.text.substr(0, 100));
+    if (is_too_large(record)) {
+      throw Failure("the record at line {} is larger than the limit of {}.", first_line,
+                    human(report_size_limit));
+    }
+    bool is_parsed = false;
+    try {
+      const Json json = record.parse();
+      is_parsed = true;
+      JobRun run = run_in(json);
+      sink.take(run);
+    } catch (const Failure& failure) {
+      if (!records.in_arrays() && is_first && !records.has_more()) throw;
+      const std::string fault = fmt::format("line {}: {}", first_line, failure.what());
+      // After bad syntax in an array, nothing tells where the next record starts.
+      if (records.in_arrays() && !is_parsed) throw Failure("{}", fault);
+      sink.leave_out(fault);
+    }
+  }
 }
 
 }  // namespace cgleash::report

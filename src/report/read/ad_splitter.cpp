@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <unordered_set>
 #include <utility>
 
@@ -27,13 +28,19 @@ constexpr std::string_view wanted_attributes =
     "chirpcgleashneedis chirpcgleashguardedrun "
     "chirpcgleashadvicemb chirpcgleashlimitmb chirpcgleashrun chirpcgleashretries chirpcgleashrerunreason";
 
-std::string as_expression(const JsonValue& value) {
-  if (value.kind == JsonValue::Kind::number) return fmt::format("{}", value.number);
-  if (value.kind == JsonValue::Kind::boolean) return value.number != 0 ? "true" : "false";
-  if (value.kind != JsonValue::Kind::string) return "undefined";
+std::string as_expression(const Json& value) {
+  if (value.is_number()) return fmt::format("{}", value.get<double>());
+  if (value.is_boolean()) return value.dump();
+  // The one member of a nested ad that is of use.
+  constexpr std::string_view counted = "JobOutOfResources";
+  for (const auto& member : value.items()) {
+    if (same_letters(member.key(), counted))
+      return fmt::format("[ {} = {} ]", counted, as_expression(member.value()));
+  }
+  if (!value.is_string()) return "undefined";
   constexpr std::string_view opening = "/Expr(";
   constexpr std::string_view closing = ")/";
-  const std::string_view text = value.text;
+  const std::string_view text = value.get_ref<const std::string&>();
   if (text.starts_with(opening) && text.ends_with(closing)) {
     return std::string(text.substr(opening.size(), text.size() - opening.size() - closing.size()));
   }
@@ -55,17 +62,11 @@ void AdSplitter::add(std::string_view spelling, std::string_view expression) {
   block_.emplace(std::move(name), expression);
 }
 
-void AdSplitter::add_json(std::string_view path, const JsonValue& value) {
-  if (path.empty() || value.kind == JsonValue::Kind::object) return;
-  path.remove_prefix(1);
-  // The one member of a nested ad that is of use.
-  constexpr std::string_view counted = "JobOutOfResources";
-  const auto dot = path.find('.');
-  if (dot != std::string_view::npos && same_letters(path.substr(dot + 1), counted)) {
-    add(path.substr(0, dot), fmt::format("[ {} = {} ]", counted, as_expression(value)));
-  } else if (is_wanted_attribute(path)) {
-    add(path, as_expression(value));
+void AdSplitter::add_json(const Json& ad) {
+  for (const auto& one : ad.items()) {
+    if (is_wanted_attribute(one.key())) add(one.key(), as_expression(one.value()));
   }
+  end_ad();
 }
 
 void AdSplitter::end_block() {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "htcondor/ad.hpp"
-#include "report/read/json_walk.hpp"
+#include "report/read/json_text.hpp"
 
 namespace cgleash::report {
 
@@ -22,8 +22,8 @@ class AdSplitter {
 
   void add(std::string_view spelling, std::string_view expression);
 
-  // From "condor_q -json". The path starts at the ad.
-  void add_json(std::string_view path, const JsonValue& value);
+  // A whole ad from "condor_q -json".
+  void add_json(const Json& ad);
 
   void end_block();  // At a blank line.
   void end_ad();

@@ -1,176 +1,152 @@
 #include "report/read/report_reader.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <nlohmann/json.hpp>
 
 #include "cgleash/fields.hpp"
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
-#include "report/read/json_walk.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {
 
-using Kind = JsonValue::Kind;
-
 constexpr std::string_view report_hint =
     "Give a file that \"cgleash --report\" wrote with --report-format json.";
 
-// Each store() throws what the value should have been.
-void expect(bool fits, std::string_view what) {
-  if (!fits) throw Failure("should be {}", what);
-}
-
-bool is_whole(const JsonValue& value, double most) {
-  return value.kind == Kind::number && value.number >= 0 && value.number <= most &&
-         value.number == std::floor(value.number);
-}
-
-void store(std::string& field, const JsonValue& value) {
-  expect(value.kind == Kind::string, "a string");
-  field = value.text;
-}
-
-void store(bool& field, const JsonValue& value) {
-  expect(value.kind == Kind::boolean, "true or false");
-  field = value.number != 0;
-}
-
-void store(int& field, const JsonValue& value) {
-  expect(is_whole(value, std::numeric_limits<int>::max()), "a whole number, 0 or more");
-  field = static_cast<int>(value.number);
-}
-
-void store(Bytes& field, const JsonValue& value) {
-  expect(is_whole(value, static_cast<double>(unlimited.count)), "a whole number of bytes, from 0 to 2^56");
-  field = {static_cast<std::int64_t>(value.number)};
-}
-
-void store(Seconds& field, const JsonValue& value) {
-  expect(value.kind == Kind::number && value.number >= 0 && value.number <= longest_time.count(),
-         "a number of seconds, from 0 to 1e10");
-  field = Seconds(value.number);
-}
-
-// A later release may add names without changing the format.
-struct UnknownName {
-  std::string name;
+// What store() throws. Each object and array that it passes puts its step in front of the path.
+struct FieldFault {
+  std::string what;
+  bool is_unknown_name = false;  // A later release may add names without changing the format.
+  std::string path;              // As in ".job.command[]".
 };
 
+void expect(bool fits, std::string_view what) {
+  if (!fits) throw FieldFault{fmt::format("should be {}", what)};
+}
+
+bool is_up_to(const Json& value, double most) {
+  return value.is_number() && value.get<double>() >= 0 && value.get<double>() <= most;
+}
+
+bool is_whole(const Json& value, double most) {
+  return is_up_to(value, most) && value.get<double>() == std::floor(value.get<double>());
+}
+
+void store(std::string& field, const Json& value) {
+  expect(value.is_string(), "a string");
+  value.get_to(field);
+}
+
+void store(bool& field, const Json& value) {
+  expect(value.is_boolean(), "true or false");
+  value.get_to(field);
+}
+
+void store(int& field, const Json& value) {
+  expect(is_whole(value, std::numeric_limits<int>::max()), "a whole number, 0 or more");
+  value.get_to(field);
+}
+
+void store(Bytes& field, const Json& value) {
+  expect(is_whole(value, static_cast<double>(unlimited.count)), "a whole number of bytes, from 0 to 2^56");
+  value.get_to(field.count);
+}
+
+void store(Seconds& field, const Json& value) {
+  expect(is_up_to(value, longest_time.count()), "a number of seconds, from 0 to 1e10");
+  field = Seconds(value.get<double>());
+}
+
 template <typename Choice, typename Names>
-void store_name(Choice& field, const JsonValue& value, const Names& names) {
-  expect(value.kind == Kind::string, "a string");
-  const auto choice = value_named<Choice>(value.text, names);
-  if (!choice) throw UnknownName{clip(value.text, 40)};
+void store_name(Choice& field, const Json& value, const Names& names) {
+  std::string text;
+  store(text, value);
+  const auto choice = value_named<Choice>(text, names);
+  if (!choice) throw FieldFault{fmt::format("is \"{}\"", clip(text, 40)), true};
   field = *choice;
 }
 
-void store(Enforcement& field, const JsonValue& value) { store_name(field, value, enforcement_names); }
-void store(Verdict& field, const JsonValue& value) { store_name(field, value, verdict_names); }
-void store(NeedIs& field, const JsonValue& value) { store_name(field, value, need_is_names); }
+void store(Enforcement& field, const Json& value) { store_name(field, value, enforcement_names); }
+void store(Verdict& field, const Json& value) { store_name(field, value, verdict_names); }
+void store(NeedIs& field, const Json& value) { store_name(field, value, need_is_names); }
 
-// What its object cannot do without has this value until it is read.
-constexpr int absent = -1;
-
+// The fields that an object cannot do without.
 template <typename Record>
-Record blank() {
-  if constexpr (std::is_same_v<Record, Advice>) return {.request = {absent}};
-  if constexpr (std::is_same_v<Record, AllocationFacts>) return {.need = {absent}};
-  if constexpr (std::is_same_v<Record, ProcessSize>) return {.pid = absent, .bytes = {absent}};
-  if constexpr (std::is_same_v<Record, Event>) return {.at = Seconds(absent)};
-  return {};
-}
-
-// Each store_at() follows `path`, as in ".job.command[]", down from `field`. An unknown path is passed over.
-template <typename Value>
-void store_at(Value& field, std::string_view path, const JsonValue& value) {
-  // A choice or a flag that is null keeps its default.
-  constexpr bool has_default = std::is_enum_v<Value> || std::is_same_v<Value, bool>;
-  if (path.empty() && !(has_default && value.kind == Kind::null)) store(field, value);
+constexpr std::string_view required_fields() {
+  if (std::is_same_v<Record, Report>) return "verdict";
+  if (std::is_same_v<Record, Advice>) return "request_bytes";
+  if (std::is_same_v<Record, AllocationFacts>) return "need_bytes";
+  if (std::is_same_v<Record, ProcessSize>) return "pid bytes";
+  return std::is_same_v<Record, Event> ? "seconds" : "";
 }
 
 template <HasFields Record>
-void store_at(Record& record, std::string_view path, const JsonValue& value);
+void store(Record& record, const Json& value);
 
 template <typename Value>
-void store_at(std::optional<Value>& field, std::string_view path, const JsonValue& value) {
-  if (path.empty()) field = value.kind == Kind::null ? std::nullopt : std::optional(blank<Value>());
-  if (field) store_at(*field, path, value);
+void store(std::optional<Value>& field, const Json& value) {
+  if (!value.is_null()) store(field.emplace(), value);
 }
 
 template <typename Item>
-void store_at(std::vector<Item>& items, std::string_view path, const JsonValue& value) {
-  if (path.empty()) return expect(value.kind == Kind::array, "an array");
-  if (path == "[]") items.push_back(blank<Item>());
-  if (path.starts_with("[]")) store_at(items.back(), path.substr(2), value);
+void store(std::vector<Item>& items, const Json& value) {
+  expect(value.is_array(), "an array");
+  try {
+    for (const Json& item : value) store(items.emplace_back(), item);
+  } catch (FieldFault& fault) {
+    fault.path.insert(0, "[]");
+    throw;
+  }
 }
 
 template <HasFields Record>
-void store_at(Record& record, std::string_view path, const JsonValue& value) {
-  if (path.empty()) return expect(value.kind == Kind::object, "an object");
-  const auto end = std::find_if(path.begin() + 1, path.end(), [](char c) { return c == '.' || c == '['; });
-  const std::string_view key(path.begin() + 1, end);
-  for_each_field(record, [&](std::string_view name, auto& member) {
-    if (key == name) store_at(member, {end, path.end()}, value);
+void store(Record& record, const Json& value) {
+  expect(value.is_object(), "an object");
+  for_each_field(record, [&]<typename Member>(std::string_view name, Member& member) {
+    // A choice or a flag that is null keeps its default.
+    constexpr bool has_default = std::is_enum_v<Member> || std::is_same_v<Member, bool>;
+    const auto found = value.find(name);
+    try {
+      if (found != value.end() && !(has_default && found->is_null())) return store(member, *found);
+      if (has_word(required_fields<Record>(), name)) throw FieldFault{"is missing"};
+    } catch (FieldFault& fault) {
+      fault.path = fmt::format(".{}{}", name, fault.path);
+      throw;
+    }
   });
-}
-
-void require(bool present, std::string_view path) {
-  if (!present) throw Failure("it is damaged: {} is missing.", path);
-}
-
-void require_whole(const Report& report) {
-  require(!report.advice || report.advice->request.count != absent, ".advice.request_bytes");
-  require(!report.allocation || report.allocation->need.count != absent, ".allocation.need_bytes");
-  for (const ProcessSize& process : report.memory.largest_processes) {
-    require(process.pid != absent, ".memory.largest_processes[].pid");
-    require(process.bytes.count != absent, ".memory.largest_processes[].bytes");
-  }
-  for (const Event& event : report.events) require(event.at >= Seconds{}, ".events[].seconds");
 }
 
 }  // namespace
 
-ReportParser::ReportParser() : report_{.format = absent} {}
-
-void ReportParser::add(std::string_view path, const JsonValue& value) {
-  if (!fault_.empty() && path != ".format") return;
-  has_verdict_ = has_verdict_ || (path == ".verdict" && value.kind != Kind::null);
-  try {
-    store_at(report_, path, value);
-  } catch (const Failure& failure) {
-    fault_ = fmt::format("it is damaged: {} {}.", path, failure.what());
-  } catch (const UnknownName& unknown) {
-    unknown_name_ = fmt::format(
-        "a newer cgleash wrote it: {} is \"{}\", which this version does not know. Upgrade cgleash.", path,
-        unknown.name);
-  }
-}
-
-Report ReportParser::finish() && {
-  if (report_.format > report_format) {
+Report report_from(const Json& json) {
+  // A newer format may change any other field.
+  const Json format = json.is_object() ? json.value("format", Json()) : Json();
+  if (format.is_number() && format > report_format) {
     throw Failure("it is of format {}, newer than the format {} that this version reads. Upgrade cgleash.",
-                  report_.format, report_format);
+                  format.dump(), report_format);
   }
-  if (!fault_.empty()) throw Failure("{}", fault_);
-  if (report_.format != report_format) {
+  if (format != report_format)
     throw Failure("it has no \"format\": 1, so it is not a report. {}", report_hint);
+  try {
+    Report report;
+    store(report, json);
+    return report;
+  } catch (const FieldFault& fault) {
+    if (!fault.is_unknown_name) throw Failure("it is damaged: {} {}.", fault.path, fault.what);
+    throw Failure("a newer cgleash wrote it: {} {}, which this version does not know. Upgrade cgleash.",
+                  fault.path, fault.what);
   }
-  if (!unknown_name_.empty()) throw Failure("{}", unknown_name_);
-  require(has_verdict_, ".verdict");
-  require_whole(report_);
-  return std::move(report_);
 }
 
 Report parse_report(std::string_view json) {
   json = plain_text(json);
   if (trim(json).empty()) throw Failure("it is empty. {}", report_hint);
   if (!trim(json).starts_with('{')) throw Failure("it does not start with a JSON object. {}", report_hint);
-  ReportParser parser;
-  walk_json(json, [&](std::string_view path, const JsonValue& value) { parser.add(path, value); });
-  return std::move(parser).finish();
+  JsonText whole;
+  while (!json.empty()) whole.take(json);
+  return report_from(whole.parse());
 }
 
 Report load_report(const std::string& path) {

@@ -5,29 +5,14 @@
 #include <string_view>
 
 #include "cgleash/report.hpp"
-#include "report/read/json_walk.hpp"
+#include "report/read/json_text.hpp"
 
 namespace cgleash::report {
 
 constexpr Bytes report_size_limit = mebibytes(16);
 
-// Takes the values of one report. Unknown fields are ignored.
-class ReportParser {
- public:
-  ReportParser();
-
-  void add(std::string_view path, const JsonValue& value);
-
-  // Throws a Failure that says what is wrong.
-  Report finish() &&;
-
- private:
-  Report report_;
-  bool has_verdict_ = false;
-  // Held back, because a newer format may change any field and may give its number last.
-  std::string fault_;
-  std::string unknown_name_;
-};
+// Unknown fields are ignored. Throws a Failure that says what is wrong.
+Report report_from(const Json& json);
 
 // The text must be one report.
 Report parse_report(std::string_view json);

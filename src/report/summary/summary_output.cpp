@@ -12,7 +12,7 @@
 namespace cgleash::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 // The verdicts that CSV has had columns for from the start. The later ones come last, with --wide.
 constexpr std::size_t first_verdicts = 12;
@@ -71,38 +71,40 @@ std::string csv_text(std::string_view text) {
   return field + '"';
 }
 
-Json json_need(const std::optional<Need>& need) {
-  return need ? Json{{"bytes", need->bytes.count}, {"is", std::string(name(need->is))}} : Json();
+OrderedJson json_need(const std::optional<Need>& need) {
+  return need ? OrderedJson{{"bytes", need->bytes.count}, {"is", std::string(name(need->is))}}
+              : OrderedJson();
 }
 
-Json json_group(const Group& group, bool wide) {
-  Json verdicts = Json::object();
+OrderedJson json_group(const Group& group, bool wide) {
+  OrderedJson verdicts = OrderedJson::object();
   for (std::size_t i = 0; i < verdict_names.size(); ++i) {
     if (group.verdicts[i] != 0) verdicts[std::string(verdict_names[i])] = group.verdicts[i];
   }
-  Json json{{"name", group.name.empty() ? Json() : Json(group.name)},
-            {"jobs", group.jobs},
-            {"verdicts", verdicts},
-            {"median_need", json_need(group.median)},
-            {"p95_need", json_need(group.p95)},
-            {"highest_need", json_need(group.highest)},
-            {"unused_gib_hours", group.unused_gib_hours ? Json(*group.unused_gib_hours) : Json()},
-            {"request_bytes", group.request ? Json(group.request->count) : Json()},
-            {"killing_hosts", group.killing_hosts}};
+  OrderedJson json{
+      {"name", group.name.empty() ? OrderedJson() : OrderedJson(group.name)},
+      {"jobs", group.jobs},
+      {"verdicts", verdicts},
+      {"median_need", json_need(group.median)},
+      {"p95_need", json_need(group.p95)},
+      {"highest_need", json_need(group.highest)},
+      {"unused_gib_hours", group.unused_gib_hours ? OrderedJson(*group.unused_gib_hours) : OrderedJson()},
+      {"request_bytes", group.request ? OrderedJson(group.request->count) : OrderedJson()},
+      {"killing_hosts", group.killing_hosts}};
   if (!wide) return json;
   for (const auto& [column, figure] : wide_figures(group)) {
-    json[column] = !figure            ? Json()
-                   : is_count(column) ? Json(static_cast<std::size_t>(*figure))
-                                      : Json(*figure);
+    json[column] = !figure            ? OrderedJson()
+                   : is_count(column) ? OrderedJson(static_cast<std::size_t>(*figure))
+                                      : OrderedJson(*figure);
   }
   return json;
 }
 
-Json json_host(const HostRecord& host) {
+OrderedJson json_host(const HostRecord& host) {
   return {{"name", host.name}, {"jobs", host.jobs}, {"outside_kills", host.outside_kills}};
 }
 
-Json json_suspect(const HostRecord& host) {
+OrderedJson json_suspect(const HostRecord& host) {
   return {{"name", host.name}, {"jobs", host.jobs}, {"kills", host.unchecked_kills}};
 }
 
@@ -112,7 +114,7 @@ std::string json_array(const Items& items, Convert convert) {
   std::string text = "[";
   for (const auto& item : items) {
     text.append(text.size() == 1 ? "\n  " : ",\n  ")
-        .append(convert(item).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+        .append(convert(item).dump(-1, ' ', /*ensure_ascii=*/true, OrderedJson::error_handler_t::replace));
   }
   return text.append(items.empty() ? "]" : "\n]");
 }

@@ -1,12 +1,12 @@
 #include "report/why/job_ads.hpp"
 
 #include <algorithm>
-#include <sstream>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
-#include "report/read/json_walk.hpp"
+#include "report/read/json_text.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
@@ -95,36 +95,25 @@ void read_long_form(std::string_view text, AdSplitter& ads) {
   }
 }
 
-// Where the first line that opens an ad, or an array of ads, begins.
-std::size_t json_start(std::string_view text) {
-  for (auto rest = skipping(text, blanks); !rest.empty(); rest = skipping(rest, blanks)) {
-    const auto object = rest.starts_with('[') ? skipping(rest.substr(1), blanks) : rest;
-    if (object.starts_with('{') && skipping(object.substr(1), blanks).starts_with('"')) {
-      return text.size() - rest.size();
-    }
-    take_line(rest);
+// Removes what comes before the next ad in JSON, which opens a line or is the next of an array.
+std::string_view take_until_json(std::string_view& text) {
+  const std::string_view all = text;
+  while (!(text = skipping(text, "[, \t\n")).empty()) {
+    if (text.starts_with('{') && skipping(text.substr(1), blanks).starts_with('"')) break;
+    take_line(text);
   }
-  return npos;
+  return all.substr(0, all.size() - text.size());
 }
 
-void read_json_form(std::string_view text, AdSplitter& ads) {
+Json take_json_ad(std::string_view& text) {
+  JsonText ad;
+  ad.take(text);
   // Wrapping puts line ends into strings, where JSON allows none.
-  std::string unwrapped(text);
-  std::replace(unwrapped.begin(), unwrapped.end(), '\n', ' ');
-  std::istringstream stream(std::move(unwrapped));
-  const JsonVisitor visit = [&](std::string_view path, const JsonValue& value) {
-    if (path.starts_with("[]")) path.remove_prefix(2);
-    if (path.empty()) return ads.end_ad();
-    ads.add_json(path, value);
-  };
-  for (std::size_t at = 0, skip = 0; skip != npos; skip = json_start(text.substr(at))) {
-    stream.seekg(static_cast<std::streamoff>(at + skip));
-    try {
-      walk_json(stream, visit);
-    } catch (const Failure& failure) {
-      throw Failure("{} Paste all of it, or only the hold message.", failure.what());
-    }
-    at = static_cast<std::size_t>(stream.tellg());
+  std::ranges::replace(ad.text, '\n', ' ');
+  try {
+    return ad.parse();
+  } catch (const Failure& failure) {
+    throw Failure("{} Paste all of it, or only the hold message.", failure.what());
   }
 }
 
@@ -132,10 +121,9 @@ void read_json_form(std::string_view text, AdSplitter& ads) {
 
 void find_job_ads(std::string_view text, const JobAdVisitor& visit) {
   AdSplitter ads(visit);
-  const std::size_t json = json_start(text);
-  read_long_form(text.substr(0, json), ads);
-  if (json != npos) read_json_form(text.substr(json), ads);
+  read_long_form(take_until_json(text), ads);
   ads.end_ad();
+  for (; !text.empty(); take_until_json(text)) ads.add_json(take_json_ad(text));
 }
 
 }  // namespace cgleash::report
