@@ -1,8 +1,8 @@
 // The pure parts of cgleash-report, by example.
 #include "cgleash/text.hpp"
 #include "checks.hpp"
+#include "report/chart/axis.hpp"
 #include "report/history/command_name.hpp"
-#include "report/plot/axis.hpp"
 #include "report/read/report_reader.hpp"
 #include "report/show/show.hpp"
 #include "report/why/hold_messages.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cgleash/report.hpp"
-#include "report/plot/axis.hpp"
+#include "report/chart/axis.hpp"
 #include "report/read/timeline.hpp"
 
 namespace cgleash::report {

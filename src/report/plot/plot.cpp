@@ -7,7 +7,7 @@
 #include <set>
 
 #include "cgleash/text.hpp"
-#include "report/plot/axis.hpp"
+#include "report/chart/svg.hpp"
 #include "report/plot/panels.hpp"
 #include "report/read/need.hpp"
 #include "report/text/job_text.hpp"
@@ -38,33 +38,6 @@ constexpr std::string_view light_red = "#f6c3a5";
 constexpr std::string_view amber = "#a56f00";
 constexpr std::string_view green = "#00795a";
 constexpr std::string_view purple = "#9b4a86";
-
-struct Point {
-  double x = 0;
-  double y = 0;
-};
-
-// Keeps the first, lowest, highest and last point of each column of pixels, so that no spike is lost.
-std::vector<Point> thinned(const std::vector<Point>& points) {
-  std::vector<Point> kept;
-  for (auto first = points.begin(); first != points.end();) {
-    const auto end =
-        std::find_if(first, points.end(), [&](Point p) { return std::floor(p.x) != std::floor(first->x); });
-    const auto [low, high] = std::minmax_element(first, end, [](Point a, Point b) { return a.y < b.y; });
-    for (const auto& point : std::set{first, low, high, end - 1}) kept.push_back(*point);
-    first = end;
-  }
-  return kept;
-}
-
-std::string path_through(const std::vector<Point>& points) {
-  std::string path;
-  for (const Point p : thinned(points)) {
-    path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', p.x, p.y);
-  }
-  // A lone point becomes a dot.
-  return points.size() == 1 ? path + "h0.1" : path;
-}
 
 // The same line, but level wherever it would go below this height on the sheet.
 std::vector<Point> no_lower_than(const std::vector<Point>& points, double y) {
@@ -135,42 +108,38 @@ Seconds last_moment(const Report& report, const Timeline& timeline) {
 // Drawn from the top down.
 class Sheet {
  public:
-  Sheet(const Report& report, const Timeline& timeline)
-      : report_(report),
-        timeline_(timeline),
-        time_(time_axis(last_moment(report, timeline))),
-        memory_(memory_axis(highest_drawn(report, timeline))) {}
+  Sheet(const Report& report, const Timeline& timeline) : report_(report), timeline_(timeline) {}
 
   std::string draw() && {
     heading();
-    top_ = y_ + 30;
-    bottom_ = top_ + chart_height;
+    frame_ = {left,
+              right,
+              y_ + 30,
+              y_ + 30 + chart_height,
+              time_axis(last_moment(report_, timeline_)),
+              memory_axis(highest_drawn(report_, timeline_))};
     area("cache", total_in, grey, light_grey);
     area("need", need_in, blue, light_blue);
     loan();
-    axes(memory_);
+    axes();
     say_if_unmeasured();
     levels();
     event_marks();
-    y_ = bottom_ + 46;
+    y_ = frame_.bottom + 46;
     legend();
     for (const Panel& one : panels_of(report_, timeline_)) panel(one);
     notes();
     return fmt::format(
         R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" role="img" )"
-        R"(font-family="Helvetica, Arial, sans-serif" font-size="13">)"
+        R"(font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{4}">)"
         "\n<title>Memory of {2}</title>\n"
         R"(<rect width="{0}" height="{1}" fill="#fff"/>)"
         "\n{3}</svg>\n",
-        sheet_width, y_ + margin, markup_text(clip(command_line(report_.job), 80)), body_);
+        sheet_width, y_ + margin, markup_text(clip(command_line(report_.job), 80)), body_, faint_ink);
   }
 
  private:
-  [[nodiscard]] double x_of(double seconds) const { return left + seconds / time_.end * (right - left); }
-  [[nodiscard]] double y_of(double value, const Axis& axis) const {
-    return bottom_ - value / axis.end * (bottom_ - top_);
-  }
-  [[nodiscard]] double y_of(Bytes size) const { return y_of(static_cast<double>(size.count), memory_); }
+  [[nodiscard]] double y_of(Bytes size) const { return frame_.y_of(static_cast<double>(size.count)); }
 
   template <typename... Args>
   void element(fmt::format_string<Args...> markup, Args&&... args) {
@@ -178,15 +147,20 @@ class Sheet {
   }
 
   void label(Point at, std::string_view text, std::string_view colour, std::string_view attributes = "") {
-    element(R"(<text x="{:.1f}" y="{:.1f}" fill="{}"{}>{}</text>)", at.x, at.y, colour, attributes,
-            markup_text(text));
+    body_ += svg_text(at, text, "start", fmt::format(R"( fill="{}"{})", colour, attributes));
   }
 
   void stroke(std::string_view role, std::string_view path, std::string_view colour, double width,
               std::string_view dashes = "none") {
-    element(R"(<path class="{}" d="{}" fill="none" stroke="{}" stroke-width="{}" stroke-dasharray="{}" )"
-            R"(stroke-linejoin="round" stroke-linecap="round"/>)",
-            role, path, colour, width, dashes);
+    body_ += svg_path(role, path,
+                      fmt::format(R"( fill="none" stroke="{}" stroke-width="{}" stroke-dasharray="{}")"
+                                  R"( stroke-linejoin="round" stroke-linecap="round")",
+                                  colour, width, dashes));
+  }
+
+  void fill(std::string_view role, const std::vector<Point>& points, double floor, std::string_view colour) {
+    body_ += svg_path(role, fmt::format("{}V{:.1f}H{:.1f}Z", path_through(points), floor, points.front().x),
+                      fmt::format(R"( fill="{}")", colour));
   }
 
   void prose(std::string_view text, std::string_view colour) {
@@ -203,25 +177,17 @@ class Sheet {
     prose(circumstances(report_.job), faint_ink);
   }
 
-  void axes(const Axis& upright) {
-    for (const Axis::Tick& tick : upright.ticks) {
-      const double y = y_of(tick.value, upright);
-      element(R"(<path d="M{} {:.1f}H{}" stroke="#000" stroke-opacity="0.09"/>)", left, y, right);
-      label({left - 8, y + 4}, tick.label, faint_ink, R"( text-anchor="end")");
-    }
-    std::string frame = fmt::format("M{} {}V{}H{}", left, top_, bottom_, right);
-    for (const Axis::Tick& tick : time_.ticks) {
-      frame += fmt::format("M{:.1f} {}v5", x_of(tick.value), bottom_);
-      label({x_of(tick.value), bottom_ + 20}, tick.label, faint_ink, R"( text-anchor="middle")");
-    }
-    stroke("axes", frame, faint_ink, 1);
+  void axes() {
+    body_ += svg_path("grid", frame_.rows(), R"( stroke="#000" stroke-opacity="0.09")") + frame_.labels();
+    const std::string ticks = frame_.columns(frame_.bottom, frame_.bottom + 5);
+    stroke("axes", fmt::format("M{} {}V{}H{}{}", left, frame_.top, frame_.bottom, right, ticks), faint_ink,
+           1);
   }
 
   void say_if_unmeasured() {
-    if (!highest_of(timeline_, need_in)) {
-      label({(left + right) / 2, bottom_ - chart_height / 2}, "The timeline holds no measurement.", faint_ink,
-            R"( text-anchor="middle")");
-    }
+    if (highest_of(timeline_, need_in)) return;
+    body_ += svg_text({(left + right) / 2, frame_.bottom - chart_height / 2},
+                      "The timeline holds no measurement.", "middle");
   }
 
   // The stretches in which a series has values. A gap narrower than a pixel is closed.
@@ -229,21 +195,20 @@ class Sheet {
     std::vector<std::vector<Point>> all;
     bool broken = true;
     for (const TimelineRow& row : timeline_) {
-      const double x = x_of(row.at.count());
+      const double x = frame_.x_of(row.at.count());
       if (in_steps && !broken) all.back().push_back({x, all.back().back().y});
       const auto value = series(row);
       if (value && broken && (all.empty() || x - all.back().back().x >= 1)) all.emplace_back();
-      if (value) all.back().push_back({x, std::max(y_of(*value), top_)});
+      if (value) all.back().push_back({x, std::max(y_of(*value), frame_.top)});
       broken = !value;
     }
     return all;
   }
 
-  void area(std::string_view role, Series series, std::string_view edge, std::string_view fill) {
+  void area(std::string_view role, Series series, std::string_view edge, std::string_view inside) {
     for (const auto& points : stretches(series, false)) {
-      const std::string path = path_through(points);
-      element(R"(<path d="{}V{}H{:.1f}Z" fill="{}"/>)", path, bottom_, points.front().x, fill);
-      stroke(role, path, edge, points.size() == 1 ? 5 : 1.5);
+      fill("area", points, frame_.bottom, inside);
+      stroke(role, path_through(points), edge, points.size() == 1 ? 5 : 1.5);
     }
   }
 
@@ -252,8 +217,7 @@ class Sheet {
     if (!above_limit(report_, report_.memory.borrowed)) return;
     const double limit = y_of(report_.limits.hard.value_or(Bytes{}));
     for (const auto& points : stretches(need_in, false)) {
-      element(R"(<path class="borrowed" d="{}V{:.1f}H{:.1f}Z" fill="{}"/>)",
-              path_through(no_lower_than(points, limit)), limit, points.front().x, light_red);
+      fill("borrowed", no_lower_than(points, limit), limit, light_red);
     }
   }
 
@@ -281,9 +245,9 @@ class Sheet {
   void levels() {
     constexpr double spacing = 15;
     const std::vector<Level> all = all_levels();
-    double label_y = top_ - spacing;
+    double label_y = frame_.top - spacing;
     for (const Level& level : all) {
-      if (y_of(level.bytes) < top_) {
+      if (y_of(level.bytes) < frame_.top) {
         label({right + 8, label_y += spacing}, fmt::format("↑ {} {}", level.name, human(level.bytes)),
               level.colour);
         continue;
@@ -292,7 +256,7 @@ class Sheet {
       if (level.follows_timeline) {
         for (const auto& points : stretches(limit_in, true)) path += path_through(points);
       } else {
-        path = fmt::format("M{} {:.1f}H{}", left, y_of(level.bytes), right);
+        path = frame_.level_at(y_of(level.bytes));
       }
       stroke(level.name, path, level.colour, 1.6, level.dashes);
       label_y = std::max(label_y + spacing, y_of(level.bytes) + 4);
@@ -304,23 +268,24 @@ class Sheet {
     std::set<long> marked;
     double number_x = 0;
     for (std::size_t i = 0; i < report_.events.size(); ++i) {
-      const double x = x_of(report_.events[i].at.count());
+      const double x = frame_.x_of(report_.events[i].at.count());
       if (marked.insert(std::lround(x)).second) {
-        stroke("event", fmt::format("M{:.1f} {}V{}", x, top_ - 4, bottom_), ink, 1, "2 4");
+        stroke("event", fmt::format("M{:.1f} {}V{}", x, frame_.top - 4, frame_.bottom), ink, 1, "2 4");
       }
       if (i >= numbered_events) continue;
       // The numbers of events that come close together stand side by side.
       const bool crowded = i > 0 && report_.events[i].at >= report_.events[i - 1].at && x < number_x + 17;
       number_x = crowded ? number_x + 17 : x;
-      element(R"(<circle cx="{:.1f}" cy="{}" r="8" fill="{}"/>)", number_x, top_ - 12, ink);
-      label({number_x, top_ - 8}, std::to_string(i + 1), "#fff", R"( text-anchor="middle" font-size="11")");
+      element(R"(<circle cx="{:.1f}" cy="{}" r="8" fill="{}"/>)", number_x, frame_.top - 12, ink);
+      body_ += svg_text({number_x, frame_.top - 8}, std::to_string(i + 1), "middle",
+                        R"( fill="#fff" font-size="11")");
     }
   }
 
   void legend() {
-    const auto key = [&](double x, std::string_view text, std::string_view edge, std::string_view fill) {
+    const auto key = [&](double x, std::string_view text, std::string_view edge, std::string_view inside) {
       element(R"(<rect x="{}" y="{}" width="16" height="11" stroke="{}" fill="{}"/>)", x, y_ - 10, edge,
-              fill);
+              inside);
       label({x + 22, y_}, text, ink);
     };
     const auto need = need_of(report_);
@@ -328,7 +293,7 @@ class Sheet {
     if (const auto total = highest_of(timeline_, total_in)) {
       key(left + 240,
           "file cache on top of it, which the kernel can take back" +
-              (y_of(*total) < top_ ? "; up to " + human(*total) : ""),
+              (y_of(*total) < frame_.top ? "; up to " + human(*total) : ""),
           grey, light_grey);
     }
     if (const Bytes borrowed = report_.memory.borrowed.value_or(Bytes{}); borrowed > Bytes{}) {
@@ -340,26 +305,27 @@ class Sheet {
 
   void panel(const Panel& panel) {
     label({left, y_ += line_height + 6}, panel.title, ink, R"( font-weight="bold")");
-    top_ = y_ + 10;
-    bottom_ = top_ + panel_height;
-    axes(panel.axis);
+    frame_.top = y_ + 10;
+    frame_.bottom = frame_.top + panel_height;
+    frame_.upright = panel.axis;
+    axes();
     for (std::size_t i = 0; i < panel.lines.size(); ++i) {
       const auto& [name, values] = panel.lines[i];
       std::vector<Point> points;
       points.reserve(values.size());
-      for (const auto& [at, value] : values) points.push_back({x_of(at.count()), y_of(value, panel.axis)});
+      for (const auto& [at, value] : values) points.push_back({frame_.x_of(at.count()), frame_.y_of(value)});
       const std::string_view colour = i == 0 ? blue : amber;
       stroke(name, path_through(points), colour, points.size() == 1 ? 5 : 1.5, i == 0 ? "none" : "5 3");
       if (panel.lines.size() == 1) continue;
-      label({right + 8, top_ + line_height * static_cast<double>(i + 1)},
+      label({right + 8, frame_.top + line_height * static_cast<double>(i + 1)},
             fmt::format("{} {}", i == 0 ? "——" : "- - -", name), colour);
     }
     if (panel.limit) {
-      const double y = y_of(*panel.limit, panel.axis);
-      stroke("process limit", fmt::format("M{} {:.1f}H{}", left, y, right), red, 1.6);
+      const double y = frame_.y_of(*panel.limit);
+      stroke("process limit", frame_.level_at(y), red, 1.6);
       label({right + 8, y + 4}, fmt::format("limit {}", *panel.limit), red);
     }
-    y_ = bottom_ + 28;
+    y_ = frame_.bottom + 28;
   }
 
   void notes() {
@@ -377,12 +343,9 @@ class Sheet {
 
   const Report& report_;
   const Timeline& timeline_;
-  Axis time_;
-  Axis memory_;
   std::string body_;
-  double y_ = 0;    // The baseline of the last line of text.
-  double top_ = 0;  // Of the chart that is being drawn.
-  double bottom_ = 0;
+  Frame frame_;   // Of the chart that is being drawn.
+  double y_ = 0;  // The baseline of the last line of text.
 };
 
 }  // namespace

@@ -4,144 +4,82 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <set>
 
+#include "report/chart/svg.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {
 
-// A scatter chart's frame. It is narrow enough for a phone, so its text is never scaled down much.
-constexpr double frame_left = 58;
-constexpr double frame_right = 296;
-constexpr double frame_top = 8;
-constexpr double frame_bottom = 168;
-constexpr double cell = 5;  // Jobs that are closer than this share a dot.
-
-// Sizes on a scale of doublings, because the needs and requests of one group may differ a thousandfold.
-class SizeScale {
- public:
-  void include(double bytes) {
-    low_ = std::min(low_, std::floor(std::log2(bytes) - 0.1));
-    high_ = std::max(high_, std::ceil(std::log2(bytes) + 0.1));
-  }
-
-  [[nodiscard]] double share(double bytes) const { return (std::log2(bytes) - low_) / (high_ - low_); }
-
-  [[nodiscard]] std::vector<double> ticks() const {
-    constexpr double most_gaps = 4;
-    const auto step = static_cast<int>(std::ceil((high_ - low_) / most_gaps));
-    std::vector<double> sizes;
-    for (auto power = static_cast<int>(low_); power <= high_; power += step) {
-      if (power >= 0) sizes.push_back(std::exp2(power));
-    }
-    return sizes;
-  }
-
- private:
-  double low_ = 64;
-  double high_ = 0;
+// A job in a scatter chart. Both figures are bytes.
+struct Mark {
+  double across = 0;
+  double need = 0;
+  NeedIs kind = NeedIs::exact;  // Or that of a lower bound.
 };
 
-std::string tick_text(double bytes) {
-  return bytes >= 0x1p40 ? fmt::format("{:.0f} TiB", bytes / 0x1p40)
-                         : human({static_cast<std::int64_t>(bytes)});
+std::vector<Mark> marks_of(const Group& group, double (*across)(const Sample&)) {
+  std::vector<Mark> marks;
+  for (const Sample& sample : group.samples) {
+    const Mark mark{across(sample), static_cast<double>(sample.need.count),
+                    is_lower_bound(sample.need_is) ? sample.need_is : NeedIs::exact};
+    if (mark.across >= 1 && mark.need >= 1) marks.push_back(mark);
+  }
+  return marks;
 }
 
-class Scatter {
- public:
-  using Across = std::function<double(const Sample&)>;  // 0 if the job has no such figure.
-
-  Scatter(const Group& group, Across across, bool same_scales) : group_(group), across_(std::move(across)) {
-    for (const Sample& sample : group.samples) {
-      if (!is_drawn(sample)) continue;
-      ++jobs_;
-      x_.include(across_(sample));
-      y_.include(need_of(sample));
-      if (same_scales) x_.include(need_of(sample));
+// Jobs that are close together share a dot. It stands where the first does, and is darker if they are many.
+std::string scatter_dots(const Frame& frame, const std::vector<Mark>& marks) {
+  struct Dot {
+    Point at;
+    std::size_t jobs = 0;
+  };
+  std::map<std::tuple<NeedIs, long, long>, Dot> cells;
+  std::size_t most = 0;
+  for (const Mark& mark : marks) {
+    const Point at{frame.x_of(mark.across), frame.y_of(mark.need)};
+    const double cell = mark.kind == NeedIs::exact ? 5 : 10;  // A bound's mark is larger than a dot.
+    Dot& dot = cells.try_emplace({mark.kind, std::lround(at.x / cell), std::lround(at.y / cell)}, Dot{at})
+                   .first->second;
+    most = std::max(most, ++dot.jobs);
+  }
+  std::map<std::string_view, std::string> paths;
+  for (const auto& [place, dot] : cells) {
+    const auto [x, y] = dot.at;
+    if (std::get<NeedIs>(place) == NeedIs::more_than) {
+      paths["killed"] += fmt::format("M{:.0f} {:.0f}l6 6m0-6l-6 6", x - 3, y - 3);
+    } else if (std::get<NeedIs>(place) == NeedIs::at_least) {
+      paths["bound"] += fmt::format("M{:.0f} {:.0f}l3-4 3 4", x - 3, y + 2);
+    } else {
+      paths[dot.jobs * 10 >= most ? "dots many" : "dots few"] += fmt::format("M{:.0f} {:.0f}h0", x, y);
     }
-    if (same_scales) y_ = x_;
   }
+  std::string dots;
+  for (const auto& [role, path] : paths) dots += svg_path(role, path);
+  return dots;
+}
 
-  [[nodiscard]] std::string draw(std::string_view across_name, std::string_view guides) const {
-    if (jobs_ == 0) return "";
-    return fmt::format(
-        R"(<svg class="scatter" viewBox="0 0 320 204" role="img" aria-label="Need against {}, of {}">{}{}{})"
-        R"(<text x="177" y="200" text-anchor="middle">{}</text></svg>)",
-        across_name, count_of(jobs_, "job"), axes(), guides, dots(), across_name);
+// The scales are of doublings, because the needs and requests of one group may differ a thousandfold.
+std::string scatter(const std::vector<Mark>& marks, std::string_view across_name, bool with_diagonal) {
+  if (marks.empty()) return "";
+  const auto [first, last] = std::ranges::minmax(marks, {}, &Mark::across);
+  const auto [lowest, highest] = std::ranges::minmax(marks, {}, &Mark::need);
+  // It is narrow enough for a phone, so its text is never scaled down much.
+  Frame frame{
+      58, 296, 8, 168, doubling_axis(first.across, last.across), doubling_axis(lowest.need, highest.need)};
+  std::string diagonal;
+  if (with_diagonal) {
+    frame.across = frame.upright =
+        doubling_axis(std::min(first.across, lowest.need), std::max(last.across, highest.need));
+    diagonal =
+        svg_path("equal", fmt::format("M{} {}L{} {}", frame.left, frame.bottom, frame.right, frame.top));
   }
-
- private:
-  static double need_of(const Sample& sample) { return static_cast<double>(sample.need.count); }
-  [[nodiscard]] bool is_drawn(const Sample& sample) const {
-    return across_(sample) >= 1 && need_of(sample) >= 1;
-  }
-  [[nodiscard]] double x_of(double bytes) const {
-    return frame_left + x_.share(bytes) * (frame_right - frame_left);
-  }
-  [[nodiscard]] double y_of(double bytes) const {
-    return frame_bottom - y_.share(bytes) * (frame_bottom - frame_top);
-  }
-
-  [[nodiscard]] std::string axes() const {
-    std::string grid;
-    std::string labels;
-    for (const double size : y_.ticks()) {
-      grid += fmt::format("M{} {:.0f}H{}", frame_left, y_of(size), frame_right);
-      labels += fmt::format(R"(<text x="{}" y="{:.0f}" text-anchor="end">{}</text>)", frame_left - 6,
-                            y_of(size) + 4, tick_text(size));
-    }
-    for (const double size : x_.ticks()) {
-      grid += fmt::format("M{:.0f} {}V{}", x_of(size), frame_top, frame_bottom);
-      labels += fmt::format(R"(<text x="{:.0f}" y="{}" text-anchor="middle">{}</text>)", x_of(size),
-                            frame_bottom + 15, tick_text(size));
-    }
-    return fmt::format(R"(<path class="grid" d="{}"/>{})", grid, labels);
-  }
-
-  // A cell's dot stands where its first job does, and is darker the more jobs it has.
-  [[nodiscard]] std::string dots() const {
-    struct Dot {
-      double x = 0;
-      double y = 0;
-      std::size_t jobs = 0;
-    };
-    std::map<std::tuple<NeedIs, long, long>, Dot> cells;
-    for (const Sample& sample : group_.samples) {
-      if (!is_drawn(sample)) continue;
-      const Dot dot{x_of(across_(sample)), y_of(need_of(sample))};
-      const NeedIs kind = is_lower_bound(sample.need_is) ? sample.need_is : NeedIs::exact;
-      // A bound's mark is larger than a dot.
-      const double size = kind == NeedIs::exact ? cell : 2 * cell;
-      ++cells.try_emplace({kind, std::lround(dot.x / size), std::lround(dot.y / size)}, dot)
-            .first->second.jobs;
-    }
-    std::size_t most = 0;
-    for (const auto& [place, dot] : cells) most = std::max(most, dot.jobs);
-    std::map<std::string_view, std::string> paths;
-    for (const auto& [place, dot] : cells) {
-      const NeedIs kind = std::get<0>(place);
-      if (kind == NeedIs::more_than) {
-        paths["killed"] += fmt::format("M{:.0f} {:.0f}l6 6m0-6l-6 6", dot.x - 3, dot.y - 3);
-      } else if (kind == NeedIs::at_least) {
-        paths["bound"] += fmt::format("M{:.0f} {:.0f}l3-4 3 4", dot.x - 3, dot.y + 2);
-      } else {
-        paths[dot.jobs * 10 >= most ? "dots many" : "dots few"] +=
-            fmt::format("M{:.0f} {:.0f}h0", dot.x, dot.y);
-      }
-    }
-    std::string marks;
-    for (const auto& [kind, path] : paths) marks += fmt::format(R"(<path class="{}" d="{}"/>)", kind, path);
-    return marks;
-  }
-
-  const Group& group_;
-  Across across_;
-  SizeScale x_;
-  SizeScale y_;
-  std::size_t jobs_ = 0;
-};
+  return fmt::format(
+      R"(<svg class="scatter" viewBox="0 0 320 206" role="img" aria-label="Need against {}, of {}">{}{}{}{}{}</svg>)",
+      across_name, count_of(marks.size(), "job"),
+      svg_path("grid", frame.rows() + frame.columns(frame.top, frame.bottom)), frame.labels(), diagonal,
+      scatter_dots(frame, marks), svg_text({177, 202}, across_name, "middle"));
+}
 
 struct Period {
   std::int64_t hours;
@@ -172,16 +110,13 @@ std::string day_text(Moment moment) {
 }
 
 std::string need_against_request(const Group& group) {
-  const Scatter scatter(
-      group, [](const Sample& sample) { return static_cast<double>(sample.requested.count); }, true);
-  return scatter.draw("request", fmt::format(R"(<path class="equal" d="M{} {}L{} {}"/>)", frame_left,
-                                             frame_bottom, frame_right, frame_top));
+  const auto request = [](const Sample& sample) { return static_cast<double>(sample.requested.count); };
+  return scatter(marks_of(group, request), "request", true);
 }
 
 std::string need_against_input(const Group& group) {
-  return Scatter(
-             group, [](const Sample& sample) { return sample.input_bytes; }, false)
-      .draw("input size", "");
+  const auto input = [](const Sample& sample) -> double { return sample.input_bytes; };
+  return scatter(marks_of(group, input), "input size", false);
 }
 
 // Its widths are percentages, so that it fills any screen and its text keeps its size.

@@ -1,0 +1,62 @@
+#include "report/chart/svg.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "report/text/layout.hpp"
+
+namespace cgleash::report {
+
+std::string svg_text(Point at, std::string_view text, std::string_view anchor, std::string_view attributes) {
+  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"{}\"{}>{}</text>\n", at.x, at.y, anchor,
+                     attributes, markup_text(text));
+}
+
+std::string svg_path(std::string_view role, std::string_view path, std::string_view attributes) {
+  return fmt::format("<path class=\"{}\" d=\"{}\"{}/>\n", role, path, attributes);
+}
+
+// It keeps the first, lowest, highest and last point of each column of pixels, so that no spike is lost.
+std::string path_through(const std::vector<Point>& points) {
+  std::string path;
+  for (auto first = points.begin(); first != points.end();) {
+    const auto end =
+        std::find_if(first, points.end(), [&](Point p) { return std::floor(p.x) != std::floor(first->x); });
+    const auto [low, high] = std::minmax_element(first, end, [](Point a, Point b) { return a.y < b.y; });
+    for (const auto& point : std::set{first, low, high, end - 1}) {
+      path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', point->x, point->y);
+    }
+    first = end;
+  }
+  // A lone point becomes a dot.
+  return points.size() == 1 ? path + "h0.1" : path;
+}
+
+std::string Frame::level_at(double y) const { return fmt::format("M{} {:.1f}H{}", left, y, right); }
+
+std::string Frame::rows() const {
+  std::string path;
+  for (const Axis::Tick& tick : upright.ticks) path += level_at(y_of(tick.value));
+  return path;
+}
+
+std::string Frame::columns(double from_y, double to_y) const {
+  std::string path;
+  for (const Axis::Tick& tick : across.ticks)
+    path += fmt::format("M{:.1f} {}V{}", x_of(tick.value), from_y, to_y);
+  return path;
+}
+
+std::string Frame::labels() const {
+  std::string texts;
+  for (const auto& [value, label] : upright.ticks)
+    texts += svg_text({left - 7, y_of(value) + 4}, label, "end");
+  for (const auto& [value, label] : across.ticks)
+    texts += svg_text({x_of(value), bottom + 18}, label, "middle");
+  return texts;
+}
+
+}  // namespace cgleash::report
