@@ -81,6 +81,8 @@ Enum choice_setting(const Settings& settings, std::string_view key, const Names&
 bool switch_setting(const Settings& settings, std::string_view key);
 std::optional<std::string> path_setting(const Settings& settings, std::string_view key);
 
+std::optional<Bytes> size_unit(std::string_view spelling);  // "B", "k", "MB", "Gi", "TiB": powers of 1024.
+
 // "max" is `unlimited`.
 Bytes parse_size(std::string_view text);
 

@@ -108,16 +108,6 @@ Quantity parse_quantity(std::string_view given, std::string_view kind, std::stri
   return {std::string(number), unit};
 }
 
-std::optional<std::int64_t> bytes_in(std::string_view unit) {
-  if (unit == "b") return 1;
-  const auto power = std::string_view("kmgtp").find(unit.front());
-  const auto rest = unit.substr(1);
-  if (power == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) {
-    return std::nullopt;
-  }
-  return std::int64_t{1} << (10 * (power + 1));
-}
-
 // As Slurm has it: 1:30:00, 2-00:00:00, and with days also 2-12 and 2-12:30.
 Seconds parse_clock_time(std::string_view given) {
   const std::string_view text = trim(given);
@@ -193,6 +183,14 @@ std::optional<std::string> path_setting(const Settings& settings, std::string_vi
   });
 }
 
+std::optional<Bytes> size_unit(std::string_view spelling) {
+  const std::string name = lowercase(spelling);
+  const auto power = std::string_view("bkmgtp").find(name[0]);
+  if (power == name.npos) return std::nullopt;
+  if (name.size() > 1 && (power == 0 || !has_word("b i ib", name.substr(1)))) return std::nullopt;
+  return Bytes{std::int64_t{1} << (10 * power)};
+}
+
 Bytes parse_size(std::string_view text) {
   constexpr std::string_view examples = "512M, 1.5G or 4GiB";
   if (is_max(text)) return unlimited;
@@ -204,12 +202,12 @@ Bytes parse_size(std::string_view text) {
         "or {1}B for bytes.",
         in_quotes(text), size.number);
   }
-  const auto scale = bytes_in(size.unit);
+  const auto scale = size_unit(size.unit);
   if (!scale) {
     throw Failure("{} is not a size: the unit {} is unknown. Write it as {}.", in_quotes(text),
                   in_quotes(size.unit), examples);
   }
-  const auto count = size.times(*scale);
+  const auto count = size.times(scale->count);
   if (!count) throw Failure("{} is too large. Write max for no limit.", in_quotes(text));
   return {*count};
 }

@@ -5,6 +5,7 @@
 #include <ctime>
 #include <unordered_map>
 
+#include "cgleash/settings.hpp"
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
 #include "report/text/letters.hpp"
@@ -90,22 +91,11 @@ std::optional<double> read_number(std::string_view text) {
 }
 
 std::optional<Bytes> read_size(std::string_view text, Bytes plain_unit) {
-  auto unit = static_cast<double>(plain_unit.count);
-  const auto drop_last = [&](char letter) {
-    const bool found = !text.empty() && (text.back() == letter || text.back() == letter - 'a' + 'A');
-    text.remove_suffix(found ? 1 : 0);
-    return found;
-  };
-  if (drop_last('b')) unit = 1;
-  drop_last('i');
-  double power = 1;
-  for (const char letter : {'k', 'm', 'g', 't', 'p'}) {
-    power *= 1024;
-    if (!drop_last(letter)) continue;
-    unit = power;
-    break;
-  }
-  const double bytes = read_number(trim(text)).value_or(-1) * unit;
+  const std::string_view figure = text.substr(0, text.find_last_of("0123456789.,") + 1);
+  const std::string_view name = trim(text.substr(figure.size()));
+  const auto unit = name.empty() ? plain_unit : size_unit(name);
+  if (!unit) return std::nullopt;
+  const double bytes = read_number(trim(figure)).value_or(-1) * static_cast<double>(unit->count);
   if (bytes < 0 || bytes >= static_cast<double>(unlimited.count)) return std::nullopt;
   return Bytes{std::llround(bytes)};
 }
