@@ -131,6 +131,7 @@ TEST_CASE("text is measured and clipped in columns, between characters") {
   CHECK(width_of("é日本") == 5);
   CHECK(clip("日本語日本語", 8) == "日本...");
   CHECK(clip("12345678", 8) == "12345678");
+  CHECK(clip_name("日本語日本語日本語", 15) == "日...本語日本語");
   CHECK(table({{"日本", "1"}, {"a", "22"}}, "<>") == "日本   1\na     22\n");
 }
 

@@ -4,8 +4,8 @@ import random
 import re
 
 from browser import emulate, start_browser
-from fleets import crowded, jobs, troubled
-from harness import HOSTILE, HOSTILE_SHOWN, Case
+from fleets import crowded, jobs, long_named, troubled
+from harness import GIB, HOSTILE, HOSTILE_SHOWN, MIB, Case
 from selenium.webdriver.common.by import By
 
 ATTACKS = [HOSTILE, "</script><script>document.title='hit'</script>", '"><img src=x onerror=document.title=1>',
@@ -90,6 +90,16 @@ class Page(Case):
         lines_of_each_part = self.ask("""[...document.querySelector('#groups td').childNodes].filter(part => part.data).map(part => {
             const range = new Range(); range.selectNode(part); return range.getClientRects().length })""")
         self.assertEqual(lines_of_each_part, [1, 1, 1, 1])
+
+    def test_a_long_name_keeps_its_end(self):
+        self.open(long_named())
+        for selector in "#groups td:first-child", "figcaption b":
+            self.assertEqual({name.split(":")[-1] for name in self.texts(selector)}, {"INDEX", "SORT"})
+
+    def test_a_column_has_one_unit_and_a_large_size_is_in_gib(self):
+        self.open("".join([*jobs(1, need=27183 * MIB, request=32 * GIB, seconds=60), *jobs(1, label="short", seconds=1)]))
+        self.assertEqual(self.texts("#groups td:nth-child(2)"), ["93.1 MiB-h", "0.28 MiB-h"])
+        self.assertEqual(self.texts("#groups td:nth-child(5)"), ["26.5 GiB", "1 GiB"])
 
     def test_it_follows_dark_mode_and_prints_whole_and_dark_on_white(self):
         self.open(troubled())

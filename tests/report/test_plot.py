@@ -76,7 +76,7 @@ class Plot(Case):
             [[start, end]] = lines(svg, "need")
             self.assertGreater(start[1] - end[1], 120)
             self.assertLessEqual({"↑ limit 64 GiB", "↑ request 64 GiB"}, set(texts(svg)))
-        self.assertIn("up to 61480 MiB", " ".join(texts(svg)))
+        self.assertIn("up to 60 GiB", " ".join(texts(svg)))
 
     def test_a_timeline_that_a_spreadsheet_saved_again_gives_the_same_plot(self):
         path = REPORTS / "memory-limit.json"

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from fleets import crowded, troubled
+from fleets import crowded, long_named, troubled
 from harness import GIB, HERE, HOSTILE, Case
 
 ALERTS = HERE.parents[1] / "packaging/prometheus-alerts.yml"
@@ -34,7 +34,11 @@ class Prometheus(Case):
 
     def test_any_name_and_any_grouping_pass_the_check(self):
         for by in "command user host label folder group".split():
-            self.series(troubled(HOSTILE + "\\", "x" * 300 + "1", HOSTILE) + troubled("x" * 300 + "2"), "--by", by)
+            self.series(troubled(HOSTILE + "\\", "1".center(601, "x"), HOSTILE) + troubled("2".center(601, "x")), "--by", by)
+
+    def test_long_names_that_differ_at_the_end_have_a_series_each(self):
+        names = [name for name in self.series(long_named()) if name.startswith("cgleash_group_kills")]
+        self.assertEqual({name.split(":")[-1] for name in names}, {'INDEX"}', 'SORT"}'})
 
     def test_the_number_of_series_is_bounded(self):
         series = self.series(crowded(400))

@@ -3,6 +3,7 @@
 import random
 import re
 
+from fleets import long_named
 from harness import GIB, MIB
 from runs import POLICIES, AdviceCase, Job, kill, lines_of, run, trace, workflow
 
@@ -69,6 +70,10 @@ class Replay(AdviceCase):
             self.assertRegex(table, rf"(?m)^requested +{asked / GIB / 3600:.1f} +{100 * needed / asked:.1f}% +0 ")
             self.assertRegex(table, rf"(?m)^{policy} +[\d.]+ +{quality:.1f}% +{retried} ")
             self.assertEqual(set(re.findall(r"(?m)^(flat|linear|humps|late) ", table)), {"flat", "linear", "humps", "late"})
+
+    def test_a_long_label_keeps_its_end(self):
+        table = self.output("replay", "-", stdin=long_named())
+        self.assertEqual(set(re.findall(r"(?m)^ACME:\S+:(\w+) ", table)), {"INDEX", "SORT"})
 
     def test_real_kills_and_failures_are_told_apart_from_the_figures(self):
         history = "".join(lines_of([kill(512), run(600, request=1024), kill(512), run(5, "host-memory")]))

@@ -4,9 +4,11 @@ import csv
 import io
 import json
 import os
+import re
 from collections import Counter
 from datetime import datetime, timedelta, timezone
 
+from fleets import jobs, long_named
 from harness import GIB, HOSTILE, HOSTILE_SHOWN, MIB, REPORTS, Case, report
 
 
@@ -145,6 +147,33 @@ class Summary(Case):
         self.assertEqual(list(row), [*self.rows()[0], *wide, "time-limit", "process-limit"])
         self.assertEqual({name: float(row[name]) for name in wide}, wide)
         self.assert_says(self.output("summary", self.dir, "--wide"), "1 h 25% 2 4.0 1 exited")
+
+    def test_a_long_name_keeps_its_start_and_its_end(self):
+        table = self.output("summary", "-", "--by=label", stdin=long_named())
+        for step in "INDEX", "SORT":
+            self.assertRegex(table, rf"(?m)^ACME:\S+\.\.\.\S+:{step} ")
+
+    def test_a_large_size_is_in_gib_and_a_request_is_never_rounded_down(self):
+        for mib in 27183, 10300, 11111, 70001:
+            history = "".join(jobs(1, need=mib * MIB, request=128 * GIB))
+            [group] = json.loads(self.output("summary", "-", "--format=json", stdin=history))["groups"]
+            *needs, request = re.findall(r"([\d.]+) GiB", self.output("summary", "-", stdin=history))
+            self.assertEqual(needs, [f"{mib / 1024:.1f}"] * 3)
+            self.assertTrue(0 <= float(request) - group["request_bytes"] / GIB < 0.1, request)
+
+    def test_unused_and_lost_memory_have_one_unit(self):
+        history = "".join([*jobs(1, seconds=60), *jobs(1, "memory-limit", seconds=1)])
+        self.assert_says(self.output("summary", "-", "--wide", stdin=history), "UNUSED MiB-h", "LOST MiB-h")
+
+    def test_an_array_that_was_cut_short_is_named_as_damaged(self):
+        line = json.dumps(report())
+        for cut in f"[{line},\n{line}", f"[{line},\n{line},", f"[{line},\n{line[:100]}":
+            self.assertIn("not valid JSON", self.call("summary", "-", stdin=cut, status=1).stderr)
+
+    def test_brackets_in_a_string_do_not_end_a_record(self):
+        reports = [report(job__label=label) for label in ('}]"}', "\\", "[" * 40)]
+        groups = json.loads(self.output("summary", "-", "--by=label", "--format=json", stdin=json.dumps(reports)))["groups"]
+        self.assertEqual({group["name"] for group in groups}, {one["job"]["label"] for one in reports})
 
     def test_reports_may_come_as_lines_in_a_row_or_in_an_array(self):
         reports = [report(base) for base in ("exited", "memory-limit", "outer-limit")]

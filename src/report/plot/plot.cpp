@@ -248,7 +248,7 @@ class Sheet {
     double label_y = frame_.top - spacing;
     for (const Level& level : all) {
       if (y_of(level.bytes) < frame_.top) {
-        label({right + 8, label_y += spacing}, fmt::format("↑ {} {}", level.name, human(level.bytes)),
+        label({right + 8, label_y += spacing}, fmt::format("↑ {} {}", level.name, size_text(level.bytes)),
               level.colour);
         continue;
       }
@@ -260,7 +260,7 @@ class Sheet {
       }
       stroke(level.name, path, level.colour, 1.6, level.dashes);
       label_y = std::max(label_y + spacing, y_of(level.bytes) + 4);
-      label({right + 8, label_y}, fmt::format("{} {}", level.name, human(level.bytes)), level.colour);
+      label({right + 8, label_y}, fmt::format("{} {}", level.name, size_text(level.bytes)), level.colour);
     }
   }
 
@@ -293,12 +293,12 @@ class Sheet {
     if (const auto total = highest_of(timeline_, total_in)) {
       key(left + 240,
           "file cache on top of it, which the kernel can take back" +
-              (y_of(*total) < frame_.top ? "; up to " + human(*total) : ""),
+              (y_of(*total) < frame_.top ? "; up to " + size_text(*total) : ""),
           grey, light_grey);
     }
     if (const Bytes borrowed = report_.memory.borrowed.value_or(Bytes{}); borrowed > Bytes{}) {
       y_ += line_height;
-      key(left, "borrowed: " + human(borrowed), red, light_red);
+      key(left, "borrowed: " + size_text(borrowed), red, light_red);
     }
     y_ += 8;
   }

@@ -1,6 +1,7 @@
 #include "report/read/need.hpp"
 
 #include "cgleash/advice.hpp"
+#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 
@@ -26,9 +27,9 @@ std::optional<Need> allocation_need_of(const Report& report) {
 }
 
 std::string in_words(Need need) {
-  if (need.is == NeedIs::exact) return human(need.bytes);
-  if (need.is == NeedIs::sampled) return human(need.bytes) + ", sampled";
-  return (need.is == NeedIs::at_least ? "at least " : "more than ") + human(need.bytes);
+  if (need.is == NeedIs::exact) return size_text(need.bytes);
+  if (need.is == NeedIs::sampled) return size_text(need.bytes) + ", sampled";
+  return (need.is == NeedIs::at_least ? "at least " : "more than ") + size_text(need.bytes);
 }
 
 }  // namespace cgleash::report

@@ -50,8 +50,9 @@ std::string unevenness(const std::vector<JobRun>& runs) {
   for (const JobRun* run : ranks) sum += size(run);
   if (ranks.size() < 2 || sum == Bytes{}) return "";
   return fmt::format("{} held the most, {}, which is {:.1f} times the mean of {}; rank {} held the least, {}",
-                     rank_name(*largest), human(size(largest)), ratio(size(largest), sum / std::ssize(ranks)),
-                     count_of(ranks.size(), "rank"), smallest->part->rank.value_or(0), human(size(smallest)));
+                     rank_name(*largest), size_text(size(largest)),
+                     ratio(size(largest), sum / std::ssize(ranks)), count_of(ranks.size(), "rank"),
+                     smallest->part->rank.value_or(0), size_text(size(smallest)));
 }
 
 std::string describe_job(const std::vector<JobRun>& runs, const JobRun& whole) {

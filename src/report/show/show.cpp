@@ -46,7 +46,7 @@ std::string bars(const Report& report) {
   std::vector<Bar> all{{"need", std::nullopt, "not measured"}};
   if (need) all.front() = {"need", need->bytes, in_words(*need)};
   const auto add = [&](const char* label, std::optional<Bytes> size, std::string_view note = "") {
-    if (size) all.push_back({label, size, human(*size).append(note)});
+    if (size) all.push_back({label, size, size_text(*size).append(note)});
   };
   if (const auto all_of_it = allocation_need_of(report)) {
     all.front().text += ", of this command";
@@ -61,10 +61,10 @@ std::string bars(const Report& report) {
   if (!limits.hard) all.push_back({"limit", std::nullopt, "none"});
   if (limits.borrow > Bytes{}) {
     const auto borrowed = report.memory.borrowed;
-    all.push_back(
-        {"borrowed", borrowed,
-         fmt::format("{} of up to {}", borrowed ? human(*borrowed) : "not measured,", human(*limits.borrow)),
-         limits.hard.value_or(Bytes{})});
+    all.push_back({"borrowed", borrowed,
+                   fmt::format("{} of up to {}", borrowed ? size_text(*borrowed) : "not measured,",
+                               size_text(*limits.borrow)),
+                   limits.hard.value_or(Bytes{})});
   }
   // An outer limit that played no part is often so large that it would flatten the other bars.
   if (report.verdict == Verdict::outer_limit && limits.outer) add("outer limit", limits.outer->bytes);
@@ -103,8 +103,8 @@ std::string other_figures(const Report& report) {
   add("time", time(job.wall), time(limits.wall));
   add("CPU time", cpu, time(limits.cpu));
   add("processes", most, count(limits.processes));
-  add("read", job.read ? human(*job.read) + " from storage" : "");
-  add("written", job.written ? human(*job.written) + " to storage" : "");
+  add("read", job.read ? size_text(*job.read) + " from storage" : "");
+  add("written", job.written ? size_text(*job.written) + " to storage" : "");
   return table(rows, "<<", "  ");
 }
 
@@ -112,13 +112,13 @@ std::string history(const Timeline& timeline) {
   const auto highest = highest_of(timeline, need_in);
   if (!highest) return "";
   return fmt::format("  {}\n  0 to {}, up to {}\n", sparkline(timeline, 60), duration(timeline.back().at),
-                     human(*highest));
+                     size_text(*highest));
 }
 
 std::string processes(const Report& report) {
   std::vector<Row> rows;
   for (const ProcessSize& process : report.memory.largest_processes) {
-    rows.push_back({human(process.bytes), clip(process.name, 48), fmt::format("pid {}", process.pid)});
+    rows.push_back({size_text(process.bytes), clip(process.name, 48), fmt::format("pid {}", process.pid)});
   }
   return table(rows, "><<", "  ");
 }

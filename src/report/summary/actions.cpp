@@ -34,8 +34,8 @@ std::optional<Bytes> request_for_all(const Summary& summary, const Group& group)
 
 std::string whose(const Summary& summary, const Group& group) {
   if (group.name.empty()) return fmt::format("the jobs with no {}", name(summary.by));
-  return shares_request(summary.by) ? group_text(group.name, 60)
-                                    : fmt::format("{} {}", name(summary.by), group_text(group.name, 60));
+  return shares_request(summary.by) ? group_text(group.name, 100)
+                                    : fmt::format("{} {}", name(summary.by), group_text(group.name, 100));
 }
 
 std::string and_lost(std::optional<double> gib_hours) {
@@ -93,8 +93,9 @@ std::optional<Candidate> about_kills(const Summary& summary, const Group& group)
   if (const auto request = request_for_all(summary, group)) {
     // A larger request for all may reserve more than the kills cost.
     const bool retry = -saved_by(group, *request) > weight_of_a_kill * group.killed_gib_hours.value_or(0);
-    what = retry ? fmt::format("Retry the killed jobs of {} with {}", whose(summary, group), human(*request))
-                 : fmt::format("Ask for {} for {}", human(*request), whose(summary, group));
+    what = retry ? fmt::format("Retry the killed jobs of {} with {}", whose(summary, group),
+                               request_text(request))
+                 : fmt::format("Ask for {} for {}", request_text(request), whose(summary, group));
   }
   // Its other kills are the host's matter.
   const double own_share = static_cast<double>(kills) / group.kills();
@@ -121,7 +122,7 @@ std::optional<Candidate> about_waste(const Summary& summary, const Group& group)
     return Candidate{Fault::waste,
                      saved,
                      group.jobs,
-                     {fmt::format("Ask for {} for {}", human(*request), whose(summary, group)),
+                     {fmt::format("Ask for {} for {}", request_text(request), whose(summary, group)),
                       fmt::format("{} That request covers the highest need seen, and would have freed {}.",
                                   facts, usage_text(saved))}};
   }

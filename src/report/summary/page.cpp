@@ -114,6 +114,7 @@ std::string opening(const Summary& summary) {
 
 std::string waste_section(const Summary& summary) {
   const auto groups = groups_shown(summary, most_rows, [](const Group&) { return true; });
+  const auto unit = UsageUnit::for_groups(summary, true);
   double longest = 0;
   for (const Group* group : groups) longest = std::max(longest, group->reserved_gib_hours.value_or(0));
   std::string rows;
@@ -121,10 +122,10 @@ std::string waste_section(const Summary& summary) {
     const auto wall = group->median_wall;
     rows += fmt::format(
         "<tr><td>{}</td>{}{}{}{}{}{}{}{}{}</tr>\n", breakable(group_text(group->name, 100)),
-        figure_cell(group->unused_gib_hours, usage_text(group->unused_gib_hours), usage_bar(*group, longest)),
+        figure_cell(group->unused_gib_hours, unit.text(group->unused_gib_hours), usage_bar(*group, longest)),
         count_cell(group->jobs), need_cell(group->median), need_cell(group->highest),
-        size_cell(group->request, size_text(group->request)), count_cell(group->kills()),
-        figure_cell(group->lost_gib_hours(), usage_text(group->lost_gib_hours())),
+        size_cell(group->request, request_text(group->request)), count_cell(group->kills()),
+        figure_cell(group->lost_gib_hours(), unit.text(group->lost_gib_hours())),
         figure_cell(wall ? std::optional(wall->count()) : std::nullopt, time_text(wall)),
         figure_cell(group->cpu_efficiency(), percent_text(group->cpu_efficiency())));
   }
@@ -199,6 +200,9 @@ std::string kills_section(const Summary& summary) {
 std::string hosts_part(std::string_view id, const std::vector<HostRecord>& hosts,
                        std::size_t HostRecord::*kills, std::string_view meaning) {
   if (hosts.empty()) return "";
+  double most_lost = 0;
+  for (const HostRecord& host : hosts) most_lost = std::max(most_lost, host.lost_gib_hours.value_or(0));
+  const auto unit = UsageUnit::for_figure(most_lost);
   std::string rows;
   for (std::size_t i = 0; i < std::min(hosts.size(), most_rows); ++i) {
     const HostRecord& host = hosts[i];
@@ -206,7 +210,7 @@ std::string hosts_part(std::string_view id, const std::vector<HostRecord>& hosts
     rows +=
         fmt::format("<tr><td>{}</td>{}{}{}{}</tr>\n", breakable(clip(host.name, 100)),
                     count_cell(host.*kills), count_cell(host.jobs), figure_cell(share, percent_text(share)),
-                    figure_cell(host.lost_gib_hours, usage_text(host.lost_gib_hours)));
+                    figure_cell(host.lost_gib_hours, unit.text(host.lost_gib_hours)));
   }
   return remark(meaning) + sortable(id, {"Host", "Kills", "Jobs", "Share", "Lost"}, rows) +
          (hosts.size() > most_rows ? remark(fmt::format("Not shown: {} with fewer kills.",

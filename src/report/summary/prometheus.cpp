@@ -18,7 +18,7 @@ constexpr std::size_t most_killed = 10;  // Beside those.
 constexpr std::size_t most_hosts = 50;
 
 std::string label_pair(std::string_view label, std::string_view value) {
-  return fmt::format("{}=\"{}\"", label, with_backslashes(clip(value, 200), R"(\")"));
+  return fmt::format("{}=\"{}\"", label, with_backslashes(clip_name(value, 200), R"(\")"));
 }
 
 std::optional<double> byte_seconds(std::optional<double> gib_hours) {

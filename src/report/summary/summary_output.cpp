@@ -124,14 +124,7 @@ std::string json_array(const Items& items, Convert convert) {
 std::string summary_table(const Summary& summary, bool wide, Palette palette) {
   constexpr std::array<const char*, group_by_names.size()> titles{"COMMAND", "USER",   "HOST",
                                                                   "LABEL",   "FOLDER", "GROUP"};
-  double most_unused = 0;
-  double most_lost = 0;
-  for (const Group& group : summary.groups) {
-    most_unused = std::max(most_unused, group.unused_gib_hours.value_or(0));
-    most_lost = std::max(most_lost, group.lost_gib_hours().value_or(0));
-  }
-  const auto unused = UsageUnit::for_figure(most_unused);
-  const auto lost = UsageUnit::for_figure(most_lost);
+  const auto unit = UsageUnit::for_groups(summary, wide);
 
   std::vector<Row> rows;
   const auto add = [&](Row row, const Row& more, std::string last) {
@@ -140,15 +133,15 @@ std::string summary_table(const Summary& summary, bool wide, Palette palette) {
     rows.push_back(std::move(row));
   };
   add({titles.at(static_cast<std::size_t>(summary.by)), "JOBS", "MEDIAN", "P95", "HIGHEST",
-       fmt::format("UNUSED {}", unused.name), "ASK FOR"},
-      {"RUN TIME", "CPU", "KILLS", fmt::format("LOST {}", lost.name)}, "VERDICTS");
+       fmt::format("UNUSED {}", unit.name), "ASK FOR"},
+      {"RUN TIME", "CPU", "KILLS", fmt::format("LOST {}", unit.name)}, "VERDICTS");
   for (const Group& group : summary.groups) {
-    // The end of a folder's path tells it from its neighbours.
+    // Any part of a folder's path may tell it from its neighbours.
     add({group_text(group.name, summary.by == GroupBy::folder ? 200 : 48), std::to_string(group.jobs),
          need_text(group.median), need_text(group.p95), need_text(group.highest),
-         unused.number(group.unused_gib_hours), size_text(group.request)},
+         unit.number(group.unused_gib_hours), request_text(group.request)},
         {time_text(group.median_wall), percent_text(group.cpu_efficiency()), std::to_string(group.kills()),
-         lost.number(group.lost_gib_hours())},
+         unit.number(group.lost_gib_hours())},
         verdicts_cell(group));
   }
   std::string text = table(rows, wide ? "<>>>>>>>>>><" : "<>>>>>><");

@@ -14,6 +14,15 @@ UsageUnit UsageUnit::for_figure(double gib_hours) {
   return gib_hours * 1024 >= 1 ? UsageUnit{"MiB-h", 1024} : UsageUnit{"MiB-s", 1024.0 * 3600};
 }
 
+UsageUnit UsageUnit::for_groups(const Summary& summary, bool with_lost) {
+  double most = 0;
+  for (const Group& group : summary.groups) {
+    most = std::max(
+        {most, group.unused_gib_hours.value_or(0), with_lost ? group.lost_gib_hours().value_or(0) : 0});
+  }
+  return for_figure(most);
+}
+
 std::string UsageUnit::number(std::optional<double> gib_hours) const {
   if (!gib_hours) return "-";
   const double figure = *gib_hours * in_gib_hour;
@@ -21,24 +30,24 @@ std::string UsageUnit::number(std::optional<double> gib_hours) const {
   return fmt::format("{:.{}f}", figure, std::min(decimals, 12));
 }
 
-std::string usage_text(std::optional<double> gib_hours) {
+std::string UsageUnit::text(std::optional<double> gib_hours) const {
   if (!gib_hours) return "-";
   if (*gib_hours == 0) return "0";
-  if (*gib_hours >= 1e6) return fmt::format("{:.1f} million GiB-h", *gib_hours / 1e6);
-  const UsageUnit unit = UsageUnit::for_figure(*gib_hours);
-  const double figure = *gib_hours * unit.in_gib_hour;
-  return fmt::format(
-      "{} {}",
-      figure >= 100 ? with_commas(static_cast<std::size_t>(std::llround(figure))) : unit.number(gib_hours),
-      unit.name);
+  const auto whole = static_cast<std::size_t>(std::llround(*gib_hours * in_gib_hour));
+  return fmt::format("{} {}", whole >= 100 ? with_commas(whole) : number(gib_hours), name);
+}
+
+std::string usage_text(std::optional<double> gib_hours) {
+  const double figure = gib_hours.value_or(0);
+  return figure >= 1e6 ? fmt::format("{:.1f} million GiB-h", figure / 1e6)
+                       : UsageUnit::for_figure(figure).text(gib_hours);
 }
 
 std::string need_text(const std::optional<Need>& need) {
   constexpr std::array<const char*, 4> signs{"", "", ">= ", "> "};
-  return need ? signs.at(static_cast<std::size_t>(need->is)) + human(need->bytes) : "-";
+  return need ? signs.at(static_cast<std::size_t>(need->is)) + size_text(need->bytes) : "-";
 }
 
-std::string size_text(std::optional<Bytes> size) { return size ? human(*size) : "-"; }
 std::string time_text(std::optional<Seconds> time) { return time ? duration(*time) : "-"; }
 
 std::string percent_text(std::optional<double> share) {
@@ -48,7 +57,7 @@ std::string percent_text(std::optional<double> share) {
 }
 
 std::string group_text(std::string_view name, std::size_t most) {
-  return name.empty() ? "(unknown)" : clip(name, most);
+  return name.empty() ? "(unknown)" : clip_name(name, most);
 }
 
 std::string undated_note(const Summary& summary) {

@@ -17,16 +17,21 @@ struct UsageUnit {
   // The largest unit in which this figure shows.
   static UsageUnit for_figure(double gib_hours);
 
+  // One for all the columns that are shown, so that their figures can be compared.
+  static UsageUnit for_groups(const Summary& summary, bool with_lost);
+
   // "35.9", "0.0012", or "-" for nothing.
   [[nodiscard]] std::string number(std::optional<double> gib_hours) const;
+
+  // "35.9 GiB-h", "6,300 GiB-h", "0" or "-".
+  [[nodiscard]] std::string text(std::optional<double> gib_hours) const;
 };
 
-// "35.9 GiB-h", "120 MiB-s", "1.2 million GiB-h".
+// For prose, in a unit of its own: "120 MiB-s", "1.2 million GiB-h".
 std::string usage_text(std::optional<double> gib_hours);
 
 // Each gives "-" for nothing.
 std::string need_text(const std::optional<Need>& need);
-std::string size_text(std::optional<Bytes> size);
 std::string time_text(std::optional<Seconds> time);
 std::string percent_text(std::optional<double> share);
 

@@ -10,6 +10,8 @@
 
 namespace cgleash::report {
 
+constexpr Bytes least_in_gibibytes = mebibytes(1024) * 10;
+
 std::size_t width_of(std::string_view text) {
   // fmt knows which characters are wide, and shows that only by how much it pads.
   const std::size_t room = 2 * text.size() + 1;
@@ -29,6 +31,20 @@ std::string clip(std::string_view text, std::size_t most) {
     kept = end;
   }
   return shown.erase(kept).append(more);
+}
+
+std::string clip_name(std::string_view name, std::size_t most) {
+  std::string shown = printable(name.substr(name.size() - std::min(name.size(), 4 * (most + 2))));
+  if (width_of(shown) <= most) return shown;
+  const std::string start = clip(name, most / 3);
+  std::size_t kept = shown.size();
+  for (std::size_t from = kept - 1, width = width_of(start); from > 0; --from) {
+    if (continues_character(shown[from])) continue;
+    width += width_of(std::string_view(shown).substr(from, kept - from));
+    if (width > most) break;
+    kept = from;
+  }
+  return start + shown.substr(kept);
 }
 
 std::string fold_blanks(std::string_view text) {
@@ -76,6 +92,17 @@ std::string table(const std::vector<Row>& rows, std::string_view alignment, std:
     text.append(line, 0, line.find_last_not_of(' ') + 1).append("\n");
   }
   return text;
+}
+
+std::string size_text(std::optional<Bytes> size) {
+  if (!size) return "-";
+  if (*size < least_in_gibibytes) return human(*size);
+  return fmt::format("{} GiB", std::round(ratio(*size * 10, mebibytes(1024))) / 10);
+}
+
+std::string request_text(std::optional<Bytes> request) {
+  if (!request || *request < least_in_gibibytes) return size_text(request);
+  return fmt::format("{} GiB", std::ceil(ratio(*request * 10, mebibytes(1024))) / 10);
 }
 
 std::string with_commas(std::size_t count) {

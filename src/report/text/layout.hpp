@@ -18,6 +18,9 @@ std::size_t width_of(std::string_view text);
 // Printable, and ended with "..." if it was longer than `most` columns.
 std::string clip(std::string_view text, std::size_t most);
 
+// The same for a name, with the "..." nearer its start: the names in a pipeline differ only at their ends.
+std::string clip_name(std::string_view name, std::size_t most);
+
 // Trimmed, with one space for each run of blanks and line ends.
 std::string fold_blanks(std::string_view text);
 
@@ -30,6 +33,12 @@ std::string paragraph(std::string_view text, std::string_view lead = "");
 // Aligned columns. `alignment` has '<' or '>' for each.
 using Row = std::vector<std::string>;
 std::string table(const std::vector<Row>& rows, std::string_view alignment, std::string_view indent = "");
+
+// "1100 MiB", "26.5 GiB", or "-" for nothing. Five digits of MiB, as human() gives, are hard to compare.
+std::string size_text(std::optional<Bytes> size);
+
+// The same, but rounded up, so that it is safe to ask for.
+std::string request_text(std::optional<Bytes> request);
 
 // "1,234,567".
 std::string with_commas(std::size_t count);
