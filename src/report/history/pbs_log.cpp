@@ -61,7 +61,7 @@ void set_pbs_request(JobRun& run, const PbsRecord& record) {
   if (!run.requested && run.cpus) run.requested = record.size("Resource_List.pmem", *run.cpus / run.nodes);
 }
 
-JobRun run_of(std::string_view id, const PbsRecord& record) {
+JobRun run_in_record(std::string_view id, const PbsRecord& record) {
   JobRun run{.id = std::string(id),
              .identity = fmt::format("{} {}", id, record.text("start")),
              .command = std::string(record.text("jobname")),
@@ -111,7 +111,7 @@ void read_pbs_log(Lines& lines, const RunSink& sink) {
       const std::string_view id = line.substr(22, line.find(';', 22) - 22);
       // An array has a record of its own beside those of its jobs.
       if (id.find("[]") != std::string_view::npos) continue;
-      JobRun run = run_of(id, PbsRecord(line.substr(std::min(23 + id.size(), line.size()))));
+      JobRun run = run_in_record(id, PbsRecord(line.substr(std::min(23 + id.size(), line.size()))));
       sink.take(run);
     } catch (const Failure& failure) {
       sink.leave_out(fmt::format("line {} {}.", lines.number(), failure.what()));
