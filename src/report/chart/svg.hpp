@@ -11,10 +11,10 @@ namespace cgleash::report {
 
 struct Point {
   double x = 0;
-  double y = 0;  // Downwards.
+  double y = 0;
 };
 
-// The `anchor` is "start", "middle" or "end". A text with no colour takes that of the picture.
+// The `anchor` is "start", "middle" or "end".
 std::string svg_text(Point at, std::string_view text, std::string_view anchor,
                      std::string_view attributes = "");
 std::string svg_path(std::string_view role, std::string_view path, std::string_view attributes = "");

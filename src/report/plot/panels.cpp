@@ -5,13 +5,13 @@
 namespace cgleash::report {
 namespace {
 
-using Values = std::vector<Panel::Value>;
+using Values = std::vector<Point>;
 using Figure = std::optional<double> TimelineRow::*;
 
 Values values_of(const Timeline& timeline, Figure figure) {
   Values values;
   for (const TimelineRow& row : timeline) {
-    if (const auto& value = row.*figure) values.push_back({row.at, *value});
+    if (const auto& value = row.*figure) values.push_back({row.at.count(), *value});
   }
   return values;
 }
@@ -21,17 +21,16 @@ Values rates_of(const Timeline& timeline, Figure total) {
   constexpr double most_rates = 300;
   const Values totals = values_of(timeline, total);
   if (totals.empty()) return {};
-  const Seconds end = totals.back().at;
-  const Seconds shortest = std::max(Seconds(0.2), end / most_rates);
+  const double end = totals.back().x;
+  const double shortest = std::max(0.2, end / most_rates);
   Values rates;
-  Panel::Value from;  // Every total starts at 0.
-  for (const Panel::Value& to : totals) {
+  Point from;  // Every total starts at 0.
+  for (const Point& to : totals) {
     const bool is_step =
-        &to == &totals.back() ? to.at > from.at : std::min(to.at - from.at, end - to.at) >= shortest;
+        &to == &totals.back() ? to.x > from.x : std::min(to.x - from.x, end - to.x) >= shortest;
     if (!is_step) continue;
-    const double rate =
-        std::max(to.value - from.value, 0.0) / std::max(to.at - from.at, Seconds(0.001)).count();
-    rates.insert(rates.end(), {{from.at, rate}, {to.at, rate}});
+    const double rate = std::max(to.y - from.y, 0.0) / std::max(to.x - from.x, 0.001);
+    rates.insert(rates.end(), {{from.x, rate}, {to.x, rate}});
     from = to;
   }
   return rates;
@@ -47,7 +46,7 @@ std::vector<Panel> panels_of(const Report& report, const Timeline& timeline) {
     std::erase_if(lines, [](const Panel::Line& line) { return line.values.empty(); });
     double highest = 0;
     for (const Panel::Line& line : lines) {
-      highest = std::max(highest, std::ranges::max(line.values, {}, &Panel::Value::value).value);
+      highest = std::max(highest, std::ranges::max(line.values, {}, &Point::y).y);
     }
     if (limit > highest * farthest_limit && report.verdict != Verdict::process_limit) limit.reset();
     highest = std::max<double>(highest, limit.value_or(0));

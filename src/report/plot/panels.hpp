@@ -2,19 +2,15 @@
 #pragma once
 
 #include "cgleash/report.hpp"
-#include "report/chart/axis.hpp"
+#include "report/chart/svg.hpp"
 #include "report/read/timeline.hpp"
 
 namespace cgleash::report {
 
 struct Panel {
-  struct Value {
-    Seconds at{};
-    double value = 0;
-  };
   struct Line {
     std::string_view name;
-    std::vector<Value> values;  // In order of time.
+    std::vector<Point> values;  // Seconds and the figure, in order of time.
   };
 
   std::string_view title;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "cgleash/text.hpp"
@@ -53,26 +54,40 @@ std::vector<Point> no_lower_than(const std::vector<Point>& points, double y) {
   return kept;
 }
 
-// A horizontal line across the chart.
-struct Level {
-  std::string_view name;
-  Bytes bytes;
-  std::string_view colour;
-  std::string_view dashes;
-  bool follows_timeline = false;
-};
-
 // The hard limit, and this much above it.
 std::optional<Bytes> above_limit(const Report& report, std::optional<Bytes> size) {
   if (!report.limits.hard || !size || *size == Bytes{}) return std::nullopt;
   return *report.limits.hard + *size;
 }
 
-bool limit_changed(const Timeline& timeline) {
+std::optional<Bytes> last_limit(const Timeline& timeline) {
   const auto last = std::find_if(timeline.rbegin(), timeline.rend(), limit_in);
-  return std::any_of(timeline.begin(), timeline.end(), [&](const TimelineRow& row) {
-    return last != timeline.rend() && row.limit != last->limit;
-  });
+  return last == timeline.rend() ? std::nullopt : last->limit;
+}
+
+bool limit_changed(const Timeline& timeline) {
+  return std::ranges::count(timeline, last_limit(timeline), limit_in) != std::ssize(timeline);
+}
+
+// A horizontal line across the chart.
+struct Level {
+  std::string_view name;
+  std::string_view colour;
+  std::string_view dashes;
+};
+
+std::multimap<Bytes, Level, std::greater<>> levels_of(const Report& report, const Timeline& timeline) {
+  const Limits& limits = report.limits;
+  std::multimap<Bytes, Level, std::greater<>> levels;
+  const auto add = [&](std::optional<Bytes> bytes, Level level) {
+    if (bytes) levels.emplace(*bytes, level);
+  };
+  add(limits.outer ? limits.outer->bytes : std::nullopt, {"outer limit", purple, "10 4 1 4"});
+  add(last_limit(timeline) ? last_limit(timeline) : limits.hard, {"limit", red, "none"});
+  add(above_limit(report, limits.borrow), {"loan up to", red, "3 4"});
+  add(limits.requested, {"request", green, "7 6"});
+  add(limits.soft, {"soft limit", amber, "1 5"});
+  return levels;
 }
 
 // What lies far above the need would flatten it, so it is left out of view, unless it ended the job
@@ -140,11 +155,6 @@ class Sheet {
 
  private:
   [[nodiscard]] double y_of(Bytes size) const { return frame_.y_of(static_cast<double>(size.count)); }
-
-  template <typename... Args>
-  void element(fmt::format_string<Args...> markup, Args&&... args) {
-    body_.append(fmt::format(markup, std::forward<Args>(args)...)).append("\n");
-  }
 
   void label(Point at, std::string_view text, std::string_view colour, std::string_view attributes = "") {
     body_ += svg_text(at, text, "start", fmt::format(R"( fill="{}"{})", colour, attributes));
@@ -221,46 +231,21 @@ class Sheet {
     }
   }
 
-  // The highest first.
-  [[nodiscard]] std::vector<Level> all_levels() const {
-    const Limits& limits = report_.limits;
-    std::vector<Level> all;
-    const auto add = [&](std::optional<Bytes> bytes, Level level) {
-      if (!bytes) return;
-      level.bytes = *bytes;
-      all.insert(
-          std::find_if(all.begin(), all.end(), [&](const Level& other) { return other.bytes < *bytes; }),
-          level);
-    };
-    const auto last = std::find_if(timeline_.rbegin(), timeline_.rend(), limit_in);
-    add(limits.outer ? limits.outer->bytes : std::nullopt, {"outer limit", {}, purple, "10 4 1 4"});
-    add(last == timeline_.rend() ? limits.hard : last->limit,
-        {"limit", {}, red, "none", limit_changed(timeline_)});
-    add(above_limit(report_, limits.borrow), {"loan up to", {}, red, "3 4"});
-    add(limits.requested, {"request", {}, green, "7 6"});
-    add(limits.soft, {"soft limit", {}, amber, "1 5"});
-    return all;
-  }
-
   void levels() {
     constexpr double spacing = 15;
-    const std::vector<Level> all = all_levels();
     double label_y = frame_.top - spacing;
-    for (const Level& level : all) {
-      if (y_of(level.bytes) < frame_.top) {
-        label({right + 8, label_y += spacing}, fmt::format("↑ {} {}", level.name, size_text(level.bytes)),
-              level.colour);
-        continue;
+    for (const auto& [bytes, level] : levels_of(report_, timeline_)) {
+      const bool is_above = y_of(bytes) < frame_.top;
+      label_y = std::max(label_y + spacing, is_above ? 0 : y_of(bytes) + 4);
+      label({right + 8, label_y}, fmt::format("{}{} {}", is_above ? "↑ " : "", level.name, size_text(bytes)),
+            level.colour);
+      if (is_above) continue;
+      std::string steps;
+      if (level.name == "limit" && limit_changed(timeline_)) {
+        for (const auto& points : stretches(limit_in, true)) steps += path_through(points);
       }
-      std::string path;
-      if (level.follows_timeline) {
-        for (const auto& points : stretches(limit_in, true)) path += path_through(points);
-      } else {
-        path = frame_.level_at(y_of(level.bytes));
-      }
-      stroke(level.name, path, level.colour, 1.6, level.dashes);
-      label_y = std::max(label_y + spacing, y_of(level.bytes) + 4);
-      label({right + 8, label_y}, fmt::format("{} {}", level.name, size_text(level.bytes)), level.colour);
+      stroke(level.name, steps.empty() ? frame_.level_at(y_of(bytes)) : steps, level.colour, 1.6,
+             level.dashes);
     }
   }
 
@@ -276,7 +261,8 @@ class Sheet {
       // The numbers of events that come close together stand side by side.
       const bool crowded = i > 0 && report_.events[i].at >= report_.events[i - 1].at && x < number_x + 17;
       number_x = crowded ? number_x + 17 : x;
-      element(R"(<circle cx="{:.1f}" cy="{}" r="8" fill="{}"/>)", number_x, frame_.top - 12, ink);
+      body_ +=
+          fmt::format(R"(<circle cx="{:.1f}" cy="{}" r="8" fill="{}"/>)", number_x, frame_.top - 12, ink);
       body_ += svg_text({number_x, frame_.top - 8}, std::to_string(i + 1), "middle",
                         R"( fill="#fff" font-size="11")");
     }
@@ -284,8 +270,8 @@ class Sheet {
 
   void legend() {
     const auto key = [&](double x, std::string_view text, std::string_view edge, std::string_view inside) {
-      element(R"(<rect x="{}" y="{}" width="16" height="11" stroke="{}" fill="{}"/>)", x, y_ - 10, edge,
-              inside);
+      body_ += fmt::format(R"(<rect x="{}" y="{}" width="16" height="11" stroke="{}" fill="{}"/>)", x,
+                           y_ - 10, edge, inside);
       label({x + 22, y_}, text, ink);
     };
     const auto need = need_of(report_);
@@ -310,10 +296,8 @@ class Sheet {
     frame_.upright = panel.axis;
     axes();
     for (std::size_t i = 0; i < panel.lines.size(); ++i) {
-      const auto& [name, values] = panel.lines[i];
-      std::vector<Point> points;
-      points.reserve(values.size());
-      for (const auto& [at, value] : values) points.push_back({frame_.x_of(at.count()), frame_.y_of(value)});
+      auto [name, points] = panel.lines[i];
+      for (Point& point : points) point = {frame_.x_of(point.x), frame_.y_of(point.y)};
       const std::string_view colour = i == 0 ? blue : amber;
       stroke(name, path_through(points), colour, points.size() == 1 ? 5 : 1.5, i == 0 ? "none" : "5 3");
       if (panel.lines.size() == 1) continue;

@@ -45,23 +45,27 @@ std::string hosts_table(std::string_view title, const std::vector<HostRecord>& h
 }
 
 // With enough decimals for a job of one second.
-std::string csv_number(std::optional<double> figure) {
-  return figure ? fmt::format("{:.{}f}", *figure, *figure > 0 && *figure < 0.001 ? 12 : 6) : "";
+std::string csv_number(const OrderedJson& figure) {
+  if (!figure.is_number_float()) return figure.is_null() ? "" : figure.dump();
+  return fmt::format("{:.{}f}", figure.get<double>(), figure > 0 && figure < 0.001 ? 12 : 6);
+}
+
+template <typename Value>
+OrderedJson or_null(const std::optional<Value>& value) {
+  return value ? OrderedJson(*value) : OrderedJson();
 }
 
 // What --wide adds, under the names that CSV and JSON give it.
-std::array<std::pair<const char*, std::optional<double>>, 7> wide_figures(const Group& group) {
+OrderedJson wide_figures(const Group& group) {
   return {
-      {{"median_wall_seconds", group.median_wall ? std::optional(group.median_wall->count()) : std::nullopt},
-       {"wall_hours", group.wall_hours},
-       {"cpu_efficiency", group.cpu_efficiency()},
-       {"kills", group.kills()},
-       {"unexplained_kills", group.unexplained_kills},
-       {"lost_gib_hours", group.lost_gib_hours()},
-       {"reserved_gib_hours", group.reserved_gib_hours}}};
+      {"median_wall_seconds", group.median_wall ? OrderedJson(group.median_wall->count()) : OrderedJson()},
+      {"wall_hours", or_null(group.wall_hours)},
+      {"cpu_efficiency", or_null(group.cpu_efficiency())},
+      {"kills", group.kills()},
+      {"unexplained_kills", group.unexplained_kills},
+      {"lost_gib_hours", or_null(group.lost_gib_hours())},
+      {"reserved_gib_hours", or_null(group.reserved_gib_hours)}};
 }
-
-bool is_count(std::string_view column) { return column.ends_with("kills"); }
 
 // A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first.
 std::string csv_text(std::string_view text) {
@@ -81,22 +85,16 @@ OrderedJson json_group(const Group& group, bool wide) {
   for (std::size_t i = 0; i < verdict_names.size(); ++i) {
     if (group.verdicts[i] != 0) verdicts[std::string(verdict_names[i])] = group.verdicts[i];
   }
-  OrderedJson json{
-      {"name", group.name.empty() ? OrderedJson() : OrderedJson(group.name)},
-      {"jobs", group.jobs},
-      {"verdicts", verdicts},
-      {"median_need", json_need(group.median)},
-      {"p95_need", json_need(group.p95)},
-      {"highest_need", json_need(group.highest)},
-      {"unused_gib_hours", group.unused_gib_hours ? OrderedJson(*group.unused_gib_hours) : OrderedJson()},
-      {"request_bytes", group.request ? OrderedJson(group.request->count) : OrderedJson()},
-      {"killing_hosts", group.killing_hosts}};
-  if (!wide) return json;
-  for (const auto& [column, figure] : wide_figures(group)) {
-    json[column] = !figure            ? OrderedJson()
-                   : is_count(column) ? OrderedJson(static_cast<std::size_t>(*figure))
-                                      : OrderedJson(*figure);
-  }
+  OrderedJson json{{"name", group.name.empty() ? OrderedJson() : OrderedJson(group.name)},
+                   {"jobs", group.jobs},
+                   {"verdicts", verdicts},
+                   {"median_need", json_need(group.median)},
+                   {"p95_need", json_need(group.p95)},
+                   {"highest_need", json_need(group.highest)},
+                   {"unused_gib_hours", or_null(group.unused_gib_hours)},
+                   {"request_bytes", group.request ? OrderedJson(group.request->count) : OrderedJson()},
+                   {"killing_hosts", group.killing_hosts}};
+  if (wide) json.update(wide_figures(group));
   return json;
 }
 
@@ -162,7 +160,8 @@ std::string summary_csv(const Summary& summary, bool wide) {
       "highest_need_bytes,highest_need_is,unused_gib_hours,request_bytes,{},killing_hosts",
       name(summary.by), verdict_cells(verdict_names, false));
   if (wide) {
-    for (const auto& [column, figure] : wide_figures({})) text.append(",").append(column);
+    const OrderedJson figures = wide_figures({});
+    for (const auto& figure : figures.items()) text.append(",").append(figure.key());
     text.append(",").append(verdict_cells(verdict_names, true));
   }
   const auto need = [](const std::optional<Need>& known) {
@@ -172,14 +171,11 @@ std::string summary_csv(const Summary& summary, bool wide) {
     const std::string hosts = fmt::format("{}", fmt::join(group.killing_hosts, " "));
     text += fmt::format("\n{},{},{},{},{},{},{},{},{}", group.name.empty() ? "" : csv_text(group.name),
                         group.jobs, need(group.median), need(group.p95), need(group.highest),
-                        csv_number(group.unused_gib_hours),
+                        csv_number(or_null(group.unused_gib_hours)),
                         group.request ? std::to_string(group.request->count) : "",
                         verdict_cells(group.verdicts, false), hosts.empty() ? "" : csv_text(hosts));
     if (!wide) continue;
-    for (const auto& [column, figure] : wide_figures(group)) {
-      text.append(",").append(is_count(column) ? fmt::format("{:.0f}", figure.value_or(0))
-                                               : csv_number(figure));
-    }
+    for (const OrderedJson& figure : wide_figures(group)) text.append(",").append(csv_number(figure));
     text.append(",").append(verdict_cells(group.verdicts, true));
   }
   return text += '\n';
