@@ -170,6 +170,12 @@ class Summary(Case):
         for cut in f"[{line},\n{line}", f"[{line},\n{line},", f"[{line},\n{line[:100]}":
             self.assertIn("not valid JSON", self.call("summary", "-", stdin=cut, status=1).stderr)
 
+    def test_a_report_that_a_stray_bracket_closes_early_is_not_counted(self):
+        line = json.dumps(report())
+        early = line.replace(', "job":', '}, "job":')
+        for text in f"{line}\n{early}\n", f"[{line}, {early}]":
+            self.assertEqual(json.loads(self.call("summary", "-", "--format=json", stdin=text, status=1).stdout)["jobs"], 1)
+
     def test_brackets_in_a_string_do_not_end_a_record(self):
         reports = [report(job__label=label) for label in ('}]"}', "\\", "[" * 40)]
         groups = json.loads(self.output("summary", "-", "--by=label", "--format=json", stdin=json.dumps(reports)))["groups"]

@@ -59,14 +59,20 @@ class JsonRecords {
          rest_.remove_prefix(1)) {
       if (rest_.front() == '[' || rest_.front() == ']') is_array_open_ = rest_.front() == '[';
     }
-    if (rest_.empty() && is_array_open_) throw Failure("it is not valid JSON (the array has no end).");
+    if (is_array_open_ && !rest_.starts_with('{')) {
+      throw Failure("it is not valid JSON (the array breaks off at line {}).", lines_.number());
+    }
     return !rest_.empty();
   }
 
   JsonText next() {
     JsonText record;
-    while (!record.take(rest_) && !is_too_large(record) && next_line() && !cuts_off(record))
+    // Outside an array, all up to the next record belongs to this one, so a stray bracket shows as damage.
+    while (!(record.take(rest_) && in_arrays_)) {
+      if (!rest_.empty()) continue;
+      if (is_too_large(record) || !next_line() || cuts_off(record)) break;
       record.text += '\n';
+    }
     one_line_each_ = record.text.find('\n') == std::string::npos;
     return record;
   }
@@ -104,7 +110,7 @@ bool opens_json(std::string_view line) {
 
 void read_json_records(Lines& lines, const RunSink& sink) {
   JsonRecords records(lines);
-  for (bool is_first = true; records.has_more(); is_first = false) {
+  for (bool is_first = true, has_more = records.has_more(); has_more; is_first = false) {
     const std::size_t first_line = lines.number();
     const JsonText record = records.next();
     if (is_first) refuse_sacct_json(record.text.substr(0, 100));
@@ -112,6 +118,7 @@ void read_json_records(Lines& lines, const RunSink& sink) {
       throw Failure("the record at line {} is larger than the limit of {}.", first_line,
                     human(report_size_limit));
     }
+    has_more = records.has_more();
     bool is_parsed = false;
     try {
       const Json json = record.parse();
@@ -119,7 +126,7 @@ void read_json_records(Lines& lines, const RunSink& sink) {
       JobRun run = run_in(json);
       sink.take(run);
     } catch (const Failure& failure) {
-      if (!records.in_arrays() && is_first && !records.has_more()) throw;
+      if (!records.in_arrays() && is_first && !has_more) throw;
       const std::string fault = fmt::format("line {}: {}", first_line, failure.what());
       // After bad syntax in an array, nothing tells where the next record starts.
       if (records.in_arrays() && !is_parsed) throw Failure("{}", fault);

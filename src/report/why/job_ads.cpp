@@ -108,6 +108,8 @@ std::string_view take_until_json(std::string_view& text) {
 Json take_json_ad(std::string_view& text) {
   JsonText ad;
   ad.take(text);
+  // If more attributes follow, a stray bracket has closed the ad. The parser then names the place.
+  if (text.starts_with(',') && skipping(text.substr(1), blanks).starts_with('"')) ad.take(text);
   // Wrapping puts line ends into strings, where JSON allows none.
   std::ranges::replace(ad.text, '\n', ' ');
   try {
