@@ -87,7 +87,10 @@ bool run_summary(const Options& options) {
   switch (options.format) {
     case Options::Format::table: print(summary_table(summary, options.wide, palette())); return whole;
     case Options::Format::html: print(summary_page(summary)); return whole;
-    case Options::Format::csv: print(summary_csv(summary, options.wide)); break;
+    case Options::Format::csv:
+      print(summary_csv(summary, options.wide));
+      if (!summary.gaps.empty()) complain(gaps_note(summary));
+      break;
     case Options::Format::json: print(summary_json(summary, options.wide)); break;
     case Options::Format::prometheus: print(summary_prometheus(summary)); break;
   }
@@ -99,7 +102,13 @@ bool run_summary(const Options& options) {
 bool run_replay(const Options& options) {
   Replay replay;
   const bool whole = read_runs(options.paths, [&](const JobRun& run) { replay.add(run); });
-  replay.play(options.advice.policy, options.advice.usual_request);
+  const std::size_t undated = replay.play(options.advice.policy, options.advice.usual_request,
+                                          options.chosen_at.value_or(ChosenAt::submit));
+  if (options.chosen_at == ChosenAt::submit && undated != 0) {
+    complain(
+        fmt::format("the history does not say when {} came into the queue, so the start stands for that.",
+                    count_of(undated, "job")));
+  }
   print(options.lists_attempts ? replay_attempts(replay)
                                : replay_table(replay, options.advice.policy, palette()));
   return whole;

@@ -31,14 +31,16 @@ constexpr auto command_keys = std::to_array<CommandKey>({
     {"advise", {"input-size", 0, "SIZE", "The size of its input, in place of --input"}},
     {"advise", {"attempt", 0, "N", "Which attempt of the job this is (default: 1)"}},
     {"advise replay", {"default", 0, "SIZE", "What you would have asked for; used until there is a history"}},
+    {"advise", {"least", 0, "SIZE", "Never advise less than this"}},
     {"advise", {"most", 0, "SIZE", "Never advise more than this"}},
     {"advise replay",
      {"policy", 0, "POLICY", "careful (default) rarely needs a retry; thrifty reserves less"}},
+    {"replay", {"chosen-at", 0, "WHEN", "Choose requests at submit (default, where recorded) or at start"}},
     {"advise", {"verbose", 'v', "", "Say on standard error why that is the advice"}},
     {"summary", {"format", 0, "FORMAT", "summary: table (default), csv, json, html or prometheus"}},
     {"advise",
      {"format", 0, "FORMAT",
-      "advise: size (default), mib, sbatch, submit, snakemake, nextflow, classad-map"}},
+      "advise: size (default), mib, sbatch, submit, snakemake, nextflow, classad-map, qedit or scontrol"}},
     {"replay", {"format", 0, "FORMAT", "replay: table (default) or attempts"}},
     {"", {"help", 'h', "", "Print this help"}},
     {"", {"version", 0, "", "Print the version"}},
@@ -102,6 +104,11 @@ void read_advice_options(const Settings& given, AdviceOptions& advice) {
   advice.attempt = parse_setting(given, "attempt", parse_attempt).value_or(1);
   advice.usual_request = parse_setting(given, "default", parse_request);
   advice.most = parse_setting(given, "most", parse_ceiling).value_or(unlimited);
+  if (const auto least = parse_setting(given, "least", parse_request)) {
+    advice.least = mebibytes(whole_mebibytes(*least));
+    if (advice.least > advice.most)
+      throw Failure("--least is above --most. Lower the one, or raise the other.");
+  }
   advice.policy = choice_setting<Policy>(given, "policy", policy_names);
   advice.says_why = given.contains("verbose");
 }
@@ -111,6 +118,9 @@ void read_format(const Settings& given, Options& options) {
     options.advice.format = choice_setting<AdviceFormat>(given, "format", advice_format_names);
   } else if (options.command == Command::replay) {
     options.lists_attempts = choice_setting<bool>(given, "format", {"table", "attempts"});
+    if (given.contains("chosen-at")) {
+      options.chosen_at = choice_setting<ChosenAt>(given, "chosen-at", {"submit", "start"});
+    }
   } else {
     options.format =
         choice_setting<Options::Format>(given, "format", {"table", "csv", "json", "html", "prometheus"});
@@ -166,12 +176,12 @@ std::string usage() {
        cgleash-report summary PATH... [--by WHAT] [--since WHEN] [--wide] [--format FORMAT]
        cgleash-report why [FILE]
        cgleash-report advise PATH... [--label TEXT] [--input PATH] [--default SIZE] [OPTION]...
-       cgleash-report replay PATH... [--policy POLICY] [--default SIZE] [--format FORMAT]
+       cgleash-report replay PATH... [--policy POLICY] [--chosen-at WHEN] [OPTION]...
 
   show      What became of one job, from its reports of "cgleash --report".
   plot      Its memory over time, as SVG. Needs "cgleash --timeline" too.
   summary   Needs, waste, kills and the request to use. A PATH is a report, a folder,
-            the output of "condor_history -l" or "sacct -P", or a Nextflow trace.
+            or a history of HTCondor, Slurm, PBS, Nextflow or Snakemake.
   why       Explain a hold or kill for memory, from the message or the record of
             HTCondor, Slurm, LSF, PBS or Grid Engine, or from the kernel's log.
   advise    What a job should request, learnt from "cgleash --history" or any such PATH.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "report/advise/advice_options.hpp"
+#include "report/replay/replay.hpp"
 #include "report/summary/summary.hpp"
 
 namespace cgleash::report {
@@ -24,6 +25,7 @@ struct Options {
   Format format = Format::table;
   AdviceOptions advice;  // Replay has only its policy and its usual request.
   bool lists_attempts = false;
+  std::optional<ChosenAt> chosen_at;
 };
 
 // Throws a Failure for a command line that makes no sense.

@@ -19,15 +19,19 @@ enum class Policy {
 constexpr std::array<std::string_view, 2> policy_names{"careful", "thrifty"};
 constexpr std::string_view name(Policy policy) { return policy_names[static_cast<std::size_t>(policy)]; }
 
-enum class AdviceFormat { size, mib, submit, snakemake, nextflow, classad_map, sbatch };
+enum class AdviceFormat { size, mib, submit, snakemake, nextflow, classad_map, sbatch, qedit, scontrol };
 
 // These are for one kind of job, and do not name it.
 constexpr bool is_one_request(AdviceFormat format) {
   return format == AdviceFormat::size || format == AdviceFormat::mib || format == AdviceFormat::sbatch;
 }
 
-constexpr std::array<std::string_view, 7> advice_format_names{
-    "size", "mib", "submit", "snakemake", "nextflow", "classad-map", "sbatch"};
+constexpr bool is_for_slurm(AdviceFormat format) {
+  return format == AdviceFormat::sbatch || format == AdviceFormat::scontrol;
+}
+
+constexpr std::array<std::string_view, 9> advice_format_names{
+    "size", "mib", "submit", "snakemake", "nextflow", "classad-map", "sbatch", "qedit", "scontrol"};
 
 struct AdviceOptions {
   std::optional<std::string> label;
@@ -35,7 +39,8 @@ struct AdviceOptions {
   std::optional<Bytes> input_size;
   std::size_t attempt = 1;
   std::optional<Bytes> usual_request;  // From --default.
-  Bytes most = unlimited;              // Whole MiB.
+  std::optional<Bytes> least;          // Whole MiB, and so is the next.
+  Bytes most = unlimited;
   Policy policy = Policy::careful;
   AdviceFormat format = AdviceFormat::size;
   bool says_why = false;

@@ -1,5 +1,7 @@
 #include "report/advise/advise.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "cgleash/files.hpp"
@@ -47,7 +49,7 @@ std::string list_labels(const Experience& experience) {
 
 [[noreturn]] void fail_for_lack_of_runs(const Experience& experience, const AdviceOptions& options) {
   throw Failure(
-      "the history has no run{} to learn from: none that succeeded, or that its own limit ended.{} Give "
+      "the history has no run{} to learn from: none that was measured to its end.{} Give "
       "--default SIZE, to be used until there is one.",
       options.label ? " of " + label_text(*options.label) : "",
       experience.records().empty() ? "" : fmt::format(" It has {}.", list_labels(experience)));
@@ -76,67 +78,90 @@ std::vector<std::string> labels_to_cover(const Experience& experience, const Adv
   return labels;
 }
 
-Sizing size_label(const Choice& choice, const Question& question, const AdviceOptions& options) {
+// Many pipelines give Java "-Xmx${task.memory.toGiga()}g", which must not come out as 0.
+Bytes least_request(const AdviceOptions& options) {
+  return options.least.value_or(mebibytes(options.format == AdviceFormat::nextflow ? 1024 : 0));
+}
+
+std::string list_gaps(const Manner& manner) { return fmt::format("{}", fmt::join(manner.gaps, "; ")); }
+
+// Why the label gets no advice in this format, if it gets none.
+std::optional<std::string> refusal(const Choice& choice, const Manner& manner, const AdviceOptions& options) {
+  if (choice.is_blind) {
+    return fmt::format("{}, and no request is known that could stand. Give that with --default",
+                       list_gaps(manner));
+  }
+  if (!choice.has_advice()) return "no run of it was measured to its end";
+  if (manner.is_one_step && is_for_slurm(options.format)) {
+    return "it was measured only in a step with a --mem of its own, which says nothing of the job's. Make "
+           "cgleash the script's #! line, or leave --format out and give the size to srun";
+  }
+  return std::nullopt;
+}
+
+std::vector<Bytes> requests_of(const Choice& choice, const AdviceOptions& options) {
   constexpr std::size_t fewest_attempts = 4;
   const std::size_t last = std::max(options.attempt + fewest_attempts - 1, choice.ladder.size());
-  Sizing sizing{question.label};
+  std::vector<Bytes> requests;
   for (std::size_t attempt = options.attempt; attempt <= last; ++attempt) {
-    sizing.requests.push_back(std::min(choice.request(attempt), options.most));
-    if (sizing.requests.back() == options.most) break;
+    requests.push_back(std::min(choice.request(attempt), options.most));
+    if (requests.back() == options.most) break;
   }
+  return requests;
+}
 
-  const std::string whom = question.label.empty() ? "" : " for " + label_text(question.label);
+void remark_on(const Sizing& sizing, const Choice& choice, const Question& question,
+               const AdviceOptions& options) {
+  const std::string whom = sizing.label.empty() ? "" : " for " + label_text(sizing.label);
   const Bytes advised = choice.request(options.attempt);
   if (options.says_why) {
     complain(fmt::format("ask for {}{}, because {}.", human(advised), whom,
                          reason_for(choice, question, options.attempt)));
   }
+  if (std::ranges::any_of(choice.floors, [](const Floor& floor) { return floor.run->has_gap; })) {
+    complain(fmt::format("the request{} is not lowered: {}.", whom, list_gaps(sizing.manner)));
+  }
   if (advised > options.most) {
     complain(fmt::format("--most cuts the advice{} from {} to {}, which may be too little.", whom,
                          human(advised), human(options.most)));
   }
-  return sizing;
+  if (sizing.manner.is_part_of_script && (options.says_why || is_for_slurm(options.format))) {
+    complain(
+        fmt::format("the advice{} covers only the time in which cgleash ran. If the script does more, make "
+                    "cgleash its #! "
+                    "line.",
+                    whom));
+  }
 }
 
 }  // namespace
 
 std::string advise_requests(const std::vector<std::string>& paths, const AdviceOptions& options) {
-  Question question{.input = options.input_size, .usual_request = options.usual_request};
+  Question question{.input = options.input_size,
+                    .usual_request = options.usual_request,
+                    .least = least_request(options),
+                    .has_one_retry = options.format == AdviceFormat::nextflow};
   if (!options.inputs.empty()) question.input = input_size({options.inputs.begin(), options.inputs.end()});
-  const Experience experience = read_experience(existing(paths, options), options.label);
+  auto [experience, manners] = read_history(existing(paths, options), options.label);
   if (options.label) warn_of_other_letter_case(experience, *options.label);
 
   Sizings sizings;
   if (!options.label && options.usual_request) {
-    sizings.otherwise = std::min(*options.usual_request, options.most);
+    sizings.otherwise = std::min(std::max(*options.usual_request, question.least), options.most);
   }
+  const bool is_for_one = options.label || is_one_request(options.format);
   for (const std::string& label : labels_to_cover(experience, options)) {
-    if (const auto why = obstacle(label, options)) {
-      if (options.label) {
-        throw Failure("cannot write the label {} in this format: {}.", label_text(label), *why);
-      }
+    const Choice choice = choose_requests(experience.record(label), question, options.policy, experience);
+    if (is_for_one && !choice.has_advice() && !choice.is_blind) fail_for_lack_of_runs(experience, options);
+    auto why = obstacle(label, options);
+    if (!why) why = refusal(choice, manners[label], options);
+    if (why && is_for_one) throw Failure("cannot advise on {}: {}.", label_text(label), *why);
+    if (why) {
       complain(fmt::format("left out the label {}: {}.", label_text(label), *why));
       continue;
     }
-    question.label = label;
-    const auto choice = choose_requests(experience, question, options.policy);
-    if (!choice) fail_for_lack_of_runs(experience, options);
-    Sizing& sizing = sizings.labels.emplace_back(size_label(*choice, question, options));
-    const auto record = experience.records().find(label);
-    const Lesson newest = record != experience.records().end() ? record->second.lessons().back() : Lesson{};
-    if (newest.is_one_step && options.format == AdviceFormat::sbatch) {
-      throw Failure(
-          "{} was measured only in a step with a --mem of its own, which says nothing of the job's. Make "
-          "cgleash the script's #! line, or leave --format out and give the size to srun.",
-          label_text(label));
-    }
-    if (newest.is_part_of_script && (options.says_why || options.format == AdviceFormat::sbatch)) {
-      complain(
-          fmt::format("the advice for {} covers only the time in which cgleash ran. If the script does more, "
-                      "make cgleash its #! line.",
-                      label_text(label)));
-    }
-    if (!newest.option.empty()) std::tie(sizing.option, sizing.units) = std::tie(newest.option, newest.units);
+    sizings.labels.push_back({label, requests_of(choice, options), manners[label]});
+    remark_on(sizings.labels.back(), choice, question, options);
   }
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
   if (options.format == AdviceFormat::snakemake && options.policy == Policy::thrifty) {

@@ -16,11 +16,10 @@ struct Caution {
   double early_spare;
   double spare_for_spread;  // Times the share of the highest need that the lowest falls short of it.
   Bytes cache;              // For the job's programs and open files.
-  std::size_t runs_to_lower;
 };
 
-constexpr Caution careful_caution{1.0 / 16, 1.0 / 4, 1.0 / 2, mebibytes(16), 20};
-constexpr Caution thrifty_caution{1.0 / 50, 1.0 / 10, 0, mebibytes(8), 10};
+constexpr Caution careful_caution{1.0 / 16, 1.0 / 4, 1.0 / 2, mebibytes(16)};
+constexpr Caution thrifty_caution{1.0 / 50, 1.0 / 10, 0, mebibytes(8)};
 
 Bytes in_whole_mebibytes(Bytes size) { return std::min(mebibytes(whole_mebibytes(size)), unlimited); }
 
@@ -35,7 +34,18 @@ Bytes after_kills(Bytes request, std::size_t kills) {
   return request;
 }
 
-std::vector<Demand> demands_of(const std::vector<Prospect>& runs, const Caution& caution) {
+// Spare is a guess, so it never lifts a request above one that is known to hold every need seen: the user's
+// own, or one that a run finished in. Cache fills any limit, and would otherwise raise it with every run.
+Bytes ceiling_for(const Lesson& run, Bytes highest_seen, const Outlook& outlook, const Question& question) {
+  Bytes ceiling = unlimited;
+  if (run.may_overstate && run.requested >= run.high) ceiling = std::max(*run.requested, highest_seen);
+  if (question.usual_request >= highest_seen) ceiling = std::min(ceiling, *question.usual_request);
+  return in_whole_mebibytes(share_of(ceiling, std::min(outlook.growth, ratio(unlimited, ceiling))));
+}
+
+std::vector<Demand> demands_of(const Outlook& outlook, const Question& question, const Caution& caution) {
+  const auto& runs = outlook.measured;
+  const Bytes highest_seen = std::ranges::max(runs, {}, [](auto& one) { return one.run->high; }).run->high;
   constexpr double runs_to_halve_weight = remembered_runs / 4.0;
   const auto [lowest, highest] = std::ranges::minmax(runs, {}, &Prospect::need);
   const double spread = 1 - ratio(lowest.need, std::max(highest.need, Bytes{1}));
@@ -46,8 +56,10 @@ std::vector<Demand> demands_of(const std::vector<Prospect>& runs, const Caution&
   demands.reserve(runs.size());
   double freshness = 1;
   for (const Prospect& one : runs) {
-    const Bytes request = std::max(share_of(one.need, 1 + spare) + caution.cache, one.least_request);
-    demands.push_back({round_request(request), std::max(one.run->wall.count(), 1.0) * freshness});
+    const Bytes roomy = std::min(round_request(share_of(one.need, 1 + spare) + caution.cache),
+                                 ceiling_for(*one.run, highest_seen, outlook, question));
+    demands.push_back({std::max(roomy, round_request(one.least_request)),
+                       std::max(one.run->wall.count(), 1.0) * freshness});
     freshness *= ageing;
   }
   return demands;
@@ -67,18 +79,57 @@ std::vector<Demand> demands_like_others(const std::vector<double>& shares, Bytes
   return demands;
 }
 
+// What a run that sets only a floor calls for. Nothing if that is its request, and the request is unknown.
+std::optional<Bytes> floor_of(const Lesson& run, const Question& question, bool is_alone) {
+  const auto own = run.requested || !run.has_gap ? run.requested : question.usual_request;
+  if (run.has_gap && !own && run.least_request == Bytes{}) return std::nullopt;
+  const Bytes request = own.value_or(Bytes{});
+  if (run.covers == Covers::until_limit) {
+    if (run.least_request > Bytes{}) return run.least_request;
+    return std::max(request_above_limit(run.requested ? run.low : std::max(run.low, request), run.high),
+                    request);
+  }
+  // It has shown a need, and no reason to ask for more than it had.
+  const Bytes fitting = request_for_need(run.high);
+  const bool keeps_request =
+      run.has_gap || run.covers == Covers::a_part || (is_alone && run.covers == Covers::until_failure);
+  if (request < run.high) return std::max(run.least_request, fitting);
+  return std::max(run.least_request, keeps_request ? request : std::min(fitting, request));
+}
+
 // A bound can only raise a request, because it adds a floor and leaves the ladder as it is.
-void add_floors(Choice& choice, Policy policy) {
-  for (const Bound& bound : choice.outlook.bounds) {
-    // The ladder already has a rung above an explained kill. A job that still awaits its retry must get it.
-    if (bound.is_explained && (!bound.is_fresh || bound.run->succeeded())) continue;
-    const auto above = std::ranges::upper_bound(choice.ladder, bound.need);
-    const bool is_on_ladder = bound.is_explained && above != choice.ladder.end();
-    choice.floors.push_back({.run = bound.run,
-                             .request = is_on_ladder ? *above : in_whole_mebibytes(bound.least_request),
-                             .from_attempt = policy == Policy::careful || bound.is_fresh ? 1U : 2U,
+void add_floors(Choice& choice, const Question& question, Policy policy) {
+  Bytes highest;
+  for (const Prospect& one : choice.outlook.measured) {
+    highest = std::max({highest, std::min(one.need, choice.ladder.back()), one.least_request});
+  }
+  bool has_footing = !choice.ladder.empty();
+  for (const auto& [run, share, is_fresh] : choice.outlook.bounds) {
+    const auto request = floor_of(*run, question, choice.ladder.empty());
+    const bool is_kill = run->covers == Covers::until_limit;
+    choice.is_blind = choice.is_blind || !request;
+    has_footing = has_footing || is_kill || run->succeeded() || run->has_gap ||
+                  (run->covers == Covers::until_failure && run->requested);
+    // A measured need is above it: most likely that of the same job's next attempt.
+    const Bytes need = share_of(is_kill ? run->low : run->high, share);
+    const bool is_explained = need < highest && !run->has_gap;
+    // The ladder already has a rung above such a run. A killed job that still awaits its retry must get it.
+    if (!request || (is_explained && !(is_fresh && is_kill))) continue;
+    const auto above = std::ranges::upper_bound(choice.ladder, need);
+    const bool is_on_ladder = is_explained && above != choice.ladder.end();
+    choice.floors.push_back({.run = run,
+                             .request = is_on_ladder ? *above : in_whole_mebibytes(share_of(*request, share)),
+                             .from_attempt = policy == Policy::careful || is_fresh || run->has_gap ? 1U : 2U,
                              .is_on_ladder = is_on_ladder});
   }
+  // What stopped early, and has no request to keep, says nothing of how much is enough.
+  if (!has_footing) choice.floors.clear();
+}
+
+// One run may have done none of the real work, so each measured run only halves the usual request.
+Bytes step_down(Bytes usual, const Record& record) {
+  const auto runs = std::ranges::count_if(record.lessons(), &Lesson::is_measured);
+  return in_whole_mebibytes(share_of(usual, std::exp2(-static_cast<double>(runs))));
 }
 
 Bytes on_ladder(const std::vector<Bytes>& ladder, std::size_t attempt) {
@@ -107,26 +158,28 @@ const Lesson* Choice::raised_by(std::size_t attempt) const {
   return floor == floors.end() || chosen == on_ladder(ladder, attempt) ? nullptr : floor->run;
 }
 
-std::optional<Choice> choose_requests(const Experience& experience, const Question& question, Policy policy) {
+Choice choose_requests(const Record& record, const Question& question, Policy policy,
+                       const Experience& others) {
   const bool is_careful = policy == Policy::careful;
-  const Caution& caution = is_careful ? careful_caution : thrifty_caution;
-  Choice choice;
-  if (const auto found = experience.records().find(question.label); found != experience.records().end()) {
-    choice.outlook = look_ahead(found->second, question.input, caution.runs_to_lower);
-  } else if (!question.usual_request) {
-    return std::nullopt;
-  }
-
+  Choice choice{.outlook = look_ahead(record, question.input, policy)};
+  auto& ladder = choice.ladder;
+  const Bytes usual = in_whole_mebibytes(question.usual_request.value_or(Bytes{}));
   if (!choice.outlook.measured.empty()) {
-    const auto demands = demands_of(choice.outlook.measured, caution);
-    choice.ladder = is_careful ? std::vector{std::ranges::max(demands, {}, &Demand::request).request}
-                               : cheapest_ladder(demands);
-  } else if (question.usual_request) {
-    const Bytes usual = in_whole_mebibytes(std::max(*question.usual_request, Bytes{1}));
-    choice.ladder = is_careful ? std::vector{usual}
-                               : cheapest_ladder(demands_like_others(experience.shares_used(), usual));
+    const auto demands = demands_of(choice.outlook, question, is_careful ? careful_caution : thrifty_caution);
+    const Bytes highest = std::ranges::max(demands, {}, &Demand::request).request;
+    ladder = is_careful ? std::vector{std::max(highest, step_down(usual, record))} : cheapest_ladder(demands);
+    choice.leaves_default = ladder.back() > highest;
+  } else if (usual > Bytes{}) {
+    ladder =
+        is_careful ? std::vector{usual} : cheapest_ladder(demands_like_others(others.shares_used(), usual));
   }
-  add_floors(choice, policy);
+  if (question.has_one_retry && ladder.size() > 2) ladder = {ladder.front(), ladder.back()};
+  add_floors(choice, question, policy);
+
+  if (choice.has_advice() && question.least > choice.request(1)) {
+    std::erase_if(ladder, [&](Bytes rung) { return rung <= question.least; });
+    ladder.insert(ladder.begin(), question.least);
+  }
   return choice;
 }
 

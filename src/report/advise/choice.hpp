@@ -1,7 +1,5 @@
-// The requests for each attempt of one job. Both advise and replay get them here.
+// The requests for each attempt of one job. Summary, advise and replay all get them here.
 #pragma once
-
-#include <string>
 
 #include "report/advise/advice_options.hpp"
 #include "report/advise/outlook.hpp"
@@ -10,9 +8,10 @@ namespace cgleash::report {
 
 // All that may be known of a job before it runs.
 struct Question {
-  std::string label;
   std::optional<Bytes> input;
   std::optional<Bytes> usual_request;  // What its user would have asked for.
+  Bytes least;                         // In whole MiB.
+  bool has_one_retry = false;          // The second attempt may be the last.
 };
 
 // The least request that a bound calls for.
@@ -29,6 +28,10 @@ struct Choice {
   Outlook outlook;
   std::vector<Bytes> ladder;  // From the measured runs or, without any, from the usual request.
   std::vector<Floor> floors;
+  bool leaves_default = false;  // The ladder is a step down from the usual request, and above what runs need.
+  bool is_blind = false;        // A run has a gap, and no request that could stand. There is no safe advice.
+
+  [[nodiscard]] bool has_advice() const { return !is_blind && !(ladder.empty() && floors.empty()); }
 
   // For attempt 1 or later, in whole MiB. Each is larger than the one before, until they reach `unlimited`.
   [[nodiscard]] Bytes request(std::size_t attempt) const;
@@ -37,7 +40,8 @@ struct Choice {
   [[nodiscard]] const Lesson* raised_by(std::size_t attempt) const;
 };
 
-// Nothing if the label has no lessons, and there is no usual request. The choice points into the experience.
-std::optional<Choice> choose_requests(const Experience& experience, const Question& question, Policy policy);
+// The choice points into the record. Under thrifty, a new label starts as the `others` suggest.
+Choice choose_requests(const Record& record, const Question& question, Policy policy,
+                       const Experience& others = {});
 
 }  // namespace cgleash::report

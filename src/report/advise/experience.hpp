@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,16 +16,17 @@ constexpr std::size_t remembered_runs = 200;
 // Of each other label, this many runs show how much of their requests people use.
 constexpr std::size_t glanced_runs = 8;
 
-// A label's newest successful runs, and the runs since the first of them that asked too little.
+// A label's newest successful runs, and the other runs since the first of them.
 class Record {
  public:
   void add(const Lesson& lesson);
 
   // In the order of their start.
-  [[nodiscard]] const std::vector<Lesson>& lessons() const { return lessons_; }
+  [[nodiscard]] std::span<const Lesson> lessons() const { return std::span(lessons_).subspan(forgotten_); }
 
  private:
   std::vector<Lesson> lessons_;
+  std::size_t forgotten_ = 0;  // So many at the front wait to be erased together.
   std::size_t successes_ = 0;
 };
 
@@ -36,6 +38,9 @@ class Experience {
   void add(const std::string& label, const Lesson& lesson);
 
   [[nodiscard]] const std::map<std::string, Record>& records() const { return records_; }
+
+  // It is empty for a label that has no lessons.
+  [[nodiscard]] const Record& record(const std::string& label) const;
 
   // For each label that ran lately, the largest share of its request that one of its newest runs needed.
   [[nodiscard]] std::vector<double> shares_used() const;

@@ -20,7 +20,9 @@ bool is_in_name(char c) {
 }
 
 std::string sbatch_option(const Sizing& sizing) {
-  return as_option(sizing.requests.front(), sizing.option, sizing.units) + "\n";
+  const Manner& manner = sizing.manner;
+  return as_option(sizing.requests.front(), manner.option.empty() ? "--mem" : manner.option, manner.units) +
+         "\n";
 }
 
 // condor_submit would expand a macro inside a string too.
@@ -80,7 +82,7 @@ std::string nextflow_selector(std::string_view label) {
 std::string nextflow_config(const Sizings& sizings, Policy policy) {
   std::string text = "process {\n";
   if (sizings.otherwise) text += fmt::format("    memory = {}.MB\n", whole_mebibytes(*sizings.otherwise));
-  for (const auto& [label, requests, option, units] : sizings.labels) {
+  for (const auto& [label, requests, manner] : sizings.labels) {
     text += fmt::format("    withName: '{}' {{\n        memory = {{ ", nextflow_selector(label));
     for (std::size_t attempt = 1; attempt < requests.size(); ++attempt) {
       text += fmt::format("task.attempt == {} ? {}.MB : ", attempt, whole_mebibytes(requests[attempt - 1]));
@@ -97,7 +99,7 @@ std::string nextflow_config(const Sizings& sizings, Policy policy) {
 
 }  // namespace
 
-std::optional<std::string_view> obstacle(const std::string& label, const AdviceOptions& options) {
+std::optional<std::string> obstacle(const std::string& label, const AdviceOptions& options) {
   if (is_one_request(options.format)) return std::nullopt;
   if (label.empty() || printable(label) != label) {
     return "it is empty, or has characters that cannot be shown";
@@ -122,6 +124,8 @@ std::string render_advice(const Sizings& sizings, const AdviceOptions& options) 
       return options.label ? submit_lines(sizings.labels.at(0), options.policy) : submit_expression(sizings);
     case AdviceFormat::snakemake: return snakemake_profile(sizings);
     case AdviceFormat::nextflow: return nextflow_config(sizings, options.policy);
+    case AdviceFormat::qedit:
+    case AdviceFormat::scontrol:
     case AdviceFormat::classad_map: break;
   }
   return user_map(sizings);

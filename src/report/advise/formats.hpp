@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "report/advise/advice_options.hpp"
+#include "report/advise/read_experience.hpp"
 
 namespace cgleash::report {
 
 struct Sizing {
   std::string label;
-  std::vector<Bytes> requests;   // For this attempt and the next few, rising. There is at least one.
-  std::string option = "--mem";  // For Slurm, as the newest run was asked for.
-  int units = 1;
+  std::vector<Bytes> requests;  // For this attempt and the next few, rising. There is at least one.
+  Manner manner;
 };
 
 struct Sizings {
@@ -22,7 +22,7 @@ struct Sizings {
 };
 
 // Why a label cannot be written in this format, if it cannot.
-std::optional<std::string_view> obstacle(const std::string& label, const AdviceOptions& options);
+std::optional<std::string> obstacle(const std::string& label, const AdviceOptions& options);
 
 std::string render_advice(const Sizings& sizings, const AdviceOptions& options);
 

@@ -8,34 +8,25 @@
 
 namespace cgleash::report {
 
-struct Lesson {
-  enum class Kind {
-    measured,    // It succeeded, and its need is known.
-    at_least,    // It succeeded, but may have needed more than was seen.
-    too_little,  // Its request was too small: it was killed, crawled, or filled its heap.
-  };
-
-  Kind kind = Kind::measured;
-  Bytes need;  // With its mapped files. It is a lower bound, unless the run is measured.
-  // For a bound, the launcher's advice. Otherwise the request that a runtime such as Java takes, or 0.
-  Bytes least_request;
+struct Lesson : Bounds {
   bool maps_files = false;  // Enough of them to mention.
   std::optional<Bytes> input;
   std::optional<Bytes> requested;
-  Moment started{};    // 0 if it is unknown.
-  Seconds wall{};      // The same.
-  std::string option;  // These four are as in JobRun.
-  int units = 1;
-  bool is_part_of_script = false;
-  bool is_one_step = false;
+  Moment started{};  // 0 if it is unknown.
+  Seconds wall{};    // The same.
 
-  [[nodiscard]] bool succeeded() const { return kind != Kind::too_little; }
+  [[nodiscard]] bool is_measured() const { return covers == Covers::all; }
+  [[nodiscard]] bool succeeded() const { return is_measured() || covers == Covers::a_part; }
 };
 
-// Nothing for a run that failed, was killed from outside, has not ended, or has no figure to trust.
-std::optional<Lesson> lesson_of(const JobRun& run);
+// Nothing for a run that has no figure, and no gap that could hide one.
+inline std::optional<Lesson> lesson_of(const JobRun& run) {
+  if (!run.bounds) return std::nullopt;
+  return Lesson{*run.bounds,   run.mapped * 17 > run.bounds->high, run.input,
+                run.requested, run.started.value_or(Moment{}),     run.wall.value_or(Seconds{})};
+}
 
 // A run without a label goes by its command.
-const std::string& label_of(const JobRun& run);
+inline const std::string& label_of(const JobRun& run) { return run.label.empty() ? run.command : run.label; }
 
 }  // namespace cgleash::report

@@ -15,6 +15,9 @@ constexpr double close_fit = 0.9;
 // So many runs make a pattern. Fewer may be one batch of like inputs.
 constexpr std::size_t pattern_runs = 8;
 
+// A need that is so many times another is on a different level.
+constexpr double level_step = 1.25;
+
 double as_number(Bytes size) { return static_cast<double>(size.count); }
 
 void scale(Prospect& prospect, double factor) {
@@ -54,16 +57,17 @@ void follow_line(Outlook& outlook, std::span<const Point> by_input, Line line, d
   outlook.follows_input = true;
   const Range needs = needs_of(outlook.measured);
   const double within = std::clamp(input, by_input.front().x, by_input.back().x);
-  const double beyond = growth_beyond(by_input, line, input);
+  // Inputs that are nearly alike can give any slope, so the need grows no faster than the input.
+  const double beyond = std::min(growth_beyond(by_input, line, input), needs.high * (outlook.growth - 1));
   for (Prospect& one : outlook.measured) {
     if (!one.run->input) continue;
     const double moved = as_number(one.need) + line.slope * (within - as_number(*one.run->input));
     move_to(one, std::clamp(moved, needs.low, needs.high) + beyond);
   }
   // A kill on a larger input says only so much of a smaller one.
-  for (Prospect& one : outlook.bounds) {
+  for (Bound& one : outlook.bounds) {
     const double its_input = as_number(one.run->input.value_or(Bytes{}));
-    if (its_input > input) scale(one, input / its_input);
+    if (its_input > input) one.share = input / its_input;
   }
 }
 
@@ -75,7 +79,10 @@ void move_to_input(Outlook& outlook, Bytes input) {
   if (by_input.empty()) return;
   std::ranges::stable_sort(by_input, {}, &Point::x);
   const double largest = by_input.back().x;
-  if (as_number(input) > largest) outlook.largest_input = Bytes{static_cast<std::int64_t>(largest)};
+  if (as_number(input) > largest) {
+    outlook.largest_input = Bytes{static_cast<std::int64_t>(largest)};
+    outlook.growth = as_number(input) / std::max(largest, 1.0);
+  }
 
   const auto line = fit_line(by_input);
   if (line && line->slope > 0 && line->explained >= loose_fit) {
@@ -85,16 +92,17 @@ void move_to_input(Outlook& outlook, Bytes input) {
   constexpr double most_growth = 2;
   constexpr std::size_t runs_to_tell = pattern_runs / 2;
   if (!outlook.largest_input || (by_input.size() >= runs_to_tell && largest > 2 * by_input.front().x)) return;
-  for (Prospect& one : outlook.measured) scale(one, std::min(as_number(input) / largest, most_growth));
+  for (Prospect& one : outlook.measured) scale(one, std::min(outlook.growth, most_growth));
 }
 
-void move_to_today(Outlook& outlook) {
+void move_to_today(Outlook& outlook, Policy policy) {
   std::vector<Point> by_age;
   for (const Prospect& one : outlook.measured) {
     by_age.push_back({static_cast<double>(by_age.size()), as_number(one.need)});
   }
   const auto line = fit_line(by_age);
   if (!line || by_age.size() < pattern_runs || line->explained < close_fit) return;
+  if (line->slope < 0 && policy == Policy::careful) return;
   outlook.drifts = true;
   // A rise is taken to go on, and a fall to have ended.
   const double today = by_age.back().x + (line->slope > 0 ? 1 : 0);
@@ -104,63 +112,72 @@ void move_to_today(Outlook& outlook) {
   }
 }
 
-// The first run of the newest stretch that lies well above, or well below, all the runs just before it.
-const Lesson* start_of_new_level(std::span<const Prospect> runs, std::size_t runs_to_lower) {
-  constexpr double step = 1.25;
+// The first run of the newest stretch of `fewest` runs or more that lies well above, or well below, all the
+// runs just before it.
+const Lesson* start_of_new_level(std::span<const Prospect> runs, std::size_t fewest, bool is_above) {
   Bytes lowest = unlimited;
   Bytes highest;
+  const auto is_apart = [&](const Prospect& one) {
+    return is_above ? share_of(one.need, level_step) < lowest : one.need > share_of(highest, level_step);
+  };
   for (std::size_t count = 1; count + pattern_runs / 2 <= runs.size(); ++count) {
     const std::size_t first = runs.size() - count;
     lowest = std::min(lowest, runs[first].need);
     highest = std::max(highest, runs[first].need);
     const auto before = runs.first(first).last(std::min(first, pattern_runs));
-    const auto was_higher = [&](const Prospect& one) { return one.need > share_of(highest, step); };
-    const auto was_lower = [&](const Prospect& one) { return share_of(one.need, step) < lowest; };
-    if ((count >= runs_to_lower && std::ranges::all_of(before, was_higher)) ||
-        (count >= pattern_runs && std::ranges::all_of(before, was_lower))) {
-      return runs[first].run;
-    }
+    if (count >= fewest && std::ranges::all_of(before, is_apart)) return runs[first].run;
   }
   return nullptr;
 }
 
-Outlook outlook_of(std::span<const Lesson> lessons, std::optional<Bytes> input) {
+// Where the need last moved to a new level. Each is the first lesson if it has not.
+struct Levels {
+  const Lesson* fall = nullptr;  // The runs before it are forgotten.
+  const Lesson* last = nullptr;  // Those before it only set floors.
+};
+
+Outlook outlook_of(std::span<const Lesson> lessons, Levels levels, std::optional<Bytes> input) {
+  // Runs on small inputs do not show that a large one needs less than it did.
+  const std::span<const Lesson> since_fall(levels.fall, lessons.data() + lessons.size());
+  const auto largest_since = std::ranges::max(since_fall, {}, &Lesson::input).input;
   Outlook outlook;
   outlook.measured.reserve(lessons.size());
-  for (const Lesson& lesson : lessons) {
-    const Prospect prospect{&lesson, lesson.need, lesson.least_request};
-    if (lesson.kind == Lesson::Kind::measured) {
-      outlook.measured.push_back(prospect);
-    } else {
-      outlook.bounds.push_back({prospect});
+  for (const Lesson& run : lessons) {
+    if (run.is_measured() && &run >= levels.last) {
+      outlook.measured.push_back({&run, run.high, run.least_request});
+    } else if (&run >= levels.fall || (largest_since && run.input > share_of(*largest_since, level_step))) {
+      outlook.bounds.push_back({&run});
     }
   }
   if (input) move_to_input(outlook, *input);
-
-  Bytes highest;
-  for (const Prospect& one : outlook.measured) highest = std::max({highest, one.need, one.least_request});
   for (Bound& bound : outlook.bounds) {
     bound.is_fresh = outlook.measured.empty() || bound.run > outlook.measured.back().run;
-    bound.is_explained = bound.need < highest;
   }
   return outlook;
 }
 
 }  // namespace
 
-Outlook look_ahead(const Record& record, std::optional<Bytes> input, std::size_t runs_to_lower) {
-  std::span<const Lesson> lessons = record.lessons();
+Outlook look_ahead(const Record& record, std::optional<Bytes> input, Policy policy) {
+  const std::span<const Lesson> lessons = record.lessons();
+  if (lessons.empty()) return {};
   // A workflow that works through ever smaller inputs has not drifted, so runs are compared on one input.
   const auto common_input = input ? input : std::ranges::max(lessons, {}, &Lesson::input).input;
-  Outlook outlook = outlook_of(lessons, common_input);
-  if (const Lesson* first = start_of_new_level(outlook.measured, runs_to_lower)) {
-    lessons = lessons.subspan(static_cast<std::size_t>(first - lessons.data()));
-    outlook = outlook_of(lessons, common_input);
+  Levels levels{lessons.data(), lessons.data()};
+  Outlook outlook = outlook_of(lessons, levels, common_input);
+  const std::size_t runs_to_lower = policy == Policy::careful ? 20 : 10;
+  if (const Lesson* first = start_of_new_level(outlook.measured, runs_to_lower, false)) {
+    levels = {first, first};
+    outlook = outlook_of(lessons, levels, common_input);
+  }
+  if (const Lesson* first = start_of_new_level(outlook.measured, pattern_runs, true)) {
+    levels.last = first;
+    outlook = outlook_of(lessons, levels, common_input);
   }
   const bool is_comparable = input || !outlook.follows_input;
-  if (input != common_input) outlook = outlook_of(lessons, input);
-  if (is_comparable) move_to_today(outlook);
-  outlook.has_shifted = lessons.size() < record.lessons().size();
+  if (input != common_input) outlook = outlook_of(lessons, levels, input);
+  if (is_comparable) move_to_today(outlook, policy);
+  outlook.has_shifted = levels.last != lessons.data();
   return outlook;
 }
 

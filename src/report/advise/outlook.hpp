@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "report/advise/advice_options.hpp"
 #include "report/advise/experience.hpp"
 
 namespace cgleash::report {
@@ -14,9 +15,11 @@ struct Prospect {
   Bytes least_request;
 };
 
-struct Bound : Prospect {
-  bool is_fresh = true;       // No run that started after it has been measured.
-  bool is_explained = false;  // A measured need is above it: most likely that of the same job's next attempt.
+// A run that only sets a floor.
+struct Bound {
+  const Lesson* run = nullptr;
+  double share = 1;      // So much of its figures holds for this job, whose input may be smaller.
+  bool is_fresh = true;  // No run that started after it has been measured.
 };
 
 struct Outlook {
@@ -25,12 +28,12 @@ struct Outlook {
 
   bool follows_input = false;
   std::optional<Bytes> largest_input;  // Set if this job's is larger still.
+  double growth = 1;                   // By so much.
   bool drifts = false;                 // The need rises or falls steadily from run to run.
-  bool has_shifted = false;            // It has moved to a new level, and the runs before that are left out.
+  bool has_shifted = false;            // It has moved to a new level, and the runs before that count less.
 };
 
-// A lower level counts once `runs_to_lower` runs in a row have kept to it.
 // The outlook points into the record.
-Outlook look_ahead(const Record& record, std::optional<Bytes> input, std::size_t runs_to_lower);
+Outlook look_ahead(const Record& record, std::optional<Bytes> input, Policy policy);
 
 }  // namespace cgleash::report

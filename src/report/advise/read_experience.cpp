@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cgleash/history.hpp"
+#include "report/history/hosts.hpp"
 #include "report/history/sources.hpp"
 #include "report/read/report_files.hpp"
 #include "report/text/console.hpp"
@@ -21,42 +22,70 @@ std::vector<std::string> paths_of(ReportFiles files) {
   return std::move(files.paths);
 }
 
-void read_whole(const std::vector<std::string>& paths, Experience& experience) {
-  const auto take = [&](const JobRun& run) {
-    if (const auto lesson = lesson_of(run)) experience.add(label_of(run), *lesson);
-  };
-  read_files(paths, take, [](std::size_t /*held_back*/) { return false; });
-}
+class Learner {
+ public:
+  void read_whole(const std::vector<std::string>& paths) {
+    read_files(
+        paths, [&](const JobRun& run) { take(run); }, [](std::size_t /*held_back*/) { return false; });
+  }
 
-void read_newest(const std::string& folder, std::size_t successes, Experience& experience) {
-  std::vector<std::string> paths = paths_of(list_reports(folder));
-  std::ranges::reverse(paths);
-  std::vector<std::pair<std::string, Lesson>> lessons;
-  std::size_t found = 0;
-  const auto take = [&](const JobRun& run) {
+  void read_newest(const std::string& folder, std::size_t successes) {
+    std::vector<std::string> paths = paths_of(list_reports(folder));
+    std::ranges::reverse(paths);
+    std::vector<JobRun> runs;
+    std::size_t found = 0;
+    const auto keep = [&](const JobRun& run) {
+      runs.push_back(run);
+      if (const auto lesson = lesson_of(run); lesson && lesson->succeeded()) ++found;
+    };
+    // Of the jobs that are held back, some will have failed, and the oldest may lack reports.
+    read_files(paths, keep, [&](std::size_t held_back) { return found + held_back / 4 >= successes; });
+    // A report gives its start in whole seconds. The names tell the order within one.
+    std::for_each(runs.rbegin(), runs.rend(), [&](const JobRun& run) { take(run); });
+  }
+
+  [[nodiscard]] bool has_measured(const std::string& label) const {
+    return std::ranges::any_of(history_.experience.record(label).lessons(), &Lesson::is_measured);
+  }
+
+  History finish() && {
+    for (const HostRecord& host : hosts_.suspect()) unchecked_kills_.erase(host.name);
+    for (const auto& [host, kills] : unchecked_kills_) {
+      for (const auto& [label, lesson] : kills) history_.experience.add(label, lesson);
+    }
+    return std::move(history_);
+  }
+
+ private:
+  void take(const JobRun& run) {
+    constexpr std::size_t most_gaps = 3;
+    hosts_.add(run, 0);
     const auto lesson = lesson_of(run);
-    if (lesson) lessons.emplace_back(label_of(run), *lesson);
-    if (lesson && lesson->succeeded()) ++found;
-  };
-  // Of the jobs that are held back, some will have failed, and the oldest may lack reports.
-  read_files(paths, take, [&](std::size_t held_back) { return found + held_back / 4 >= successes; });
-  // A report gives its start in whole seconds. The names tell the order within one.
-  std::ranges::reverse(lessons);
-  for (const auto& [label, lesson] : lessons) experience.add(label, lesson);
-}
+    if (!lesson) return;
+    if (may_be_hosts_fault(run)) {
+      unchecked_kills_[run.host].emplace_back(label_of(run), *lesson);
+    } else {
+      history_.experience.add(label_of(run), *lesson);
+    }
+    Manner& manner = history_.manners[label_of(run)];
+    if (lesson->has_gap && manner.gaps.size() < most_gaps) manner.gaps.insert(run.gap);
+    if (lesson->started < manner.started) return;
+    manner = {lesson->started,       run.option,      run.units,
+              run.is_part_of_script, run.is_one_step, run.command.starts_with("nf-"),
+              std::move(manner.gaps)};
+  }
 
-bool has_measured_run(const Experience& experience, const std::string& label) {
-  const auto found = experience.records().find(label);
-  return found != experience.records().end() &&
-         std::ranges::count(found->second.lessons(), Lesson::Kind::measured, &Lesson::kind) != 0;
-}
+  History history_;
+  HostTally hosts_;
+  std::map<std::string, std::vector<std::pair<std::string, Lesson>>> unchecked_kills_;  // By host.
+};
 
 }  // namespace
 
-Experience read_experience(const std::vector<std::string>& paths, const std::optional<std::string>& label) {
-  Experience experience;
+History read_history(const std::vector<std::string>& paths, const std::optional<std::string>& label) {
+  Learner learner;
   const ReportFiles found = find_reports(paths, is_history_folder);
-  read_whole(paths_of(found), experience);
+  learner.read_whole(paths_of(found));
 
   const auto is_wanted = [&, wanted = label_folder(label)](const std::string& folder) {
     return !label || folder_name(folder) == wanted;
@@ -66,17 +95,17 @@ Experience read_experience(const std::vector<std::string>& paths, const std::opt
   std::vector<std::string> other_labels;
   for (const std::string& folder : found.set_aside) {
     if (folder_name(folder) == unlabelled_folder) {
-      if (may_be_command) read_whole(paths_of(list_reports(folder)), experience);
+      if (may_be_command) learner.read_whole(paths_of(list_reports(folder)));
     } else if (is_wanted(folder)) {
-      read_newest(folder, remembered_runs, experience);
+      learner.read_newest(folder, remembered_runs);
     } else {
       other_labels.push_back(folder);
     }
   }
-  if (label && !has_measured_run(experience, as_reported(*label))) {
-    for (const std::string& folder : other_labels) read_newest(folder, glanced_runs, experience);
+  if (label && !learner.has_measured(as_reported(*label))) {
+    for (const std::string& folder : other_labels) learner.read_newest(folder, glanced_runs);
   }
-  return experience;
+  return std::move(learner).finish();
 }
 
 std::string as_reported(const std::string& label) {

@@ -14,8 +14,12 @@ std::string range_text(Bytes low, Bytes high) {
 }
 
 std::string from_bound(const Lesson& run) {
-  if (!run.succeeded()) return fmt::format("{} was too little for an earlier run", human(run.need));
-  return fmt::format("a run needed at least {}, and how much more is unknown", human(run.need));
+  if (run.has_gap) return "the record of a run has a gap, so its request stands";
+  if (run.covers == Covers::until_limit) {
+    return fmt::format("{} was too little for an earlier run", human(run.low));
+  }
+  if (run.is_measured()) return fmt::format("an earlier run needed {}", human(run.high));
+  return fmt::format("a run needed at least {}, and how much more is unknown", human(run.low));
 }
 
 std::string from_usual_request(const Choice& choice, std::size_t attempt) {
@@ -29,10 +33,10 @@ std::string from_usual_request(const Choice& choice, std::size_t attempt) {
 std::string what_runs_needed(const Outlook& outlook) {
   const auto& runs = outlook.measured;
   const auto [lowest, highest] =
-      std::ranges::minmax(runs, {}, [](const Prospect& one) { return one.run->need; });
+      std::ranges::minmax(runs, {}, [](const Prospect& one) { return one.run->high; });
   return fmt::format("{}{} needed {}{}", count_of(runs.size(), "run"),
                      outlook.has_shifted ? " since the need last changed" : "",
-                     range_text(lowest.run->need, highest.run->need),
+                     range_text(lowest.run->high, highest.run->high),
                      highest.run->maps_files ? " with mapped files" : "");
 }
 
@@ -56,10 +60,9 @@ std::string from_runs(const Choice& choice, const Question& question, std::size_
   const auto& runs = choice.outlook.measured;
   std::string text = what_runs_needed(choice.outlook) + how_they_carry_over(choice.outlook, question);
   if (std::ranges::any_of(runs, [](const Prospect& one) { return one.least_request > Bytes{}; })) {
-    text += runs.back().run->option.empty()
-                ? ", and its runtime takes room for garbage or sizes its heap from the limit"
-                : ", and room is left for its mapped files, its steps or a runtime's heap";
+    text += ", and room is left for its runtime's heap, its steps or its mapped files";
   }
+  if (choice.leaves_default) return text + ", but each run only halves the default";
   if (attempt >= choice.ladder.size()) return text;
   const auto fits = [&](const Prospect& one) {
     return std::max(one.need, one.least_request) <= choice.request(attempt);
@@ -71,6 +74,7 @@ std::string from_runs(const Choice& choice, const Question& question, std::size_
 }  // namespace
 
 std::string reason_for(const Choice& choice, const Question& question, std::size_t attempt) {
+  if (choice.request(attempt) == question.least) return "that is the least to ask for";
   const Lesson* bound = choice.raised_by(attempt);
   const std::string reason = bound != nullptr                  ? from_bound(*bound)
                              : choice.outlook.measured.empty() ? from_usual_request(choice, attempt)

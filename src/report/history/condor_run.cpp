@@ -96,11 +96,8 @@ void set_measured(JobRun& run, const Measured& ours) {
     const bool whole = ended_itself(ours.verdict) && !run.failed;
     run.need = Need{*ours.need, ours.need_is.value_or(whole ? NeedIs::sampled : NeedIs::at_least)};
   }
-  if (!run.need) return;
-  const Bytes fitting = run.need->is == NeedIs::more_than ? request_above_limit(run.need->bytes)
-                                                          : request_for_need(run.need->bytes);
-  run.advised = ours.advice.value_or(
-      is_lower_bound(run.need->is) ? std::max(fitting, run.requested.value_or(Bytes{})) : fitting);
+  run.advised = ours.advice;
+  run.set_watched();
 }
 
 // HTCondor's own view: its samples, and the hold or removal that ended the last run, if memory was its cause.
@@ -112,10 +109,6 @@ void set_sampled(JobRun& run, const Ad& ad, const MemoryHold* last) {
   if (verdict == Verdict::memory_limit) {
     const auto limit = limit_of(*last);
     run.set_killed(limit ? mebibytes(*limit) : is_kernel_kill(*last) ? run.requested : std::nullopt, sample);
-    // A policy's threshold is unknown, but the job had passed it.
-    if (run.need && !run.advised) {
-      run.advised = std::max(request_above_limit(run.need->bytes), run.requested.value_or(Bytes{}));
-    }
     return;
   }
   if (verdict) run.verdict = *verdict;

@@ -5,6 +5,7 @@
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "report/history/command_name.hpp"
+#include "site/verdicts.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -48,35 +49,66 @@ JobPart part_of(const Report& report) {
       .own_need = report.memory.need};
 }
 
+Covers covered_by(const JobRun& run) {
+  if (!ended_itself(run.verdict)) {
+    return met_other_limit(run.verdict) ? Covers::until_failure : Covers::a_moment;
+  }
+  if (run.failed) return Covers::until_failure;
+  return run.gap.empty() ? Covers::all : Covers::a_part;
+}
+
 }  // namespace
 
-void JobRun::set_reading(const Reading& reading) {
-  const auto [highest, largest_part, at_most, interval] = reading;
-  if (!highest || *highest == Bytes{}) return;
-  const bool whole = gap.empty() && !failed && ended_itself(verdict);
-  need = Need{*highest, whole ? NeedIs::sampled : NeedIs::at_least};
-  const Bytes fitting = request_for_need(*highest);
-  if (requested && fitting > *requested) {
-    // Cache fills any limit, so a full one is no reason to raise it.
-    advised = *highest > *requested ? fitting : requested;
-  } else if (!whole) {
-    advised = requested;
-  } else if (wall.value_or(interval) >= interval) {
-    advised = fitting;  // A shorter run may have been sampled only as it started.
+void JobRun::set_watched() {
+  if (!need) return;
+  const Bytes figure = need->bytes + mapped;
+  const Bytes advice = advised.value_or(Bytes{});
+  bounds = Bounds{figure, figure, advice, covered_by(*this), false, !gap.empty()};
+  // A report has no field for a job that crawled or ran Java. Its advice is then more than its figures give.
+  const bool advised_more = tells_of_need() && advice > request_for_need(need->bytes, mapped);
+  if (!is_lower_bound(need->is) && bounds->covers == Covers::all) {
+    if (!advised_more) bounds->least_request = {};
+  } else if (asked_too_little(verdict) || (advised_more && advice > requested.value_or(unlimited))) {
+    bounds->covers = Covers::until_limit;
+    bounds->low = bounds->high =
+        need->is == NeedIs::more_than ? need->bytes : std::max(need->bytes, requested.value_or(Bytes{}));
+  } else if (bounds->covers == Covers::all || bounds->covers == Covers::a_part) {
+    bounds->covers = Covers::a_part;
+  } else {
+    bounds->least_request = {};
   }
+}
+
+void JobRun::set_reading(const Reading& reading) {
+  if (unexplained_kill && gap.empty()) gap = "a run died by SIGKILL, which is often for memory";
+  Bytes figure = reading.need.value_or(Bytes{});
+  if (figure == Bytes{} && gap.empty()) return;
+  // Peaks that add up to more than the request did not all come at once.
+  const Bytes request = requested.value_or(unlimited);
+  figure = std::min(figure, std::max(request, reading.largest_part));
+  bounds = Bounds{.low = figure,
+                  .high = std::max(figure, std::min(reading.at_most, request)),
+                  .covers = covered_by(*this),
+                  .may_overstate = may_count_cache || reading.largest_part < unlimited,
+                  .has_gap = !gap.empty()};
+  const bool is_whole = bounds->covers == Covers::all;
+  if (figure > Bytes{}) need = Need{figure, is_whole ? NeedIs::sampled : NeedIs::at_least};
+  // A shorter run may have been sampled only as it started.
+  if (is_whole && wall.value_or(reading.interval) < reading.interval) bounds->covers = Covers::a_moment;
 }
 
 void JobRun::set_killed(std::optional<Bytes> limit, std::optional<Bytes> highest) {
   verdict = Verdict::memory_limit;
   failed = false;
-  if (limit) {
-    // A sample above the limit may hold cache, so it proves no more.
-    need = Need{*limit, NeedIs::more_than};
-    advised = std::max({request_above_limit(*limit), request_for_need(highest.value_or(Bytes{})),
-                        requested.value_or(Bytes{})});
-  } else if (highest && *highest > Bytes{}) {
-    need = Need{*highest, NeedIs::at_least};
-  }
+  if (!limit && !requested && gap.empty()) gap = "the limit that killed a run is not recorded";
+  // A sample above the limit may hold cache, so it proves no more.
+  const Bytes sample = highest.value_or(Bytes{});
+  const Bytes passed = limit.value_or(sample);
+  if (passed > Bytes{}) need = Need{passed, limit ? NeedIs::more_than : NeedIs::at_least};
+  bounds = Bounds{.low = passed,
+                  .high = std::max(passed, sample),
+                  .covers = Covers::until_limit,
+                  .has_gap = !gap.empty()};
 }
 
 std::optional<Moment> JobRun::end() const {
@@ -111,6 +143,7 @@ JobRun run_of(const Report& report) {
   if (report.allocation) take_allocation(report, *report.allocation, run);
   if (job.id && (report.allocation || (job.rank && job.tasks > 1))) run.part = part_of(report);
   if (report.allocation) run.nodes = std::max(job.nodes.value_or(1), 1);
+  run.set_watched();
   return run;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "report/history/bounds.hpp"
 #include "report/read/figures.hpp"
 #include "report/read/need.hpp"
 
@@ -54,7 +55,8 @@ struct JobRun {
   std::optional<Need> need;
   Bytes mapped;  // 0 if it is unknown.
   std::optional<Bytes> requested;
-  std::optional<Bytes> advised;  // None if the figure is too weak to advise on.
+  std::optional<Bytes> advised;  // By the launcher, if it watched the run.
+  std::optional<Bounds> bounds;
   // What the record lacks, so that its figures cannot lower the request: "the column NTasks is missing".
   std::string gap;
   std::optional<Bytes> input;
@@ -75,7 +77,10 @@ struct JobRun {
   std::size_t earlier_kills = 0;
   std::optional<double> earlier_gib_hours;
 
-  // Call one of these two last, once the verdict, the request, the run time and the gap are set.
+  // Each of these three sets the bounds. Call one last, when all else is known.
+  // The launcher measured `need`.
+  void set_watched();
+
   void set_reading(const Reading& reading);
 
   // A scheduler ended it for memory at this limit, if that is known.

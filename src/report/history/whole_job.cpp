@@ -77,6 +77,7 @@ void merge_need(const std::vector<JobRun>& runs, const std::map<std::string, Run
   if (!is_bound && whole.need->is == NeedIs::at_least) whole.need->is = NeedIs::sampled;
   if (!is_bound) return;
   whole.need->is = NeedIs::at_least;
+  if (!is_complete) whole.gap = "a node or a rank of a job has no report";
   if (whole.requested) whole.advised = std::max(whole.advised.value_or(Bytes{}), *whole.requested);
 }
 
@@ -146,6 +147,7 @@ JobRun merge_parts(const std::vector<JobRun>& runs) {
   }
   whole.verdict = telling->verdict;
   whole.failed = telling->failed;
+  whole.set_watched();
   return whole;
 }
 

@@ -29,36 +29,48 @@ void Replay::add(const JobRun& run) {
   ReplayedJob& job = jobs_.emplace_back(ReplayedJob{.label = &*labels_.insert(label_of(run)).first,
                                                     .input = run.input,
                                                     .requested = run.requested,
+                                                    .chosen = run.submitted,
                                                     .started = run.started,
                                                     .wall = run.wall,
                                                     .nodes = run.nodes,
                                                     .lesson = lesson_of(run)});
   if (!run.need || !run.tells_of_need()) return;
-  job.need = job.lesson && !job.lesson->succeeded() ? Need{job.lesson->need, NeedIs::more_than} : *run.need;
+  job.need = job.lesson && job.lesson->covers == Covers::until_limit
+                 ? Need{job.lesson->low, NeedIs::more_than}
+                 : *run.need;
 }
 
-void Replay::play(Policy policy, std::optional<Bytes> usual_request) {
+std::size_t Replay::play(Policy policy, std::optional<Bytes> usual_request, ChosenAt chosen_at) {
+  std::size_t at_start = 0;
+  std::vector<ReplayedJob*> in_order;
+  in_order.reserve(jobs_.size());
+  for (ReplayedJob& job : jobs_) {
+    if (chosen_at == ChosenAt::start || !job.chosen || !job.started) {
+      job.chosen = job.started;
+      ++at_start;
+    }
+    job.chosen = std::min(job.chosen, job.started);  // Two machines' clocks may differ.
+    in_order.push_back(&job);
+  }
+  chose_at_submit_ = at_start < jobs_.size();
   // Jobs with no start are taken to have run one after the other, before the rest.
-  std::vector<ReplayedJob*> by_start;
-  by_start.reserve(jobs_.size());
-  for (ReplayedJob& job : jobs_) by_start.push_back(&job);
-  std::ranges::stable_sort(by_start, {}, &ReplayedJob::started);
+  std::ranges::stable_sort(in_order, {}, &ReplayedJob::chosen);
 
   Experience experience;
-  std::multimap<std::optional<Moment>, const ReplayedJob*> running;  // By their end.
-  for (ReplayedJob* job : by_start) {
-    for (; !running.empty() && running.begin()->first <= job->started; running.erase(running.begin())) {
-      const ReplayedJob& ended = *running.begin()->second;
+  std::multimap<std::optional<Moment>, const ReplayedJob*> unfinished;  // By their end.
+  for (ReplayedJob* job : in_order) {
+    while (!unfinished.empty() && unfinished.begin()->first <= job->chosen) {
+      const ReplayedJob& ended = *unfinished.extract(unfinished.begin()).mapped();
       if (ended.lesson) experience.add(*ended.label, *ended.lesson);
     }
     if (!job->requested) job->requested = usual_request;
-    const Question question{*job->label, job->input, job->requested};
-    if (const auto choice = choose_requests(experience, question, policy)) {
-      job->attempts = attempts_for(*choice, job->need);
-    }
-    running.emplace(
+    const Choice choice =
+        choose_requests(experience.record(*job->label), {job->input, job->requested}, policy, experience);
+    if (choice.has_advice()) job->attempts = attempts_for(choice, job->need);
+    unfinished.emplace(
         job->started ? std::optional(*job->started + job->wall.value_or(Seconds{})) : std::nullopt, job);
   }
+  return at_start;
 }
 
 }  // namespace cgleash::report

@@ -1,4 +1,4 @@
-// Plays a history again, with each job's requests chosen from the jobs that had ended when it started.
+// Plays a history again, with each job's requests chosen from the jobs that had ended by then.
 #pragma once
 
 #include <deque>
@@ -10,10 +10,13 @@
 
 namespace cgleash::report {
 
+enum class ChosenAt { submit, start };
+
 struct ReplayedJob {
   const std::string* label = nullptr;
   std::optional<Bytes> input;
   std::optional<Bytes> requested;
+  std::optional<Moment> chosen;  // Until the replay, when it was submitted.
   std::optional<Moment> started;
   std::optional<Seconds> wall;
   int nodes = 1;
@@ -34,7 +37,11 @@ class Replay {
   void add(const JobRun& run);
 
   // `usual_request` stands in for a request that a job did not record.
-  void play(Policy policy, std::optional<Bytes> usual_request);
+  // Returns how many jobs had theirs chosen at their start.
+  std::size_t play(Policy policy, std::optional<Bytes> usual_request, ChosenAt chosen_at = ChosenAt::submit);
+
+  // Whether any job had its requests chosen when it was submitted.
+  [[nodiscard]] bool chose_at_submit() const { return chose_at_submit_; }
 
   // In the order that they were added.
   [[nodiscard]] const std::deque<ReplayedJob>& jobs() const { return jobs_; }
@@ -42,6 +49,7 @@ class Replay {
  private:
   std::set<std::string> labels_;
   std::deque<ReplayedJob> jobs_;
+  bool chose_at_submit_ = false;
 };
 
 }  // namespace cgleash::report

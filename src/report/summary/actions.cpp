@@ -123,8 +123,8 @@ std::optional<Candidate> about_waste(const Summary& summary, const Group& group)
                      saved,
                      group.jobs,
                      {fmt::format("Ask for {} for {}", request_text(request), whose(summary, group)),
-                      fmt::format("{} That request covers the highest need seen, and would have freed {}.",
-                                  facts, usage_text(saved))}};
+                      fmt::format("{} That request holds the newest runs, and would have freed {}.", facts,
+                                  usage_text(saved))}};
   }
   // Sizing each job takes more work, and frees only a part.
   return Candidate{

@@ -109,7 +109,7 @@ void add_needs(Metrics& metrics, const std::vector<LabelledGroup>& chosen) {
                   static_cast<double>(need->bytes.count));
     }
   }
-  metrics.begin("group_advised_request_bytes", "The request that would have held every job.");
+  metrics.begin("group_advised_request_bytes", "The request that advise gives the largest label.");
   for (const auto& [labels, group] : chosen) {
     if (group->request) metrics.add(labels, static_cast<double>(group->request->count));
   }

@@ -2,15 +2,32 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
+#include "report/advise/choice.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {
 namespace {
 
 // It failed for some other reason, and may have got no further than its first line.
-bool failed_early(const JobRun& run) {
-  return run.failed && run.advised <= run.requested.value_or(unlimited);
+bool failed_early(const JobRun& run) { return run.bounds && run.bounds->covers == Covers::until_failure; }
+
+// A group's request is what advise gives the largest of its labels.
+void advise_on(Group& group, const Record& record) {
+  const Choice choice = choose_requests(record, {}, Policy::careful);
+  group.is_blind = group.is_blind || choice.is_blind;
+  if (choice.has_advice()) group.request = std::max(group.request.value_or(Bytes{}), choice.request(1));
+}
+
+void learn(Group& group, const std::string& label, const Lesson& lesson) {
+  constexpr std::size_t most_labels = 100;  // With more, nearly every job has a name of its own.
+  if (group.records.size() < most_labels || group.records.contains(label)) {
+    return group.records[label].add(lesson);
+  }
+  Record alone;
+  alone.add(lesson);
+  advise_on(group, alone);
 }
 
 bool killed_at_own_limit(Verdict verdict) {
@@ -60,15 +77,12 @@ void finish_needs(Group& group) {
 
   std::vector<Need> needs;
   needs.reserve(group.samples.size());
-  for (const Sample& sample : group.samples) {
-    needs.push_back({sample.need, sample.need_is});
-    if (sample.advised > Bytes{}) group.request = std::max(group.request.value_or(Bytes{}), sample.advised);
-  }
+  for (const Sample& sample : group.samples) needs.push_back({sample.need, sample.need_is});
   group.median = percentile(needs, 50);
   group.p95 = percentile(needs, 95);
   group.highest = percentile(std::move(needs), 100);
-  // The highest need may be that of a run that gives no advice of its own.
-  if (group.request && group.highest && group.highest->bytes > *group.request) group.request.reset();
+  for (const auto& [label, record] : std::exchange(group.records, {})) advise_on(group, record);
+  if (group.is_blind) group.request.reset();
 }
 
 }  // namespace
@@ -128,13 +142,24 @@ void Tally::add(const JobRun& run) {
   summary_.unmeasured += ended_itself(run.verdict) && !run.need ? 1U : 0U;
   hosts_.add(run, place);
   if (run.wall) wall_times_.emplace_back(place, static_cast<float>(run.wall->count()));
-  if (!run.need || !run.tells_of_need()) return;
-  if (run.by_scheduler && asked_too_little(run.verdict)) {
-    unchecked_kills_[run.host].emplace_back(place, group.samples.size());
+  const auto lesson = lesson_of(run);
+  if (!lesson) return;
+  // A death by SIGKILL has a note of its own.
+  if (lesson->has_gap && !run.unexplained_kill) {
+    constexpr std::size_t most_gaps = 5;
+    ++summary_.jobs_with_gaps;
+    if (summary_.gaps.size() < most_gaps) summary_.gaps.insert(run.gap);
   }
+  if (may_be_hosts_fault(run)) {
+    const bool is_blamed = run.need && asked_too_little(run.verdict);
+    unchecked_kills_[run.host].push_back(
+        {place, is_blamed ? std::optional(group.samples.size()) : std::nullopt, label_of(run), *lesson});
+  } else {
+    learn(group, label_of(run), *lesson);
+  }
+  if (!run.need || !run.tells_of_need()) return;
   group.samples.push_back({.need = run.need->bytes,
                            .requested = run.requested.value_or(Bytes{}),
-                           .advised = run.advised.value_or(Bytes{}),
                            .input_bytes = static_cast<float>(run.input.value_or(Bytes{}).count),
                            .node_hours = static_cast<float>(run.gib_hours(mebibytes(1024)).value_or(0)),
                            .need_is = run.need->is,
@@ -144,10 +169,14 @@ void Tally::add(const JobRun& run) {
 // One sick host would otherwise raise the advice for every kind of job.
 void Tally::doubt_kills_on_suspect_hosts() {
   for (const HostRecord& host : summary_.suspect_hosts) {
-    for (const auto& [place, sample] : unchecked_kills_[host.name]) {
-      summary_.groups[place].samples[sample].is_doubtful = true;
-      ++summary_.groups[place].doubtful_kills;
+    for (const UncheckedKill& kill : std::exchange(unchecked_kills_[host.name], {})) {
+      if (!kill.sample) continue;
+      summary_.groups[kill.place].samples[*kill.sample].is_doubtful = true;
+      ++summary_.groups[kill.place].doubtful_kills;
     }
+  }
+  for (const auto& [host, kills] : unchecked_kills_) {
+    for (const UncheckedKill& kill : kills) learn(summary_.groups[kill.place], kill.label, kill.lesson);
   }
 }
 

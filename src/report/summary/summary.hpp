@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "report/history/job_run.hpp"
-#include "report/summary/hosts.hpp"
+#include "report/advise/experience.hpp"
+#include "report/history/hosts.hpp"
 
 namespace cgleash::report {
 
@@ -26,7 +26,6 @@ constexpr std::string_view name(GroupBy by) { return group_by_names[static_cast<
 struct Sample {
   Bytes need;
   Bytes requested;
-  Bytes advised;
   float input_bytes = 0;
   float node_hours = 0;
   NeedIs need_is = NeedIs::exact;
@@ -66,6 +65,8 @@ struct Group : Totals {
   std::vector<std::string> killing_hosts;  // Those of Summary::killing_hosts that killed one of these jobs.
   std::uint32_t doubtful_kills = 0;        // Those of its own kills that were on a suspect host.
   std::vector<Sample> samples;
+  std::map<std::string, Record> records;  // By label, until the request is chosen.
+  bool is_blind = false;                  // As in Choice.
 };
 
 struct KillCounts {
@@ -84,6 +85,8 @@ struct Summary {
   std::optional<Moment> last_end;
   std::map<std::int64_t, KillCounts> kills_by_hour;  // Of their end, since 1970.
 
+  std::set<std::string> gaps;  // The first few that keep a request from being lowered.
+  std::size_t jobs_with_gaps = 0;
   std::size_t by_scheduler = 0;  // Jobs whose figures are a scheduler's.
   std::size_t unmeasured = 0;    // Jobs that ended by themselves, and have no figure of their need.
   std::size_t undated = 0;       // Jobs that --since left out, because nothing tells when they ran.
@@ -99,6 +102,13 @@ class Tally {
   [[nodiscard]] Summary finish() &&;
 
  private:
+  struct UncheckedKill {
+    std::uint32_t place;                // Of its group.
+    std::optional<std::size_t> sample;  // Its place among the group's.
+    std::string label;
+    Lesson lesson;
+  };
+
   std::uint32_t place_of(const JobRun& run);
   void add_to_calendar(const JobRun& run, Moment end);
   void doubt_kills_on_suspect_hosts();
@@ -106,10 +116,9 @@ class Tally {
   std::optional<Moment> since_;
   Summary summary_;
   HostTally hosts_;
-  std::unordered_map<std::string_view, std::uint32_t> places_;  // The names are those of the groups.
-  std::vector<std::pair<std::uint32_t, float>> wall_times_;     // With the place of the group.
-  // For each host, the kills that a scheduler blamed on the request: the group's place, and the sample's.
-  std::unordered_map<std::string, std::vector<std::pair<std::uint32_t, std::size_t>>> unchecked_kills_;
+  std::unordered_map<std::string_view, std::uint32_t> places_;         // The names are those of the groups.
+  std::vector<std::pair<std::uint32_t, float>> wall_times_;            // With the place of the group.
+  std::map<std::string, std::vector<UncheckedKill>> unchecked_kills_;  // By host.
 };
 
 // Of groups in a summary's order, keeps the first `by_waste`, and of the rest those with the most kills.

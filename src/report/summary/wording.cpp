@@ -1,6 +1,7 @@
 #include "report/summary/wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -64,6 +65,11 @@ std::string undated_note(const Summary& summary) {
   return fmt::format("--since left out {} with no date.", count_of(summary.undated, "job"));
 }
 
+std::string gaps_note(const Summary& summary) {
+  return fmt::format("The records of {} cannot lower a request: {}.", count_of(summary.jobs_with_gaps, "job"),
+                     fmt::join(summary.gaps, "; "));
+}
+
 std::vector<std::string> caveats(const Summary& summary) {
   std::vector<std::string> notes;
   const auto jobs = [](std::size_t count) { return count_of(count, "job"); };
@@ -79,6 +85,7 @@ std::vector<std::string> caveats(const Summary& summary) {
         "A scheduler blames the request for any kill for memory, even when the machine ran out.",
         jobs(summary.by_scheduler)));
   }
+  if (!summary.gaps.empty()) notes.push_back(gaps_note(summary));
   if (summary.unmeasured != 0) {
     notes.push_back(
         fmt::format("No figure of the need for {}.{}", jobs(summary.unmeasured),
@@ -97,7 +104,7 @@ std::vector<std::string> caveats(const Summary& summary) {
   if (summary.all.unexplained_kills != 0) {
     notes.push_back(
         fmt::format("{} died by SIGKILL. That is often for memory, but the history does not say, so "
-                    "it is not counted as a kill for memory.",
+                    "it is not counted as a kill for memory. The request of such a job is not lowered.",
                     jobs(summary.all.unexplained_kills)));
   }
   if (summary.undated != 0) notes.push_back(undated_note(summary));

@@ -45,6 +45,7 @@ constexpr std::string_view suspect_hosts_mean =
     "limit killed them; the host's kernel log does. Those kills do not raise the advice.";
 
 std::string undated_note(const Summary& summary);
+std::string gaps_note(const Summary& summary);
 
 // What a reader must know to trust the figures.
 std::vector<std::string> caveats(const Summary& summary);

@@ -21,6 +21,12 @@ struct HostRecord {
   std::set<std::string> commands_hit;  // By its unchecked kills; the first few.
 };
 
+// A scheduler blamed its request. If the host turns out to be suspect, the run raises no advice.
+inline bool may_be_hosts_fault(const JobRun& run) {
+  return run.by_scheduler && !run.host.empty() && run.nodes == 1 &&
+         (asked_too_little(run.verdict) || run.unexplained_kill);
+}
+
 class HostTally {
  public:
   void add(const JobRun& run, std::uint32_t group);

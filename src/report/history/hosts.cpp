@@ -1,4 +1,4 @@
-#include "report/summary/hosts.hpp"
+#include "report/history/hosts.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -33,8 +33,7 @@ void sort_by(std::vector<HostRecord>& hosts, std::size_t HostRecord::*kills) {
 void HostTally::add(const JobRun& run, std::uint32_t group) {
   if (run.host.empty() || run.nodes > 1) return;
   const bool outside = killed_from_outside(run.verdict);
-  const bool unchecked =
-      run.by_scheduler && !outside && (asked_too_little(run.verdict) || run.unexplained_kill);
+  const bool unchecked = !outside && may_be_hosts_fault(run);
   HostRecord& host = hosts_[run.host];
   if (host.jobs == 0) host.name = run.host;
   for (HostRecord* record : {&host, &all_}) {
