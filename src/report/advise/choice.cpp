@@ -34,18 +34,30 @@ Bytes after_kills(Bytes request, std::size_t kills) {
   return request;
 }
 
-// Spare is a guess, so it never lifts a request above one that is known to hold every need seen: the user's
-// own, or one that a run finished in. Cache fills any limit, and would otherwise raise it with every run.
-Bytes ceiling_for(const Lesson& run, Bytes highest_seen, const Outlook& outlook, const Question& question) {
-  Bytes ceiling = unlimited;
-  if (run.may_overstate && run.requested >= run.high) ceiling = std::max(*run.requested, highest_seen);
-  if (question.usual_request >= highest_seen) ceiling = std::min(ceiling, *question.usual_request);
-  return in_whole_mebibytes(share_of(ceiling, std::min(outlook.growth, ratio(unlimited, ceiling))));
+Bytes highest_seen(const std::vector<Prospect>& runs) {
+  return std::ranges::max(runs, {}, [](const Prospect& one) { return one.run->high; }).run->high;
 }
 
-std::vector<Demand> demands_of(const Outlook& outlook, const Question& question, const Caution& caution) {
+// Spare is a guess, so it does not lift a request above the user's own while that holds what runs have shown.
+Bytes ceiling_by_default(const Outlook& outlook, std::optional<Bytes> usual) {
+  const Bytes shown = outlook.follows_input || outlook.drifts
+                          ? std::ranges::max(outlook.measured, {}, &Prospect::need).need
+                          : highest_seen(outlook.measured);
+  return usual && *usual >= shown ? in_whole_mebibytes(*usual) : unlimited;
+}
+
+// Cache fills any limit, and peaks may never have come at once. With spare on top, such a figure would raise
+// the request with every run.
+Bytes ceiling_by_run(const Lesson& run, Bytes highest, double growth) {
+  if (!run.may_overstate || !run.requested || *run.requested < run.high) return unlimited;
+  const Bytes enough = std::max(*run.requested, highest);
+  return in_whole_mebibytes(share_of(enough, std::min(growth, ratio(unlimited, enough))));
+}
+
+std::vector<Demand> demands_of(const Outlook& outlook, std::optional<Bytes> usual, const Caution& caution) {
   const auto& runs = outlook.measured;
-  const Bytes highest_seen = std::ranges::max(runs, {}, [](auto& one) { return one.run->high; }).run->high;
+  const Bytes seen = highest_seen(runs);
+  const Bytes ceiling = ceiling_by_default(outlook, usual);
   constexpr double runs_to_halve_weight = remembered_runs / 4.0;
   const auto [lowest, highest] = std::ranges::minmax(runs, {}, &Prospect::need);
   const double spread = 1 - ratio(lowest.need, std::max(highest.need, Bytes{1}));
@@ -56,8 +68,8 @@ std::vector<Demand> demands_of(const Outlook& outlook, const Question& question,
   demands.reserve(runs.size());
   double freshness = 1;
   for (const Prospect& one : runs) {
-    const Bytes roomy = std::min(round_request(share_of(one.need, 1 + spare) + caution.cache),
-                                 ceiling_for(*one.run, highest_seen, outlook, question));
+    const Bytes roomy = std::min({round_request(share_of(one.need, 1 + spare) + caution.cache), ceiling,
+                                  ceiling_by_run(*one.run, seen, outlook.growth)});
     demands.push_back({std::max(roomy, round_request(one.least_request)),
                        std::max(one.run->wall.count(), 1.0) * freshness});
     freshness *= ageing;
@@ -165,7 +177,8 @@ Choice choose_requests(const Record& record, const Question& question, Policy po
   auto& ladder = choice.ladder;
   const Bytes usual = in_whole_mebibytes(question.usual_request.value_or(Bytes{}));
   if (!choice.outlook.measured.empty()) {
-    const auto demands = demands_of(choice.outlook, question, is_careful ? careful_caution : thrifty_caution);
+    const auto demands =
+        demands_of(choice.outlook, question.usual_request, is_careful ? careful_caution : thrifty_caution);
     const Bytes highest = std::ranges::max(demands, {}, &Demand::request).request;
     ladder = is_careful ? std::vector{std::max(highest, step_down(usual, record))} : cheapest_ladder(demands);
     choice.leaves_default = ladder.back() > highest;
