@@ -26,6 +26,10 @@ constexpr bool is_one_request(AdviceFormat format) {
   return format == AdviceFormat::size || format == AdviceFormat::mib || format == AdviceFormat::sbatch;
 }
 
+constexpr bool resizes_jobs(AdviceFormat format) {
+  return format == AdviceFormat::qedit || format == AdviceFormat::scontrol;
+}
+
 constexpr bool is_for_slurm(AdviceFormat format) {
   return format == AdviceFormat::sbatch || format == AdviceFormat::scontrol;
 }

@@ -92,6 +92,11 @@ std::optional<std::string> refusal(const Choice& choice, const Manner& manner, c
                        list_gaps(manner));
   }
   if (!choice.has_advice()) return "no run of it was measured to its end";
+  // A job that waits may have asked for more than those runs, as a retry does.
+  if (choice.has_gap() && resizes_jobs(options.format)) return list_gaps(manner);
+  if (manner.option == "--mem-per-gpu" && options.format == AdviceFormat::scontrol) {
+    return "scontrol cannot change --mem-per-gpu";
+  }
   if (manner.is_one_step && is_for_slurm(options.format)) {
     return "it was measured only in a step with a --mem of its own, which says nothing of the job's. Make "
            "cgleash the script's #! line, or leave --format out and give the size to srun";
@@ -118,7 +123,7 @@ void remark_on(const Sizing& sizing, const Choice& choice, const Question& quest
     complain(fmt::format("ask for {}{}, because {}.", human(advised), whom,
                          reason_for(choice, question, options.attempt)));
   }
-  if (std::ranges::any_of(choice.floors, [](const Floor& floor) { return floor.run->has_gap; })) {
+  if (choice.has_gap()) {
     complain(fmt::format("the request{} is not lowered: {}.", whom, list_gaps(sizing.manner)));
   }
   if (advised > options.most) {
@@ -146,7 +151,7 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
   if (options.label) warn_of_other_letter_case(experience, *options.label);
 
   Sizings sizings;
-  if (!options.label && options.usual_request) {
+  if (!options.label && options.usual_request && !resizes_jobs(options.format)) {
     sizings.otherwise = std::min(std::max(*options.usual_request, question.least), options.most);
   }
   const bool is_for_one = options.label || is_one_request(options.format);
@@ -168,6 +173,11 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
     complain(
         "a profile gives every attempt the same request. So if thrifty gives a job too little, "
         "each of its retries fails too. Use careful, or call advise from the Snakefile.");
+  }
+  if (options.format == AdviceFormat::nextflow && options.policy == Policy::thrifty) {
+    complain(
+        "thrifty needs a pipeline that retries a killed task. If this one does not, set "
+        "process.errorStrategy = 'retry'.");
   }
   return render_advice(sizings, options);
 }

@@ -33,6 +33,11 @@ struct Choice {
 
   [[nodiscard]] bool has_advice() const { return !is_blind && !(ladder.empty() && floors.empty()); }
 
+  // A run's request stands, because its record lacks something.
+  [[nodiscard]] bool has_gap() const {
+    return std::ranges::any_of(floors, [](const Floor& floor) { return floor.run->has_gap; });
+  }
+
   // For attempt 1 or later, in whole MiB. Each is larger than the one before, until they reach `unlimited`.
   [[nodiscard]] Bytes request(std::size_t attempt) const;
 

@@ -1,6 +1,7 @@
 #include "report/advise/formats.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -8,6 +9,8 @@
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "htcondor/ad.hpp"
+#include "report/advise/resize.hpp"
+#include "report/read/command_output.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -32,25 +35,40 @@ std::string submit_string(std::string_view label) {
   return text;
 }
 
+// Before 25.6, HTCondor drops a list whose sizes have units. Since then, a site can demand them.
+constexpr std::string_view retry_lines = R"(if version >= 25.6.0
+  retry_request_memory = {}M
+elif version >= 25.2.0
+  retry_request_memory = {}
+else
+  warning : this HTCondor has no retry_request_memory. Include retry.sub, or use the policy careful
+endif
+)";
+
 std::string submit_lines(const Sizing& sizing, Policy policy) {
   std::string text = fmt::format("request_memory = {}M\n", first_mib(sizing));
-  for (std::size_t at = 1; policy == Policy::thrifty && at < sizing.requests.size(); ++at) {
-    text += fmt::format("{}{}M{}", at == 1 ? "retry_request_memory = " : ", ",
-                        whole_mebibytes(sizing.requests[at]), at + 1 == sizing.requests.size() ? "\n" : "");
+  std::vector<std::int64_t> retries;
+  std::transform(sizing.requests.begin() + 1, sizing.requests.end(), std::back_inserter(retries),
+                 whole_mebibytes);
+  if (policy == Policy::thrifty && !retries.empty()) {
+    text += fmt::format(retry_lines, fmt::join(retries, "M, "), fmt::join(retries, ", "));
   }
   return text + fmt::format("MY.CgleashLabel = {}\n", submit_string(sizing.label));
 }
 
 // A request that came out undefined would leave its job idle for ever.
 std::string submit_expression(const Sizings& sizings) {
+  // HTCondor refuses an expression that is nested some hundred deep, so there are several short chains.
+  constexpr std::size_t longest_chain = 100;
   std::int64_t largest = 0;
-  std::string text = "request_memory = \\\n";
+  std::size_t count = 0;
+  std::string text = fmt::format("MY.CgleashKind = {}\nrequest_memory = ( \\\n", label_expression);
   for (const Sizing& sizing : sizings.labels) {
-    text += fmt::format("  (CgleashLabel ?: JobBatchName) =?= {} ? {} : \\\n", submit_string(sizing.label),
-                        first_mib(sizing));
+    if (++count % longest_chain == 0) text += "  undefined) ?: ( \\\n";
+    text += fmt::format("  CgleashKind =?= {} ? {} : \\\n", submit_string(sizing.label), first_mib(sizing));
     largest = std::max(largest, first_mib(sizing));
   }
-  return text + fmt::format("  {}\n", sizings.otherwise ? whole_mebibytes(*sizings.otherwise) : largest);
+  return text + fmt::format("  {})\n", sizings.otherwise ? whole_mebibytes(*sizings.otherwise) : largest);
 }
 
 std::string user_map(const Sizings& sizings) {
@@ -65,33 +83,46 @@ std::string user_map(const Sizings& sizings) {
   return text;
 }
 
+// From 7.20 to 9.15, a rule's "mem" overrules a profile's "mem_mb", unless the profile sets that too. Later
+// versions take the two for one resource, and refuse a profile that sets both.
+bool snakemake_keeps_mem_apart() {
+  const std::string version = output_of("snakemake --version 2>/dev/null").text;
+  const auto numbers = split(version, ".");
+  if (numbers.size() < 2) return false;
+  const auto major = to_integer(numbers[0]).value_or(0);
+  return major == 7 || major == 8 || (major == 9 && to_integer(numbers[1]).value_or(0) < 16);
+}
+
 std::string snakemake_profile(const Sizings& sizings) {
+  const bool sets_both = snakemake_keeps_mem_apart();
   std::string text = sizings.labels.empty() ? "" : "set-resources:\n";
   for (const Sizing& sizing : sizings.labels) {
     text += fmt::format("  - {}:mem_mb={}\n", sizing.label, first_mib(sizing));
+    if (sets_both) text += fmt::format("  - {}:mem={}MB\n", sizing.label, first_mib(sizing));
   }
   if (!sizings.otherwise) return text;
   return text + fmt::format("default-resources:\n  - mem_mb={}\n", whole_mebibytes(*sizings.otherwise));
 }
 
 // A selector is a regular expression, inside a Groovy string.
-std::string nextflow_selector(std::string_view label) {
-  return with_backslashes(with_backslashes(label, R"(\^$.|?*+()[]{}!)"), R"('\)");
+std::string nextflow_selector(std::string_view label, const Manner& manner) {
+  std::string pattern;
+  for (const char c : with_backslashes(label, R"(\^$.|?*+()[]{}!)")) {
+    pattern += c == '_' && manner.is_nextflow_job ? "[_:]" : std::string(1, c);
+  }
+  return with_backslashes(pattern, R"('\)");
 }
 
-std::string nextflow_config(const Sizings& sizings, Policy policy) {
+// It sets no errorStrategy, which would replace the pipeline's own.
+std::string nextflow_config(const Sizings& sizings) {
   std::string text = "process {\n";
   if (sizings.otherwise) text += fmt::format("    memory = {}.MB\n", whole_mebibytes(*sizings.otherwise));
   for (const auto& [label, requests, manner] : sizings.labels) {
-    text += fmt::format("    withName: '{}' {{\n        memory = {{ ", nextflow_selector(label));
+    text += fmt::format("    withName: '{}' {{\n        memory = {{ ", nextflow_selector(label, manner));
     for (std::size_t attempt = 1; attempt < requests.size(); ++attempt) {
       text += fmt::format("task.attempt == {} ? {}.MB : ", attempt, whole_mebibytes(requests[attempt - 1]));
     }
     text += fmt::format("{}.MB }}\n", whole_mebibytes(requests.back()));
-    if (policy == Policy::thrifty) {
-      text += "        errorStrategy = { task.exitStatus in 137..140 ? 'retry' : 'terminate' }\n";
-      text += fmt::format("        maxRetries = {}\n", requests.size() - 1);
-    }
     text += "    }\n";
   }
   return text + "}\n";
@@ -112,6 +143,8 @@ std::optional<std::string> obstacle(const std::string& label, const AdviceOption
   if (options.format == AdviceFormat::submit && upsets_submit) {
     return "a submit file cannot hold \\ or $$ as text";
   }
+  if (options.format == AdviceFormat::qedit && label.ends_with('\\'))
+    return "a ClassAd's string cannot end in \\";
   return std::nullopt;
 }
 
@@ -123,9 +156,9 @@ std::string render_advice(const Sizings& sizings, const AdviceOptions& options) 
     case AdviceFormat::submit:
       return options.label ? submit_lines(sizings.labels.at(0), options.policy) : submit_expression(sizings);
     case AdviceFormat::snakemake: return snakemake_profile(sizings);
-    case AdviceFormat::nextflow: return nextflow_config(sizings, options.policy);
-    case AdviceFormat::qedit:
-    case AdviceFormat::scontrol:
+    case AdviceFormat::nextflow: return nextflow_config(sizings);
+    case AdviceFormat::qedit: return qedit_script(sizings);
+    case AdviceFormat::scontrol: return scontrol_script(sizings);
     case AdviceFormat::classad_map: break;
   }
   return user_map(sizings);
