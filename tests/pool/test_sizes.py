@@ -55,6 +55,13 @@ class Sizes(PoolCase):
         self.assert_ran_with(unknown, 150)
         self.assert_ad(grown, grown.finished(), JobStatus=COMPLETED, ExitCode=0, runs=2)
 
+    def test_submit_lines_for_a_thousand_labels(self):
+        set_site("base = request\n")
+        table = "label,need_bytes\n" + "".join(f"kind{number}x,{(50 + number % 90) << 20}\n" for number in range(1000))
+        every, last = (tool(REPORT_TOOL, "advise", "-", *options, input=table)
+                       for options in (["--format=submit"], ["--format=mib", "--label=kind999x"]))
+        self.assert_ran_with(Job("exit 0", DYNAMIC, every, 'MY.DAGNodeName = "sub+kind999x:12"'), int(last))
+
     def test_the_map(self):
         set_site("base = request\n")
         Path("/etc/condor/cgleash-sizes.map").write_text(advise("--format=classad-map"))
@@ -62,6 +69,7 @@ class Sizes(PoolCase):
         self.addCleanup(set_policy, SHIPPED / "access-point.conf")
         jobs = [(Job("hog 60", DYNAMIC, "batch_name = align", memory=500), self.align),
                 (Job("hog 20", DYNAMIC, ODD_LINE, memory=None), self.odd),
+                (Job("hog 60", DYNAMIC, "batch_name = flow.dag+1", 'MY.DAGNodeName = "align_s7"', memory=500), self.align),
                 (Job("exit 0", DYNAMIC, "batch_name = align", "MY.CgleashSized = false", memory=200), 200),
                 (Job("exit 0", DYNAMIC, memory=150), 150)]
         for job, request in jobs:

@@ -120,7 +120,7 @@ void remark_on(const Sizing& sizing, const Choice& choice, const Question& quest
   const std::string whom = sizing.label.empty() ? "" : " for " + label_text(sizing.label);
   const Bytes advised = choice.request(options.attempt);
   if (options.says_why) {
-    complain(fmt::format("ask for {}{}, because {}.", human(advised), whom,
+    complain(fmt::format("ask for {}{}, because {}.", request_text(advised), whom,
                          reason_for(choice, question, options.attempt)));
   }
   if (choice.has_gap()) {
@@ -128,7 +128,7 @@ void remark_on(const Sizing& sizing, const Choice& choice, const Question& quest
   }
   if (advised > options.most) {
     complain(fmt::format("--most cuts the advice{} from {} to {}, which may be too little.", whom,
-                         human(advised), human(options.most)));
+                         request_text(advised), size_text(options.most)));
   }
   if (sizing.manner.is_part_of_script && (options.says_why || is_for_slurm(options.format))) {
     complain(

@@ -10,16 +10,17 @@ namespace cgleash::report {
 namespace {
 
 std::string range_text(Bytes low, Bytes high) {
-  return human(low) == human(high) ? human(high) : fmt::format("{} to {}", human(low), human(high));
+  return size_text(low) == size_text(high) ? size_text(high)
+                                           : fmt::format("{} to {}", size_text(low), size_text(high));
 }
 
 std::string from_bound(const Lesson& run) {
   if (run.has_gap) return "the record of a run has a gap, so its request stands";
   if (run.covers == Covers::until_limit) {
-    return fmt::format("{} was too little for an earlier run", human(run.low));
+    return fmt::format("{} was too little for an earlier run", size_text(run.low));
   }
-  if (run.is_measured()) return fmt::format("an earlier run needed {}", human(run.high));
-  return fmt::format("a run needed at least {}, and how much more is unknown", human(run.low));
+  if (run.is_measured()) return fmt::format("an earlier run needed {}", size_text(run.high));
+  return fmt::format("a run needed at least {}, and how much more is unknown", size_text(run.low));
 }
 
 std::string from_usual_request(const Choice& choice, std::size_t attempt) {
@@ -45,13 +46,13 @@ std::string how_they_carry_over(const Outlook& outlook, const Question& question
   const std::string expected = range_text(lowest.need, highest.need);
   std::string text;
   if (outlook.follows_input) {
-    text =
-        fmt::format(", which makes {} for an input of {}", expected, human(question.input.value_or(Bytes{})));
+    text = fmt::format(", which makes {} for an input of {}", expected,
+                       size_text(question.input.value_or(Bytes{})));
   } else if (outlook.drifts) {
     text = fmt::format(" and the need drifts, which makes {} now", expected);
   }
   if (outlook.largest_input) {
-    text += fmt::format(", though none had an input above {}", human(*outlook.largest_input));
+    text += fmt::format(", though none had an input above {}", size_text(*outlook.largest_input));
   }
   return text;
 }

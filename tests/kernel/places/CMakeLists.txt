@@ -17,13 +17,14 @@ function(add_slurm_test name suite version)
   set_tests_properties(places.slurm-${name} PROPERTIES LABELS guest PROCESSORS 2 TIMEOUT 1800)
 endfunction()
 
-add_slurm_test(v2 forky v2 test_slurm test_slurm_jobs.Allocation test_slurm_jobs.TwoNodes test_slurm_plugin.Main)
+add_slurm_test(v2 forky v2 test_slurm test_slurm_jobs.Allocation test_slurm_jobs.TwoNodes test_slurm_plugin.Main
+               test_slurm_resize)
 set_property(TEST places.slurm-v2 APPEND PROPERTY LABELS main)
 add_slurm_test(plugin forky v2 test_slurm_plugin.Transparency test_slurm_plugin.OtherGatherer
                test_slurm_plugin.Guarantees test_slurm_jobs.TimeLimit)
 add_slurm_test(rounds forky v2 test_slurm_rounds.Rounds test_slurm_rounds.AcrossNodes)
 add_slurm_test(programs forky+mpi v2 test_slurm_rounds.Programs)
-add_slurm_test(22.05 fresh+slurm v2 test_slurm_plugin.BeforeWrapping)
+add_slurm_test(22.05 fresh+slurm v2 test_slurm_plugin.BeforeWrapping test_slurm_resize)
 add_slurm_test(24.11 trixie v2 test_slurm_plugin.Main)
 add_slurm_test(v1 trixie v1 -k slurms_limit -k srun_starts -k kill_elsewhere test_slurm test_slurm_jobs)
 
