@@ -10,7 +10,8 @@
 
 namespace cgleash::report {
 
-std::string svg_text(Point at, std::string_view text, std::string_view anchor, std::string_view attributes) {
+std::string svg_text(Position at, std::string_view text, std::string_view anchor,
+                     std::string_view attributes) {
   return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"{}\"{}>{}</text>\n", at.x, at.y, anchor,
                      attributes, markup_text(text));
 }
@@ -20,12 +21,13 @@ std::string svg_path(std::string_view role, std::string_view path, std::string_v
 }
 
 // It keeps the first, lowest, highest and last point of each column of pixels, so that no spike is lost.
-std::string path_through(const std::vector<Point>& points) {
+std::string path_through(const std::vector<Position>& points) {
   std::string path;
   for (auto first = points.begin(); first != points.end();) {
-    const auto end =
-        std::find_if(first, points.end(), [&](Point p) { return std::floor(p.x) != std::floor(first->x); });
-    const auto [low, high] = std::minmax_element(first, end, [](Point a, Point b) { return a.y < b.y; });
+    const auto end = std::find_if(first, points.end(),
+                                  [&](Position p) { return std::floor(p.x) != std::floor(first->x); });
+    const auto [low, high] =
+        std::minmax_element(first, end, [](Position a, Position b) { return a.y < b.y; });
     for (const auto& point : std::set{first, low, high, end - 1}) {
       path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', point->x, point->y);
     }

@@ -9,18 +9,18 @@
 
 namespace cgleash::report {
 
-struct Point {
+struct Position {
   double x = 0;
   double y = 0;
 };
 
 // The `anchor` is "start", "middle" or "end".
-std::string svg_text(Point at, std::string_view text, std::string_view anchor,
+std::string svg_text(Position at, std::string_view text, std::string_view anchor,
                      std::string_view attributes = "");
 std::string svg_path(std::string_view role, std::string_view path, std::string_view attributes = "");
 
 // Its length does not grow with the number of points. They must be in order from left to right.
-std::string path_through(const std::vector<Point>& points);
+std::string path_through(const std::vector<Position>& points);
 
 // The rectangle that a chart's figures are drawn in.
 struct Frame {

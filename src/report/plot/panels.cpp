@@ -5,7 +5,7 @@
 namespace cgleash::report {
 namespace {
 
-using Values = std::vector<Point>;
+using Values = std::vector<Position>;
 using Figure = std::optional<double> TimelineRow::*;
 
 Values values_of(const Timeline& timeline, Figure figure) {
@@ -24,8 +24,8 @@ Values rates_of(const Timeline& timeline, Figure total) {
   const double end = totals.back().x;
   const double shortest = std::max(0.2, end / most_rates);
   Values rates;
-  Point from;  // Every total starts at 0.
-  for (const Point& to : totals) {
+  Position from;  // Every total starts at 0.
+  for (const Position& to : totals) {
     const bool is_step =
         &to == &totals.back() ? to.x > from.x : std::min(to.x - from.x, end - to.x) >= shortest;
     if (!is_step) continue;
@@ -46,7 +46,7 @@ std::vector<Panel> panels_of(const Report& report, const Timeline& timeline) {
     std::erase_if(lines, [](const Panel::Line& line) { return line.values.empty(); });
     double highest = 0;
     for (const Panel::Line& line : lines) {
-      highest = std::max(highest, std::ranges::max(line.values, {}, &Point::y).y);
+      highest = std::max(highest, std::ranges::max(line.values, {}, &Position::y).y);
     }
     if (limit > highest * farthest_limit && report.verdict != Verdict::process_limit) limit.reset();
     highest = std::max<double>(highest, limit.value_or(0));

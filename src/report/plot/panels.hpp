@@ -10,7 +10,7 @@ namespace cgleash::report {
 struct Panel {
   struct Line {
     std::string_view name;
-    std::vector<Point> values;  // Seconds and the figure, in order of time.
+    std::vector<Position> values;  // Seconds and the figure, in order of time.
   };
 
   std::string_view title;

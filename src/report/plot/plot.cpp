@@ -19,8 +19,8 @@ namespace {
 
 constexpr double sheet_width = 900;
 constexpr double margin = 20;
-constexpr double left = 84;
-constexpr double right = 724;
+constexpr double chart_left = 84;
+constexpr double chart_right = 724;
 constexpr double chart_height = 280;
 constexpr double panel_height = 90;
 constexpr double line_height = 18;
@@ -41,10 +41,10 @@ constexpr std::string_view green = "#00795a";
 constexpr std::string_view purple = "#9b4a86";
 
 // The same line, but level wherever it would go below this height on the sheet.
-std::vector<Point> no_lower_than(const std::vector<Point>& points, double y) {
-  std::vector<Point> kept;
-  Point last = points.front();
-  for (const Point p : points) {
+std::vector<Position> no_lower_than(const std::vector<Position>& points, double y) {
+  std::vector<Position> kept;
+  Position last = points.front();
+  for (const Position p : points) {
     if ((last.y < y) != (p.y < y)) {
       kept.push_back({last.x + (p.x - last.x) * (y - last.y) / (p.y - last.y), y});
     }
@@ -127,8 +127,8 @@ class Sheet {
 
   std::string draw() && {
     heading();
-    frame_ = {left,
-              right,
+    frame_ = {chart_left,
+              chart_right,
               y_ + 30,
               y_ + 30 + chart_height,
               time_axis(last_moment(report_, timeline_)),
@@ -156,7 +156,7 @@ class Sheet {
  private:
   [[nodiscard]] double y_of(Bytes size) const { return frame_.y_of(static_cast<double>(size.count)); }
 
-  void label(Point at, std::string_view text, std::string_view colour, std::string_view attributes = "") {
+  void label(Position at, std::string_view text, std::string_view colour, std::string_view attributes = "") {
     body_ += svg_text(at, text, "start", fmt::format(R"( fill="{}"{})", colour, attributes));
   }
 
@@ -168,7 +168,8 @@ class Sheet {
                                   colour, width, dashes));
   }
 
-  void fill(std::string_view role, const std::vector<Point>& points, double floor, std::string_view colour) {
+  void fill(std::string_view role, const std::vector<Position>& points, double floor,
+            std::string_view colour) {
     body_ += svg_path(role, fmt::format("{}V{:.1f}H{:.1f}Z", path_through(points), floor, points.front().x),
                       fmt::format(R"( fill="{}")", colour));
   }
@@ -190,19 +191,19 @@ class Sheet {
   void axes() {
     body_ += svg_path("grid", frame_.rows(), R"( stroke="#000" stroke-opacity="0.09")") + frame_.labels();
     const std::string ticks = frame_.columns(frame_.bottom, frame_.bottom + 5);
-    stroke("axes", fmt::format("M{} {}V{}H{}{}", left, frame_.top, frame_.bottom, right, ticks), faint_ink,
-           1);
+    stroke("axes", fmt::format("M{} {}V{}H{}{}", chart_left, frame_.top, frame_.bottom, chart_right, ticks),
+           faint_ink, 1);
   }
 
   void say_if_unmeasured() {
     if (highest_of(timeline_, need_in)) return;
-    body_ += svg_text({(left + right) / 2, frame_.bottom - chart_height / 2},
+    body_ += svg_text({(chart_left + chart_right) / 2, frame_.bottom - chart_height / 2},
                       "The timeline holds no measurement.", "middle");
   }
 
   // The stretches in which a series has values. A gap narrower than a pixel is closed.
-  [[nodiscard]] std::vector<std::vector<Point>> stretches(Series series, bool in_steps) const {
-    std::vector<std::vector<Point>> all;
+  [[nodiscard]] std::vector<std::vector<Position>> stretches(Series series, bool in_steps) const {
+    std::vector<std::vector<Position>> all;
     bool broken = true;
     for (const TimelineRow& row : timeline_) {
       const double x = frame_.x_of(row.at.count());
@@ -237,8 +238,8 @@ class Sheet {
     for (const auto& [bytes, level] : levels_of(report_, timeline_)) {
       const bool is_above = y_of(bytes) < frame_.top;
       label_y = std::max(label_y + spacing, is_above ? 0 : y_of(bytes) + 4);
-      label({right + 8, label_y}, fmt::format("{}{} {}", is_above ? "↑ " : "", level.name, size_text(bytes)),
-            level.colour);
+      label({chart_right + 8, label_y},
+            fmt::format("{}{} {}", is_above ? "↑ " : "", level.name, size_text(bytes)), level.colour);
       if (is_above) continue;
       std::string steps;
       if (level.name == "limit" && limit_changed(timeline_)) {
@@ -275,39 +276,39 @@ class Sheet {
       label({x + 22, y_}, text, ink);
     };
     const auto need = need_of(report_);
-    key(left, need ? "need: " + in_words(*need) : "need", blue, light_blue);
+    key(chart_left, need ? "need: " + in_words(*need) : "need", blue, light_blue);
     if (const auto total = highest_of(timeline_, total_in)) {
-      key(left + 240,
+      key(chart_left + 240,
           "file cache on top of it, which the kernel can take back" +
               (y_of(*total) < frame_.top ? "; up to " + size_text(*total) : ""),
           grey, light_grey);
     }
     if (const Bytes borrowed = report_.memory.borrowed.value_or(Bytes{}); borrowed > Bytes{}) {
       y_ += line_height;
-      key(left, "borrowed: " + size_text(borrowed), red, light_red);
+      key(chart_left, "borrowed: " + size_text(borrowed), red, light_red);
     }
     y_ += 8;
   }
 
   void panel(const Panel& panel) {
-    label({left, y_ += line_height + 6}, panel.title, ink, R"( font-weight="bold")");
+    label({chart_left, y_ += line_height + 6}, panel.title, ink, R"( font-weight="bold")");
     frame_.top = y_ + 10;
     frame_.bottom = frame_.top + panel_height;
     frame_.upright = panel.axis;
     axes();
     for (std::size_t i = 0; i < panel.lines.size(); ++i) {
       auto [name, points] = panel.lines[i];
-      for (Point& point : points) point = {frame_.x_of(point.x), frame_.y_of(point.y)};
+      for (Position& point : points) point = {frame_.x_of(point.x), frame_.y_of(point.y)};
       const std::string_view colour = i == 0 ? blue : amber;
       stroke(name, path_through(points), colour, points.size() == 1 ? 5 : 1.5, i == 0 ? "none" : "5 3");
       if (panel.lines.size() == 1) continue;
-      label({right + 8, frame_.top + line_height * static_cast<double>(i + 1)},
+      label({chart_right + 8, frame_.top + line_height * static_cast<double>(i + 1)},
             fmt::format("{} {}", i == 0 ? "——" : "- - -", name), colour);
     }
     if (panel.limit) {
       const double y = frame_.y_of(*panel.limit);
       stroke("process limit", frame_.level_at(y), red, 1.6);
-      label({right + 8, y + 4}, fmt::format("limit {}", *panel.limit), red);
+      label({chart_right + 8, y + 4}, fmt::format("limit {}", *panel.limit), red);
     }
     y_ = frame_.bottom + 28;
   }

@@ -31,13 +31,13 @@ std::vector<Mark> marks_of(const Group& group, double (*across)(const Sample&)) 
 // Jobs that are close together share a dot. It stands where the first does, and is darker if they are many.
 std::string scatter_dots(const Frame& frame, const std::vector<Mark>& marks) {
   struct Dot {
-    Point at;
+    Position at;
     std::size_t jobs = 0;
   };
   std::map<std::tuple<NeedIs, long, long>, Dot> cells;
   std::size_t most = 0;
   for (const Mark& mark : marks) {
-    const Point at{frame.x_of(mark.across), frame.y_of(mark.need)};
+    const Position at{frame.x_of(mark.across), frame.y_of(mark.need)};
     const double cell = mark.kind == NeedIs::exact ? 5 : 10;  // A bound's mark is larger than a dot.
     Dot& dot = cells.try_emplace({mark.kind, std::lround(at.x / cell), std::lround(at.y / cell)}, Dot{at})
                    .first->second;
