@@ -253,7 +253,7 @@ class SavedAgain(History):
             (SACCT.replace("MaxRSS", "Other"), "lacks the column MaxRSS"), (SACCT.encode("utf-16"), "UTF-16"),
             (NEXTFLOW.replace("peak_rss", "rss"), "lacks the column peak_rss"), (ad(JobStatus=None, ExitCode=None), "no JobStatus"),
             (" ID     OWNER          SUBMITTED   RUN_TIME     ST COMPLETED   CMD\n", "condor_history -l"),
-            ('Format = 1\nVerdict = "exited"\n', "--report-format json"), ("", "it is empty"),
+            ('Format = 1\nVerdict = "exited"\n', "--report-format json"), ("", "it is empty"), ('{"max_rss": 4.1}', "Snakemake write a .tsv"),
             ('{"meta": {"Slurm": {}},\n "jobs": []}', "sacct -P -o"), ('{\n "jobs": [\n  {\n   "account": "a"', "sacct -P -o"),
             ((HOLDS / "23.9/history.json").read_text()[:900], "not valid JSON"), ("x" * (17 * MIB), "limit of 16 MiB"),
         ]:
