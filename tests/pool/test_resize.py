@@ -32,7 +32,7 @@ class Resize(PoolCase):
     def test_waiting_jobs_get_their_labels_request_and_finish(self):
         shutil.copy(BUILD / "bin/cgleash-report", REPORT_TOOL)
         align, odd = (int(advise("--format=mib", "--label", label)) for label in ("align", ODD))
-        running = Job("pid FOLDER/pid await GATE", DYNAMIC, ALIGN, memory=200)
+        running = Job("pid FOLDER/pid wait-file GATE", DYNAMIC, ALIGN, memory=200)
         resized = [(Job("hog 60", DYNAMIC, ALIGN, memory=TOO_MUCH), align),
                    (Job("hog 20", DYNAMIC, ALIGN, ODD_LINE, memory=TOO_MUCH), odd),
                    (Job("hog 60", DYNAMIC, "batch_name = a.dag+1", 'MY.DAGNodeName = "align:12"', memory=TOO_MUCH), align),
