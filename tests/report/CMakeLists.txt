@@ -1,4 +1,4 @@
-add_executable(report_tests examples.cpp properties.cpp)
+add_executable(report_tests advice_rules.cpp examples.cpp properties.cpp)
 target_link_libraries(report_tests PRIVATE cgleash_report cgleash_judge catch_main)
 target_compile_definitions(report_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Catch2's macros take far longer to optimise than to run.
