@@ -47,18 +47,17 @@ std::string Frame::rows() const {
 
 std::string Frame::columns(double from_y, double to_y) const {
   std::string path;
-  for (const Axis::Tick& tick : across.ticks)
-    path += fmt::format("M{:.1f} {}V{}", x_of(tick.value), from_y, to_y);
+  for (const auto& tick : across.ticks) path += fmt::format("M{:.1f} {}V{}", x_of(tick.value), from_y, to_y);
   return path;
 }
 
 std::string Frame::labels() const {
-  std::string texts;
-  for (const auto& [value, label] : upright.ticks)
-    texts += svg_text({left - 7, y_of(value) + 4}, label, "end");
-  for (const auto& [value, label] : across.ticks)
-    texts += svg_text({x_of(value), bottom + 18}, label, "middle");
-  return texts;
+  std::string all;
+  for (const auto& [value, label] : upright.ticks) all += svg_text({left - 7, y_of(value) + 4}, label, "end");
+  for (const auto& [value, label] : across.ticks) {
+    all += svg_text({x_of(value), bottom + 18}, label, "middle");
+  }
+  return all;
 }
 
 }  // namespace cgleash::report

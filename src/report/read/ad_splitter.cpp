@@ -34,8 +34,9 @@ std::string as_expression(const Json& value) {
   // The one member of a nested ad that is of use.
   constexpr std::string_view counted = "JobOutOfResources";
   for (const auto& member : value.items()) {
-    if (same_letters(member.key(), counted))
+    if (same_letters(member.key(), counted)) {
       return fmt::format("[ {} = {} ]", counted, as_expression(member.value()));
+    }
   }
   if (!value.is_string()) return "undefined";
   constexpr std::string_view opening = "/Expr(";

@@ -127,8 +127,9 @@ Report report_from(const Json& json) {
     throw Failure("it is of format {}, newer than the format {} that this version reads. Upgrade cgleash.",
                   format.dump(), report_format);
   }
-  if (format != report_format)
+  if (format != report_format) {
     throw Failure("it has no \"format\": 1, so it is not a report. {}", report_hint);
+  }
   try {
     Report report;
     store(report, json);
