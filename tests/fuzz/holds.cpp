@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "report/why/diagnosis.hpp"
 #include "report/why/mail.hpp"
 #include "report/why/why.hpp"
 #include "target.hpp"
@@ -36,6 +37,8 @@ void try_input(std::string_view input) {
   for (const auto& hold : holds->memory) {
     require_sane({hold.message.limit, hold.message.usage, hold.request, hold.provisioned, hold.resident});
     require(hold.message.limit != 0 && hold.provisioned != 0, "a slot has a size, or none is given");
+    const auto advised = report::advised_request(hold);
+    require(!advised || *advised > hold.request.value_or(0), "advice is above what the job had");
   }
 
   const auto text = accepted([&] { return report::explain(input, {}); });

@@ -65,7 +65,7 @@ class Policies(Case):
         either = "(DiskUsage > RequestDisk) || (MemoryUsage > RequestMemory)"
         requests = dict(RequestDisk=20000000, RequestMemory=2000)
         self.check(policy(either, DiskUsage=27500000, MemoryUsage=733, **requests),
-                   ["held for disk space, not for memory", "request_disk = 40960M"], "request_memory")
+                   ["held for disk space, not for memory", "request_disk = 32768M"], "request_memory")
         self.check(policy(either, DiskUsage=5, MemoryUsage="((ResidentSetSize + 1023) / 1024)", ResidentSetSize=2500000, **requests),
                    ["held for memory", "MemoryUsage is 2442 MiB, and the policy allows 2000 MiB"], "request_disk")
         self.check(policy(either), ["held by a policy", "Which part of the policy was true"], "request_(disk|memory)")
@@ -82,12 +82,34 @@ class Policies(Case):
 
     def test_a_removal_is_explained_from_its_figures(self):
         self.check(policy("MemoryUsage > RequestMemory", name="RemoveReason", MemoryUsage=2442, RequestMemory=2000),
-                   ["Job 9.0 was removed for memory", "2442 MiB", "request_memory = 4096"], "Paste all")
+                   ["Job 9.0 was removed for memory", "2442 MiB", "request_memory = 3072"], "Paste all")
         self.assertIn("no memory hold", self.refusal("why", stdin='RemoveReason = "via condor_rm (by user memory)"\n'))
 
     def test_a_sites_own_words_in_a_listing_are_explained(self):
         self.check(" ID OWNER HELD_SINCE HOLD_REASON\n 33.1  u  3/14 09:12  Put on hold due to memory usage 2441406.\n",
-                   ["Job 33.1 was held for memory", "2384 MiB", "request_memory = 3584"], "same goes")
+                   ["Job 33.1 was held for memory", "2384 MiB", "The policy's threshold"], "same goes|request_memory =")
+
+    def test_a_sites_own_words_are_explained_wherever_they_stand(self):
+        words = "Your job exceeded the amount of requested memory"
+        self.check(words, ["held for memory", "The request. Paste all"], "request_memory =")
+        for text in [f"{words}\nRequestMemory = 2000\n", f'HoldReason = "{words}"\nRequestMemory = 2000\n']:
+            self.check(text, ["request_memory = 3072"], "same goes")
+        self.check("012 (7.000.000) 03/14 09:12:00 Job was held.\n\tToo much memory\n\tCode 26 Subcode 0\n...\n",
+                   ["held for memory", "Too much memory"], "same goes")
+
+    def test_prose_about_policies_is_no_hold(self):
+        prose = "Our SYSTEM_PERIODIC_REMOVE looks at MemoryProvisioned, and I wonder why.\n"
+        self.assertEqual(self.output("why", stdin=prose + message(128, 120)), self.output("why", stdin=message(128, 120)))
+        self.assertIn("no memory hold", self.refusal("why", stdin=prose))
+
+    def test_a_terminal_may_wrap_a_policy_anywhere(self):
+        ad = policy("DiskUsage > RequestDisk || MemoryUsage > RequestMemory", DiskUsage=5, RequestDisk=9, MemoryUsage=2442,
+                    RequestMemory=2000)
+        row = " 33.1  u  3/14 09:12  Put on hold due to memory usage 2441406.\n"
+        for text, cuts, said in [(ad, range(ad.index("The system"), ad.index("TRUE") + 4, 3), "request_memory = 3072"),
+                                 (row, range(23, len(row) - 1, 2), "2384 MiB")]:
+            for at in cuts:
+                self.check(f"{text[:at]}\n{text[at:]}", ["held for memory", said], "same goes")
 
 
 class Wordings(Case):
@@ -176,8 +198,8 @@ class Wordings(Case):
         policy = 'HoldReason = "memory usage exceeded request_memory"\nMemoryProvisioned = '
         for ads, requests in [
             ([f"{policy}{slot}" for slot in (1024, 16384, 1024)], ["1536", "24576"]),
-            ([f"{policy}1024\nResidentSetSize_RAW = {mib * 1024}" for mib in (1100, 9000, 1101)], ["1792", "14336"]),
-            ([f'HoldReason = "{message(1024, usage)}"' for usage in (1100, 9000, 1101)], ["1792", "14336"]),
+            ([f"{policy}1024\nResidentSetSize_RAW = {mib * 1024}" for mib in (1100, 9000, 1101)], ["1536", "10240"]),
+            ([f'HoldReason = "{message(1024, usage)}"' for usage in (1100, 9000, 1101)], ["1536", "10240"]),
         ]:
             with self.subTest(ads[0]):
                 pasted = "".join(f"ClusterId = {n}\n{ad}\n\n" for n, ad in enumerate(ads))

@@ -1,46 +1,71 @@
 // What "why" says about one kind of kill, whichever scheduler it came from.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
+#include <fmt/format.h>
 
+#include <map>
+
+#include "report/read/need.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
 
-struct Diagnosis {
-  std::vector<std::string> says;
-  std::vector<std::string> causes;  // The best fit first.
-  std::vector<std::string> unknown;
-  std::vector<std::string> checks;
+// The items of one section.
+struct Notes : std::vector<std::string> {
+  using vector::vector;
+
+  template <typename... Args>
+  void add(fmt::format_string<Args...> text, Args&&... args) {
+    push_back(fmt::format(text, std::forward<Args>(args)...));
+  }
 };
 
-constexpr std::string_view unknown_need = "How much memory the job would have needed to finish.";
+struct Explanation {
+  std::string job;  // May be empty.
+  std::string headline;
+  std::string quote;
+  Notes says;
+  Notes causes;  // The best fit first.
+  Notes unknown;
+  Notes checks;
+  std::string noun = "kill";
+  std::string kind;  // Sets it apart from others that have the same checks.
+};
 
-constexpr std::string_view how_to_measure =
+constexpr const char* unknown_need = "How much memory the job would have needed to finish.";
+constexpr const char* keep_the_request =
+    "Keep the request: asking for more will not help. Show this to the site.";
+constexpr const char* how_to_measure =
     "Measure the need: run the job once with ample memory under \"cgleash -v COMMAND\", which takes no "
     "privileges.";
-
-constexpr std::string_view how_to_find_the_limit =
+constexpr const char* how_to_find_the_limit =
     "Ask the site for the kernel log of that moment (\"journalctl -k\"), and give it to "
     "\"cgleash-report why\". It names the limit that was hit.";
-
-constexpr std::string_view virtual_is_not_real =
+constexpr const char* virtual_is_not_real =
     "Virtual memory is address space, which Java, Go, threads and mapped files take far more of than they "
     "use.";
 
-struct Explanation {
-  std::string headline;
-  std::string quote;
-  Diagnosis diagnosis;
+// A scheduler's limit, and its figure for a job that passed it.
+struct Overrun {
+  std::optional<Bytes> limit;
+  std::optional<Bytes> sample;
+  bool is_virtual = false;
+
+  // What to ask for, in MiB with this suffix. It is "SIZE" if the limit is unknown.
+  [[nodiscard]] std::string request(std::string_view suffix) const;
 };
 
-// Kills that are alike share the explanation of the first.
+// `how` tells which limit ended the job, and `cure` how to raise it.
+Explanation explain_overrun(std::string_view scheduler, const std::string& job, const Overrun& overrun,
+                            const std::string& how, const std::string& cure);
+
+// Slurm and PBS also speak up when a job's cgroup was merely full.
+Explanation explain_touched_limit(std::string_view scheduler, std::string_view option);
+
+// Kills of one kind that get the same advice share the explanation of the first.
 class Explanations {
  public:
-  // `noun` is "hold" or "kill". `job` may be empty.
-  void add(const std::string& likeness, std::string_view noun, std::string_view job, Explanation explanation);
+  void add(Explanation explanation);
 
   [[nodiscard]] bool empty() const { return kinds_.empty(); }
   [[nodiscard]] std::string render(Palette palette) const;
@@ -48,7 +73,6 @@ class Explanations {
  private:
   struct Kind {
     Explanation explanation;
-    std::string noun;
     std::size_t others = 0;
     std::vector<std::string> other_jobs;  // The first few.
   };

@@ -9,6 +9,7 @@
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
 #include "report/why/job_ads.hpp"
+#include "report/why/passage.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {
@@ -22,18 +23,20 @@ std::optional<std::int64_t> number_of(const Ad& ad, std::string_view name, doubl
   return static_cast<std::int64_t>(std::ceil(value / unit));
 }
 
+bool reason_has(std::string_view reason, const Patterns& words) { return Paste(reason).whole().has(words); }
+
 // A policy's reason is free text. Its code, if known, must at least be that of a policy.
 bool is_memory_policy(std::string_view reason, std::optional<std::int64_t> code,
                       std::optional<std::int64_t> subcode) {
   // The job's policy and the system's, each true and undefined; the node's; and a lack of resources.
   constexpr std::array<std::int64_t, 6> policy_codes{3, 5, 26, 27, 21, Hold::out_of_resources};
   if (code && std::ranges::count(policy_codes, *code) == 0) return false;
-  const std::string lower = lowercase(reason);
+  const Paste paste(reason);
+  const Passage text = paste.whole();
   // Our holds for memory have known wordings, so this one is for a job that could not start.
-  if (lower.starts_with("cgleash: ")) return false;
-  if (!code && lower.find("transfer") != std::string::npos) return false;
-  return subcode == Hold::for_memory || lower.find("memory") != std::string::npos ||
-         lower.find("residentsetsize") != std::string::npos || lower.find("imagesize") != std::string::npos;
+  if (text.at_start("cgleash:")) return false;
+  if (!code && text.has({"transfer"})) return false;
+  return subcode == Hold::for_memory || text.has({"memory", "ResidentSetSize", "ImageSize"});
 }
 
 // `name` is that of a reason, whose codes have names that start with it.
@@ -42,8 +45,7 @@ std::optional<HoldMessage> memory_message(const Ad& ad, const std::string& name)
   if (text.empty()) return std::nullopt;
   if (auto messages = find_hold_messages(text); !messages.empty()) return std::move(messages.front());
   constexpr int failed_to_start = 6;
-  if (number_of(ad, name + "Code") == failed_to_start &&
-      lowercase(text).find("cannot allocate memory") != std::string::npos) {
+  if (number_of(ad, name + "Code") == failed_to_start && reason_has(text, {"Cannot allocate memory"})) {
     return HoldMessage{.wording = HoldMessage::Wording::cannot_allocate};
   }
   // A person's own reason for a removal says nothing of the job.
@@ -89,49 +91,59 @@ bool add_hold(const Ad& ad, Holds& holds) {
   return !other.empty();
 }
 
-MemoryHold by_policy(std::string_view reason, const Ad& excerpt) {
-  return with_attributes({.wording = HoldMessage::Wording::other_expression}, std::string(reason), excerpt);
+// Under cgleash's limit, only a kill from outside the job can end the wrapper before it gives its verdict.
+bool wrapper_vanished(const Ad& ad) {
+  const auto guarded = ad.count("ChirpCgleashGuardedRun");
+  const auto status = ad.count("JobStatus");
+  const bool runs_or_completed = status == 2 || status == 4;
+  return guarded && guarded == ad.count("NumShadowStarts") && !runs_or_completed && !measured_in(ad);
 }
+
+// A hold outside an ad.
+struct BareHold {
+  HoldMessage message{.wording = HoldMessage::Wording::other_expression};
+  std::string reason;
+  std::string job;
+};
 
 // "The job attribute PeriodicHold expression '...' evaluated to TRUE", and its like for a site's macro.
-void add_bare_expressions(std::string_view text, const Ad& excerpt, Holds& holds) {
-  constexpr std::string_view opening = "expression '";
-  constexpr std::string_view closing = "' evaluated to ";
-  const std::string line = fold_blanks(text);
-  const std::string lower = lowercase(line);
-  for (std::size_t from = 0, end = 0; (end = lower.find(closing, from)) != std::string::npos;
-       from = end + 1) {
-    const auto start = std::string_view(lower).substr(from, end - from).rfind(opening);
-    if (start == std::string_view::npos) continue;
-    const auto after_result = std::min(line.find(' ', end + closing.size()), line.size());
-    const auto reason = std::string_view(line).substr(from + start, after_result - from - start);
-    if (is_memory_policy(reason, {}, {})) holds.memory.push_back(by_policy(reason, excerpt));
+void add_bare_expressions(const Passage& text, std::vector<BareHold>& holds) {
+  for (const Match& match :
+       text.all({"' evaluated to TRUE", "' evaluated to UNDEFINED", "' evaluated to ERROR"})) {
+    const auto openings = match.before.all({"expression '"});
+    if (openings.empty()) continue;
+    const std::string reason = "expression '" + openings.back().after.text() + match.text;
+    if (is_memory_policy(reason, {}, {})) holds.push_back({.reason = reason});
   }
 }
 
-// A site's own words, alone or in a row of "condor_q -hold": "3301.0 user 3/14 09:12 REASON".
-void add_site_reasons(std::string_view text, const Ad& excerpt, Holds& holds) {
-  while (!text.empty()) {
-    std::string_view line = take_line(text).substr(0, 4000);
-    const std::string lower = lowercase(line);
-    if (lower.find("expression") != std::string::npos || !is_memory_policy(line, {}, {})) continue;
+// A site's own words in a row of "condor_q -hold": "3301.0 user 3/14 09:12 REASON". A row that was wrapped
+// goes on up to the next one, or to an empty line.
+void add_listed_reasons(std::string_view text, std::vector<BareHold>& holds) {
+  std::vector<BareHold> rows;
+  for (bool in_row = false; !text.empty();) {
+    const std::string_view line = take_line(text);
     const auto words = split(line);
-    const bool is_row = words.size() > 4 && to_number(words[0]) && words[0].find('.') != std::string::npos &&
+    const bool is_row = words.size() > 3 && to_number(words[0]) && words[0].find('.') != std::string::npos &&
                         words[2].find('/') != std::string::npos && words[3].find(':') != std::string::npos;
-    if (!is_row && lower.find("system_periodic_") == std::string::npos) continue;
-    if (!find_hold_messages(line).empty()) continue;
-    if (is_row) line = {words[4].begin(), line.end()};
-    MemoryHold& hold = holds.memory.emplace_back(by_policy(fold_blanks(line), excerpt));
-    if (is_row) hold.job = words[0];
+    in_row = is_row || (in_row && !words.empty());
+    if (is_row) rows.push_back({.job = std::string(words[0])});
+    if (in_row) rows.back().reason.append(is_row ? words[3].end() : line.begin(), line.end()).append("\n");
   }
+  std::ranges::copy_if(rows, std::back_inserter(holds), [](const BareHold& row) {
+    return is_memory_policy(row.reason, {}, {}) && !reason_has(row.reason, {"expression '"}) &&
+           find_hold_messages(row.reason).empty();
+  });
 }
 
-// A job's log and its ad both give one hold's message several times.
-void drop_repeats(std::string_view text, std::vector<HoldMessage>& messages) {
-  const std::string lower = lowercase(text);
-  const auto has = [&](std::string_view words) { return lower.find(words) != std::string::npos; };
-  if (!has("lastholdreason") && !has("vacatereason") && !has("job was held")) return;
-  messages.erase(std::unique(messages.begin(), messages.end()), messages.end());
+// People write about holds in the words that sites use for them, so only these wordings and places count.
+void add_site_reasons(const Passage& text, std::vector<BareHold>& holds) {
+  for (const Match& match :
+       text.all({"Job was held. {*} Code {#} Subcode", "by SYSTEM_PERIODIC_{} due to memory usage {#}",
+                 "by SYSTEM_PERIODIC_{} due to memory", "exceeded the amount of requested memory",
+                 "exceeded {}requested memory", "exceeded {}request_memory", "exceeded {}RequestMemory"})) {
+    if (is_memory_policy(match.text, {}, {})) holds.push_back({.reason = match.text});
+  }
 }
 
 }  // namespace
@@ -142,13 +154,15 @@ std::optional<MemoryHold> memory_hold_in(const Ad& ad) {
   for (const std::string name : {"HoldReason", "LastHoldReason", "RemoveReason", "VacateReason"}) {
     auto message = memory_message(ad, name);
     // A job is often removed because of its hold, which then tells more.
-    const bool ran_again =
-        name == "LastHoldReason" && ad.count("LastJobStatus") == 2 && memory_message(ad, "RemoveReason");
-    if (!message || ran_again) continue;
+    const bool ran_again = name == "LastHoldReason" && ad.count("LastJobStatus") == 2;
+    if (!message || (ran_again && memory_message(ad, "RemoveReason"))) continue;
     hold = with_attributes(std::move(*message), text_of(ad, name), ad);
     hold->removed = name == "RemoveReason";
     hold->past = name != "HoldReason";
     if (hold->past) hold->present_hold = text_of(ad, "HoldReason");
+    hold->took_wrapper_along = !ran_again && is_kernel_kill(*hold) &&
+                               hold->message.wording != HoldMessage::Wording::before_start &&
+                               wrapper_vanished(ad);
     break;
   }
   const auto ours = measured_in(ad);
@@ -172,35 +186,56 @@ bool is_kernel_kill(const MemoryHold& hold) {
 }
 
 bool is_for_other_limit(const MemoryHold& hold) {
-  const auto says = [&](std::string_view words) { return hold.reason.find(words) != std::string::npos; };
   const bool measured_so = hold.measured && met_other_limit(hold.measured->verdict);
   return hold.message.wording == HoldMessage::Wording::ours &&
-         (measured_so ||
-          std::ranges::any_of(std::array{"time limit of", "(--processes)", "its time or"}, says));
+         (measured_so || reason_has(hold.reason, {"time limit of", "(--processes)", "its time or"}));
 }
 
 std::optional<Verdict> verdict_of(const MemoryHold& hold) {
   if (is_for_other_limit(hold)) return std::nullopt;
   using enum HoldMessage::Wording;
   const auto wording = hold.message.wording;
-  if (wording == worker_node) return Verdict::outside_memory;
+  if (wording == worker_node || hold.took_wrapper_along) return Verdict::outside_memory;
   if (wording == ours) {
-    const auto says = [&](std::string_view words) { return hold.reason.find(words) != std::string::npos; };
-    return says(" Try ") || says("than it asked for") || says("soft limit") ? Verdict::memory_limit
-                                                                            : Verdict::outside_memory;
+    const bool too_little = hold.reason.find(" Try ") != std::string::npos ||
+                            reason_has(hold.reason, {"than it asked for", "soft limit"});
+    return too_little ? Verdict::memory_limit : Verdict::outside_memory;
   }
   const bool for_memory = wording != cannot_allocate && hold.policy.subject == PolicyFinding::Subject::memory;
   return for_memory ? std::optional(Verdict::memory_limit) : std::nullopt;
 }
 
+std::optional<Megabytes> sample_of(const MemoryHold& hold) {
+  const HoldMessage& message = hold.message;
+  if (hold.policy.used && !hold.resident) return whole_mebibytes(*hold.policy.used);
+  if (message.usage > 0 && (message.usage != message.limit || message.usage_is_peak)) return message.usage;
+  const bool of_another_run = message.limit && hold.provisioned && hold.provisioned != message.limit;
+  return of_another_run ? std::nullopt : hold.resident;
+}
+
+bool died_near_request(const MemoryHold& hold) {
+  const Megabytes slot = hold.message.limit.value_or(hold.provisioned.value_or(0));
+  const Megabytes request = hold.request.value_or(0);
+  const Megabytes sample = sample_of(hold).value_or(0);
+  return is_kernel_kill(hold) && request > 0 && 2 * request <= slot && 10 * sample >= 9 * request &&
+         4 * sample <= 5 * request;
+}
+
 std::optional<Megabytes> limit_of(const MemoryHold& hold) {
+  if (died_near_request(hold)) return hold.request;
   if (hold.message.limit) return hold.message.limit;
   if (hold.message.wording != HoldMessage::Wording::other_expression) return hold.provisioned;
-  return hold.policy.allowed ? std::optional(whole_mebibytes(*hold.policy.allowed)) : std::nullopt;
+  if (hold.policy.allowed) return whole_mebibytes(*hold.policy.allowed);
+  const Megabytes request = hold.request.value_or(0);
+  const bool passed_request = sample_of(hold).value_or(0) >= request || reason_has(hold.reason, {"request"});
+  return request > 0 && passed_request ? hold.request : std::nullopt;
 }
 
 Holds find_holds(std::string_view text) {
   Holds holds;
+  const Paste paste(text);
+  // Our report has a HoldReason too, in its form as a ClassAd.
+  if (paste.whole().has({"HoldSubcode ="})) return holds;
   Ad excerpt;
   std::size_t excerpts = 0;
   find_job_ads(text, [&](const Ad& ad) {
@@ -208,18 +243,26 @@ Holds find_holds(std::string_view text) {
   });
   if (!holds.memory.empty()) return holds;
 
-  // People often paste the message, and a few attributes under it.
   auto messages = find_hold_messages(text);
-  drop_repeats(text, messages);
-  if (excerpts != 1 || messages.size() > 1) excerpt = {};
-  for (HoldMessage& message : messages) {
-    holds.memory.push_back(with_attributes(std::move(message), "", excerpt));
+  // A job's log and its ad both give one hold's message several times.
+  if (paste.whole().has({"LastHoldReason", "VacateReason", "Job was held"})) {
+    messages.erase(std::unique(messages.begin(), messages.end()), messages.end());
   }
-  if (!holds.other_reasons.empty()) return holds;
-  if (!messages.empty()) excerpt = {};
-  add_bare_expressions(text, excerpt, holds);
-  // A whole ad has its policies, which are no reasons.
-  if (excerpts <= 1 && !excerpt.expression("JobStatus")) add_site_reasons(text, excerpt, holds);
+  std::vector<BareHold> bare;
+  for (HoldMessage& message : messages) bare.push_back({.message = std::move(message)});
+  if (holds.other_reasons.empty()) {
+    add_bare_expressions(paste.whole(), bare);
+    add_listed_reasons(text, bare);
+    // A whole ad has its policies, which are no reasons.
+    if (bare.empty() && excerpts <= 1 && !excerpt.expression("JobStatus"))
+      add_site_reasons(paste.whole(), bare);
+  }
+  // People often paste one message, and a few attributes under it.
+  if (excerpts != 1 || bare.size() > 1) excerpt = {};
+  for (const auto& [message, reason, job] : bare) {
+    holds.memory.push_back(with_attributes(message, fold_blanks(reason), excerpt));
+    if (!job.empty()) holds.memory.back().job = job;
+  }
   return holds;
 }
 

@@ -1,13 +1,10 @@
 // The memory holds in what someone pasted.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "cgleash/units.hpp"
 #include "report/read/ad_values.hpp"
 #include "report/why/hold_messages.hpp"
 #include "report/why/policy.hpp"
@@ -19,9 +16,10 @@ struct MemoryHold {
   HoldMessage message;
   std::string job;
   std::string reason;
-  bool past = false;         // Released, removed or retried since, so the ad may have changed.
-  bool removed = false;      // The reason is that of a removal.
-  std::string present_hold;  // The reason of a later hold that is not about memory.
+  bool past = false;                // Released, removed or retried since, so the ad may have changed.
+  bool removed = false;             // The reason is that of a removal.
+  bool took_wrapper_along = false;  // So the kill came from outside the job.
+  std::string present_hold;         // The reason of a later hold that is not about memory.
   std::optional<Megabytes> request;
   std::string request_expression;        // When the request is not a plain number.
   std::optional<Megabytes> provisioned;  // Never 0.
@@ -45,7 +43,13 @@ std::optional<Verdict> verdict_of(const MemoryHold& hold);
 
 bool is_kernel_kill(const MemoryHold& hold);
 
-// The limit or threshold that the job passed.
+// Its highest real memory that the text gives as a measurement.
+std::optional<Megabytes> sample_of(const MemoryHold& hold);
+
+// The job died at about its request, in a slot far larger than that.
+bool died_near_request(const MemoryHold& hold);
+
+// The limit or threshold that the job most likely passed.
 std::optional<Megabytes> limit_of(const MemoryHold& hold);
 
 struct Holds {

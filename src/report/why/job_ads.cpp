@@ -121,11 +121,15 @@ Json take_json_ad(std::string_view& text) {
 
 }  // namespace
 
+void find_json_records(std::string_view text, const std::function<void(const Json&)>& visit) {
+  for (take_until_json(text); !text.empty(); take_until_json(text)) visit(take_json_ad(text));
+}
+
 void find_job_ads(std::string_view text, const JobAdVisitor& visit) {
   AdSplitter ads(visit);
   read_long_form(take_until_json(text), ads);
   ads.end_ad();
-  for (; !text.empty(); take_until_json(text)) ads.add_json(take_json_ad(text));
+  find_json_records(text, [&](const Json& ad) { ads.add_json(ad); });
 }
 
 }  // namespace cgleash::report

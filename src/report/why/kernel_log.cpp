@@ -1,19 +1,52 @@
-// The wordings are those of mm/oom_kill.c and mm/memcontrol.c, before and since Linux 5.0.
-#include <fmt/format.h>
+// The wordings are those of mm/oom_kill.c and mm/memcontrol.c, from Linux 2.6 on.
+#include <utility>
 
-#include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "report/read/figures.hpp"
-#include "report/read/need.hpp"
 #include "report/why/other_kills.hpp"
 
 namespace cgleash::report {
 namespace {
 
-struct KernelKill {
-  enum class Scope { machine, some_nodes, own_cgroup, parent_cgroup, some_cgroup, unknown };
+// What ran out of memory.
+enum class OomScope { unknown, some_cgroup, own_cgroup, pod, service, login, parent, machine, some_nodes };
 
-  Scope scope = Scope::unknown;
+struct OomMeaning {
+  const char* where;
+  const char* cause;
+  const char* check;
+};
+
+constexpr const char* give_more_lines =
+    "Give the lines from \"invoked oom-killer\" on. The kernel leaves them out when kills come fast.";
+
+// In the order of OomScope.
+constexpr auto oom_meanings = std::to_array<OomMeaning>({
+    {"for lack of memory", "The machine was full, or a cgroup met its limit.", give_more_lines},
+    {"at a cgroup's memory limit", "What runs in that cgroup needed more than its limit.", give_more_lines},
+    {"at its own memory limit", "The job needs more than its limit. Files in /dev/shm count too.",
+     "Raise the request that sets this limit"},
+    {"at its pod's own memory limit", "The pod needs more than its limit. Files in /dev/shm count too.",
+     "Raise the pod's resources.limits.memory"},
+    {"at a daemon's limit", "The daemon and all that it had started needed more than its limit.",
+     "Asking for more memory will not help. The site can raise that MemoryMax, or run fewer jobs there."},
+    {"at a login's limit", "All that the user ran there needed more than the site allows outside a job.",
+     "Run it as a batch job, or ask the site to raise that MemoryMax."},
+    {"at a parent's limit", "All that runs below the parent needed more, and the kernel chose this process.",
+     "Asking for more memory will not help. The site can raise that limit, or run fewer jobs below it. If "
+     "the "
+     "parent is yours and holds only this job, as a container's does, raise its limit."},
+    {"because the machine ran out of memory",
+     "It runs more than fits, or some job has no limit, perhaps this one.",
+     "If the job kept within its request, asking for more memory will not help. Show this to the site. The "
+     "table of tasks before this line of the log shows who held the memory."},
+    {"because its NUMA nodes ran out of memory",
+     "A cpuset, or a policy such as \"numactl --membind\", keeps it from the rest of the machine's memory.",
+     "Asking for more memory will not help. Loosen the binding that mems_allowed and nodemask show."},
+});
+
+struct KernelKill {
+  OomScope scope = OomScope::unknown;
   std::string name;
   std::string pid;
   std::string limiting_cgroup;
@@ -23,149 +56,126 @@ struct KernelKill {
   std::optional<Bytes> virtual_size;
 };
 
-// Schedulers put the limit on a job's cgroup, and its processes in cgroups below that.
-bool is_one_jobs(std::string_view limiting, std::string_view victims) {
-  const std::string_view last = limiting.substr(limiting.rfind('/') + 1);
-  const std::string_view below = victims.substr(std::min(limiting.size(), victims.size()));
-  const bool slurm = below.starts_with("/step_") || limiting.find("/step_") != std::string_view::npos;
-  const bool htcondor =
-      last.find("slot") != std::string_view::npos && last.find('@') != std::string_view::npos;
-  const bool others = last.starts_with("job_") || last.starts_with("job.") || last.starts_with("docker-") ||
-                      last.starts_with("libpod-") || limiting.find("/jobid/") != std::string_view::npos;
-  return limiting == victims || slurm || htcondor || others || last.starts_with("cgleash-");
+OomScope scope_of_cgroup(const std::string& limiting, const std::string& victims) {
+  // The mark lets a pattern name the last part of the path.
+  const Paste paste(std::string(limiting).insert(limiting.rfind('/') + 1, "^") + "$");
+  const Passage path = paste.whole();
+  if (path.has({"kubepods{}-pod", "kubepods{}/pod", "kubepods{}^pod"})) return OomScope::pod;
+  // Schedulers and container runtimes put the limit on a job's cgroup, and its processes below that.
+  if (path.has({"^job_", "^job.", "/jobid/", "step_", "slot{}@", "/docker/", "^docker-", "^libpod-",
+                "^cgleash-", "^run-"}) ||
+      lowercase(victims).starts_with(lowercase(limiting) + "/step_")) {
+    return OomScope::own_cgroup;
+  }
+  if (path.has({"^user-", "^user@", "^session-"})) return OomScope::login;
+  if (path.has({".service$"})) return OomScope::service;
+  return limiting == victims ? OomScope::own_cgroup : OomScope::parent;
 }
 
-void find_scope(const Passage& before, KernelKill& kill) {
-  using Scope = KernelKill::Scope;
-  kill.limiting_cgroup = before.last_value("oom_memcg={*},task_memcg=");
-  kill.victims_cgroup = before.last_value("task_memcg={*},task=");
-  if (const auto old = before.all("task in {} killed as a result of limit of {}"); !old.empty()) {
-    kill.victims_cgroup = old.back().values[0];
-    kill.limiting_cgroup = old.back().values[1];
-  }
-  if (!kill.limiting_cgroup.empty()) {
-    kill.scope = is_one_jobs(lowercase(kill.limiting_cgroup), lowercase(kill.victims_cgroup))
-                     ? Scope::own_cgroup
-                     : Scope::parent_cgroup;
-  } else if (before.has("memory cgroup out of memory")) {
-    kill.scope = Scope::some_cgroup;
-  } else if (before.has("constraint_cpuset") || before.has("constraint_memory_policy")) {
-    kill.scope = Scope::some_nodes;
-  } else if (before.has("out of memory") || before.has("global_oom")) {
-    kill.scope = Scope::machine;
-  }
-  const auto limit = read_size(before.last_value("memory: usage {} limit {},"));
-  if (limit > Bytes{}) kill.limit = limit;
+// From what stands before "Kill process" or "Killed process".
+OomScope scope_in_words(std::string_view before) {
+  if (before.ends_with("cgroupoutofmemory:")) return OomScope::some_cgroup;
+  if (before.ends_with("(mpol_bind):")) return OomScope::some_nodes;
+  const bool is_global = before.ends_with("outofmemory:") || before.ends_with("allocating_task):");
+  return is_global ? OomScope::machine : OomScope::unknown;
 }
 
-KernelKill read_kernel_kill(const Match& match) {
-  KernelKill kill{.name = clip(match.values[1], 40), .pid = clip(match.values[0], 12)};
-  // Only the report of this kill, which starts with the process that asked for the memory.
-  const auto reports = match.before.all("invoked oom-killer");
-  find_scope(reports.empty() ? match.before : reports.back().after, kill);
-  const Passage figures = match.after.until("oom_reaper").until("invoked oom-killer");
-  const auto size = [&](std::string_view name) {
-    const std::string_view text = figures.first_value(fmt::format("{}:{{}}kb", name));
-    return read_size(text, kibibytes(1));
-  };
-  kill.virtual_size = size("total-vm");
-  if (const auto anonymous = size("anon-rss")) kill.held = *anonymous + size("shmem-rss").value_or(Bytes{});
-  return kill;
+// Nothing shows where the path ends, and it may have been wrapped. But it is the victim's, or one above that.
+std::string limiting_cgroup_in(const Passage& rest, std::string path) {
+  while (path.starts_with('/') && !rest.squeezed().starts_with(lowercase(path))) path.resize(path.rfind('/'));
+  return path.size() > 1 ? path : rest.value("{}");
 }
 
-std::string explain_scope(const KernelKill& kill, Diagnosis& out) {
-  using Scope = KernelKill::Scope;
-  const std::string limit =
-      fmt::format("the limit{}{}", kill.limit ? " of " + human(*kill.limit) : "",
-                  kill.limiting_cgroup.empty() ? "" : " on " + clip(kill.limiting_cgroup, 200));
-  const std::string_view no_cure = "Asking for more memory will not help.";
-  switch (kill.scope) {
-    case Scope::own_cgroup:
-      out.says.push_back(fmt::format("It met {}, which is its own cgroup or its job's.", limit));
-      out.causes = {"What runs in that cgroup needs more than the limit. Files in /dev/shm count too."};
-      out.checks = {
-          fmt::format("Raise the request that sets this limit{}.",
-                      kill.limit ? ": try " + human(request_above_limit(*kill.limit)) : " by half or more"),
-          std::string(how_to_measure)};
-      return "at its own memory limit";
-    case Scope::parent_cgroup:
-      out.says.push_back(
-          fmt::format("What ran out was {}. That is a parent's limit: the process was in {}. {}", limit,
-                      clip(kill.victims_cgroup, 200), no_cure));
-      out.causes = {
-          "All that runs below the parent needed more than its limit, and the kernel chose this process."};
-      out.checks = {
-          "Show this to the site. It can raise that limit, or run fewer jobs below it.",
-          "If the parent is yours and holds only this job, as a container's does, raise its limit."};
-      return "at a parent's limit, " + clip(kill.limiting_cgroup, 200);
-    case Scope::machine:
-      out.says.push_back(
-          "The whole machine ran out, and no cgroup's limit was hit. If the job kept within its request, "
-          "asking for more memory will not help.");
-      out.causes = {"The machine runs more than fits, or some job on it has no limit.",
-                    "This process had no limit, and took more than its request."};
-      out.checks = {
-          "Show this to the site. The table of tasks before this line of the log shows who held the memory."};
-      return "because the machine ran out of memory";
-    case Scope::some_nodes:
-      out.says.push_back(
-          fmt::format("The NUMA nodes that it may use ran out, and no cgroup's limit was hit. {}", no_cure));
-      out.causes = {
-          "A cpuset, or a policy such as \"numactl --membind\", keeps it from the rest of the machine's "
-          "memory."};
-      out.checks = {"See mems_allowed and nodemask on the oom-kill line, and loosen that binding."};
-      return "because its NUMA nodes ran out of memory";
-    case Scope::some_cgroup:
-    case Scope::unknown: break;
+// The lines of one kill's report, in their order. Any of them may be missing from a paste.
+enum : std::size_t { oom_invoked, oom_task_in, oom_usage, oom_constraint, oom_chosen, oom_killed, oom_group };
+
+void read_kernel_line(const Match& line, KernelKill& kill) {
+  const Passage rest = line.after.until("oom_reaper");
+  if (line.pattern == oom_task_in) {
+    kill.victims_cgroup = line.values[0];
+    kill.limiting_cgroup = limiting_cgroup_in(rest, line.values[0]);
+  } else if (line.pattern == oom_usage) {
+    kill.limit = read_size(line.values[1]);
+  } else if (line.pattern == oom_constraint) {
+    const std::string kind = lowercase(line.values[0]);
+    kill.scope = kind == "memcg"  ? OomScope::some_cgroup
+                 : kind == "none" ? OomScope::machine
+                                  : OomScope::some_nodes;
+    kill.limiting_cgroup = rest.value("oom_memcg={*},task_memcg=");
+    kill.victims_cgroup = rest.value("task_memcg={*},task=");
+    kill.name = rest.value(",task={*},pid=");
+    kill.pid = rest.value(",pid={#},");
+  } else if (line.pattern == oom_chosen || line.pattern == oom_killed) {
+    if (kill.scope == OomScope::unknown) kill.scope = scope_in_words(line.before.squeezed());
+    kill.pid = line.values.front();
+    kill.name = line.values.back();
+    kill.virtual_size = std::max(rest.size("total-vm:{#}B"), rest.size("vsz:{#}B"));
+    kill.held = rest.size("anon-rss:{#}B");
+    if (kill.held) *kill.held += rest.size("shmem-rss:{#}B").value_or(Bytes{});
   }
-  out.unknown.emplace_back(
-      "Whether the limit was the job's own or a parent's, and so whether a larger request helps.");
-  out.checks = {
-      "Give the lines before this one too, from \"invoked oom-killer\" on. The kernel leaves them out when "
-      "kills come fast."};
-  return kill.scope == Scope::some_cgroup ? "at a cgroup's memory limit" : "for lack of memory";
 }
 
-Explanation explain_kernel_kill(const KernelKill& kill) {
-  Diagnosis out;
-  const std::string where = explain_scope(kill, out);
-  if (kill.held) {
-    out.says.push_back(fmt::format(
-        "The process held {} of real memory{}.", human(*kill.held),
-        kill.virtual_size
-            ? fmt::format(". Its {} of virtual memory (total-vm) played no part", human(*kill.virtual_size))
-            : ""));
+void add_kernel_kill(const KernelKill& kill, Explanations& found) {
+  using enum OomScope;
+  const std::string cgroup = clip(kill.limiting_cgroup, 300);
+  const OomScope scope = cgroup.empty() ? kill.scope : scope_of_cgroup(cgroup, kill.victims_cgroup);
+  // Other programs too say that they killed a process.
+  if (scope == unknown && !kill.virtual_size) return;
+  const auto [where, cause, check] = oom_meanings.at(static_cast<std::size_t>(scope));
+  const std::string shared = scope == service || scope == login || scope == parent ? ", " + cgroup : "";
+  const std::string victim = fmt::format("{} (pid {})", clip(kill.name, 40), clip(kill.pid, 12));
+  Explanation out{.job = kill.pid.empty() ? "" : "pid " + kill.pid,
+                  .headline = fmt::format("The kernel killed {} {}{}.",
+                                          kill.pid.empty() ? "a process" : victim, where, shared),
+                  .causes = {cause},
+                  .unknown = {unknown_need},
+                  .checks = {check},
+                  .kind = where + shared + kill.name};
+  if (!cgroup.empty())
+    out.says.add("What ran out was {}, and the process was in {}.", cgroup, clip(kill.victims_cgroup, 300));
+  if (kill.limit) out.says.add("The limit is {}.", human(*kill.limit));
+  if (kill.held) out.says.add("The process held {} of real memory.", human(*kill.held));
+  if (kill.virtual_size) out.says.add("Its {} of virtual memory played no part.", human(*kill.virtual_size));
+  if (scope == own_cgroup || scope == pod) {
+    out.checks.front() +=
+        kill.limit ? ": try " + human(request_above_limit(*kill.limit)) + "." : " by half or more.";
+    out.checks.add(how_to_measure);
+    if (!kill.limit) out.unknown.add("The size of the limit, which is on the line \"memory: usage\".");
+  } else if (scope == unknown || scope == some_cgroup) {
+    out.unknown.add(
+        "Whether the limit was the job's own or a parent's, and so whether a larger request helps.");
   }
-  out.unknown.emplace_back("How much memory it would have needed to finish.");
-  return {fmt::format("The kernel killed {} (pid {}) {}.", kill.name, kill.pid, where), "", out};
+  found.add(std::move(out));
 }
 
 }  // namespace
 
 void find_kernel_kills(const Passage& text, Explanations& found) {
-  // Under memory.oom.group, the rest of the cgroup is killed with the victim.
-  bool in_group = false;
-  for (const Match& match : text.all("killed process {} ({*})")) {
-    const bool is_new = match.before.has("invoked oom-killer") || match.before.has("oom-kill:");
-    in_group = !is_new && (in_group || match.before.has("due to memory.oom.group"));
-    if (in_group || !to_integer(match.values[0])) continue;
-    const KernelKill kill = read_kernel_kill(match);
-    const bool is_parents = kill.scope == KernelKill::Scope::parent_cgroup;
-    found.add(fmt::format("kernel {} {} {} {}", static_cast<int>(kill.scope), kill.name,
-                          kill.limit.value_or(Bytes{}).count, is_parents ? kill.limiting_cgroup : ""),
-              "kill", "pid " + kill.pid, explain_kernel_kill(kill));
+  KernelKill kill;
+  std::size_t last = oom_invoked;
+  // The last of these is Red Hat's form of the line oom_killed.
+  for (Match& line : text.all({"invoked oom-killer", "Task in {} killed as a result of limit of",
+                               "memory: usage {#}, limit {#},", "oom-kill:constraint=CONSTRAINT_{},",
+                               "Kill process {#} ({*})", "Killed process {#} ({*})",
+                               "due to memory.oom.group", "Killed process {#}, UID {#}, ({*})"})) {
+    if (line.pattern > oom_group) line.pattern = oom_killed;
+    // Under memory.oom.group, the rest of the cgroup is killed with the victim.
+    if (last == oom_group && line.pattern == oom_killed) continue;
+    if (line.pattern <= last) add_kernel_kill(std::exchange(kill, {}), found);
+    read_kernel_line(line, kill);
+    last = line.pattern;
   }
-  for (const Match& match : text.all("killed /{} due to memory {}")) {
+  add_kernel_kill(kill, found);
+  for (const Match& match : text.all({"Killed /{} due to memory"})) {
     const std::string cgroup = "/" + clip(match.values[0], 200);
     found.add(
-        "oomd", "kill", cgroup,
-        {fmt::format("systemd-oomd killed the cgroup {}.", cgroup),
-         "",
-         {.says = {"That daemon ended it, and not the kernel, because memory pressure or the use of swap "
-                   "stayed high."},
-          .causes =
-              {"The machine, or the unit that it watches, was short of memory. No limit need have been hit."},
-          .checks = {"\"oomctl\" shows what it watches, and at which thresholds."}}});
+        {.job = cgroup,
+         .headline = fmt::format("systemd-oomd killed the cgroup {}.", cgroup),
+         .says = {"That daemon ended it, not the kernel, because memory pressure or the use of swap stayed "
+                  "high."},
+         .causes =
+             {"The machine, or the unit that it watches, was short of memory. No limit need have been hit."},
+         .checks = {"\"oomctl\" shows what it watches, and at which thresholds."}});
   }
 }
 

@@ -50,15 +50,16 @@ std::string unquote_mail(std::string_view pasted) {
   text.reserve(pasted.size() + 1);
   std::ptrdiff_t depth = 0;
   bool in_string = false;
+  bool in_bracket = false;
   while (!pasted.empty()) {
     const std::string line = undecorated(take_line(pasted));
-    // One more ">" on a single line inside a string is no quoting, but the wrapped "MemoryUsage > 50".
+    // One more ">" on a single line inside a string or brackets is no quoting, but a wrapped "A > B".
     const auto marks = quote_depth(line);
-    if (!in_string || marks != depth + 1 || quote_depth(pasted) >= marks) depth = marks;
+    if (!(in_string || in_bracket) || marks != depth + 1 || quote_depth(pasted) >= marks) depth = marks;
     std::string_view rest = line;
     for (auto i = depth; i > 0; --i) rest.remove_prefix(rest.find('>') + 1);
-    rest = trim(rest);
-    in_string = !rest.empty() && in_string != (std::count(rest.begin(), rest.end(), '"') % 2 == 1);
+    in_string = !trim(rest).empty() && in_string != (std::count(rest.begin(), rest.end(), '"') % 2 == 1);
+    in_bracket = std::ranges::count(rest, '(') > std::ranges::count(rest, ')');
     text.append(rest).append("\n");
   }
   return text;

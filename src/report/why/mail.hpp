@@ -6,8 +6,7 @@
 
 namespace cgleash::report {
 
-// Undoes quoting, colour and typography, but not wrapping. Every line of the result is trimmed and ends in
-// LF.
+// Undoes quoting, colour and typography, but not wrapping. Every line of the result ends in LF.
 std::string unquote_mail(std::string_view pasted);
 
 }  // namespace cgleash::report

@@ -6,13 +6,19 @@
 
 namespace cgleash::report {
 
-// A job's output, or that of seff. The rows of "sacct -P" have their line ends only in `lines`.
+// cgleash's reports in JSON. Throws a Failure if one is damaged.
+void find_own_reports(std::string_view lines, Explanations& found);
+
+// Its reports as a ClassAd or as text, and the line that it prints.
+void find_own_words(const Passage& text, Explanations& found);
+
+// A job's output, slurmd's log, or that of seff. The rows of sacct are read from `lines`.
 void find_slurm_kills(const Passage& text, std::string_view lines, Explanations& found);
 
 // A job's report, or "bjobs -l".
 void find_lsf_kills(const Passage& text, Explanations& found);
 
-// A job's standard error, from OpenPBS, PBS Professional or TORQUE.
+// A job's standard error, its mail or "qstat -f", from OpenPBS, PBS Professional, TORQUE or Moab.
 void find_pbs_kills(const Passage& text, Explanations& found);
 
 // "qacct -j", the mail about an aborted job, or the messages of a node's sge_execd.

@@ -7,6 +7,7 @@
 #include "cgleash/text.hpp"
 #include "report/read/ad_values.hpp"
 #include "report/text/letters.hpp"
+#include "report/why/passage.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -30,8 +31,9 @@ constexpr auto usage_attributes = std::to_array<UsageAttribute>({
     {"DiskUsage", Subject::disk, kibibytes(1)},
 });
 
+// The text is in lower case.
 bool mentions(std::string_view text, std::string_view word) {
-  return lowercase(text).find(lowercase(word)) != std::string::npos;
+  return text.find(lowercase(word)) != std::string::npos;
 }
 
 const UsageAttribute* usage_in(std::string_view text) {
@@ -71,7 +73,7 @@ std::optional<Comparison> read_comparison(std::string_view clause, const Ad& ad)
   const auto left = evaluate(ad, more);
   const auto right = evaluate(ad, less);
   if (left && right) comparison.holds = or_equal ? *left >= *right : *left > *right;
-  if (right > 0 && right < 1e12 && same_letters(trim(more), usage->name)) {
+  if (right > 0 && right < 1e12 && same_letters(more, usage->name)) {
     comparison.finding.allowed = std::min(share_of(usage->unit, *right), unlimited);
   } else if (const auto used = comparison.finding.used; used && right > 0 && left >= right) {
     comparison.finding.allowed = share_of(*used, *right / *left);
@@ -108,18 +110,17 @@ PolicyFinding examine_broken(std::string_view expression, const Ad& ad) {
 }  // namespace
 
 PolicyFinding examine_policy(std::string_view reason, const Ad& ad) {
-  reason = reason.substr(0, 4000);
-  constexpr std::string_view opening = "expression '";
-  const std::string lower = lowercase(reason);
-  if (const auto start = lower.find(opening); start != std::string::npos) {
-    const auto rest = reason.substr(start + opening.size());
+  // Wrapping may have put a blank into any name, and an expression needs none.
+  const Paste paste(reason.substr(0, 4000));
+  reason = paste.whole().squeezed();
+  if (const auto opening = paste.whole().all({"expression '"}, 1); !opening.empty()) {
+    const std::string_view rest = opening[0].after.squeezed();
     const auto expression = rest.substr(0, rest.rfind('\''));
-    const bool is_broken =
-        mentions(rest, "' evaluated to undefined") || mentions(rest, "' evaluated to error");
+    const bool is_broken = opening[0].after.has({"' evaluated to UNDEFINED", "' evaluated to ERROR"});
     return is_broken ? examine_broken(expression, ad) : examine_expression(expression, ad);
   }
   if (mentions(reason, "disk")) {
-    return examine_expression("DiskUsage > RequestDisk || MemoryUsage > RequestMemory", ad);
+    return examine_expression("diskusage>requestdisk||memoryusage>requestmemory", ad);
   }
   if (mentions(reason, "virtual") || mentions(reason, "imagesize")) {
     return {Subject::virtual_size, "ImageSize", size_in(ad, "ImageSize", kibibytes(1))};
