@@ -6,11 +6,12 @@ _cgleash_report() {
   case $cword:${words[1]},$prev,$cur in
     *,--by,*) choices='command user host label folder group' ;;
     *,--policy,*) choices='careful thrifty' ;;
-    *:advise,--format,*) choices='size mib submit snakemake nextflow classad-map sbatch' ;;
+    *,--chosen-at,*) choices='submit start' ;;
+    *:advise,--format,*) choices='size mib submit snakemake nextflow classad-map sbatch qedit scontrol' ;;
     *:replay,--format,*) choices='table attempts' ;;
     *,--format,*) choices='table csv json html prometheus' ;;
     *,*,-*) choices='--timeline --output --by --since --wide --label --input --input-size --attempt --default
-      --most --policy --verbose --format --help --version' ;;
+      --least --most --policy --chosen-at --verbose --format --help --version' ;;
     1:*) choices='show plot summary why advise replay' ;;
     *) _filedir ;;
   esac

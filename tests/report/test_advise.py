@@ -11,6 +11,12 @@ HUMPS = [run(4000 if number % 10 == 3 else 500) for number in range(50)]
 LINEAR = [run(100 + 2 * size, input=size) for size in [500, 100, 900, 300, 700, 200, 1000, 400, 800, 600]]
 
 
+def cut_short(need):
+    runs = [run(need, base, need_is="at-least") for base in ("host-memory", "outer-limit", "signaled", "running")]
+    runs += [run(need, need_is="at-least", verdict=verdict) for verdict in ("time-limit", "process-limit")]
+    return [*runs, run(need, need_is="at-least", job__exit_code=1)]
+
+
 class Measured(AdviceCase):
     def test_a_steady_need_gets_a_little_spare_and_careful_more(self):
         self.assert_between(self.mib(STEADY), 1100, 1200)
@@ -51,6 +57,25 @@ class Measured(AdviceCase):
         self.assertGreater(self.mib([run(1000, input=10)], "--input-size=20M"), 2000)
         flat = [run(1000, input=size) for size in (10, 50, 20, 40, 30)]
         self.assertEqual(self.mib(flat, "--input-size=5G"), self.mib(flat))
+
+    def test_inputs_that_are_nearly_alike_give_no_steep_line(self):
+        history = "label,input_bytes,need_bytes\nfit,1000000000,104857600\nfit,1000000002,104861696\nfit,1000000400,104988672\n"
+        self.assert_between(int(self.output("advise", "-", "--input-size=1400M", "--format=mib", stdin=history)), 147, 220)
+
+    def test_careful_leaves_the_default_by_halves_and_thrifty_at_once(self):
+        self.assertEqual([self.mib([run(1)] * count, "--default=8G") for count in (1, 2, 3, 12)], [4096, 2048, 1024, 18])
+        self.assertEqual(self.mib([run(1)], "--default=8G", "--policy=thrifty"), 10)
+
+    def test_spare_does_not_lift_a_request_above_a_default_that_holds_every_need(self):
+        self.assertEqual(self.mib([run(1000, input=10)], "--default=1100M", "--input-size=12M"), 1100)
+        self.assertEqual(self.mib([run(1000)], "--default=900M"), 1344)
+        self.assertGreater(self.mib(LINEAR, "--default=2200M", "--input-size=2000M"), 4100)
+
+    def test_the_least_raises_the_first_attempt_and_each_next_one_gets_more(self):
+        for policy in POLICIES:
+            for runs in STEADY, HUMPS, [kill(100)]:
+                ladder = self.ladder(runs, f"--policy={policy}", "--least=2G")
+                self.assertEqual((ladder[0], ladder), (max(2048, self.mib(runs, f"--policy={policy}")), sorted(set(ladder))))
 
     def test_the_input_is_measured_as_the_launcher_measures_it(self):
         for name, size in ("in/a", 300), ("in/deep/b", 100), ("c", 150):
@@ -129,14 +154,26 @@ class Bounds(AdviceCase):
             for old, new in zip(before, self.ladder(runs, *options)):
                 self.assertGreaterEqual(new, old)
 
-    def test_outside_kills_failures_and_unfinished_runs_teach_nothing(self):
-        useless = [run(need, base, need_is="at-least") for need in (5, 7000)
-                   for base in ("host-memory", "outer-limit", "signaled", "running", "not-started")]
-        useless += [run(need, need_is="at-least", job__exit_code=1) for need in (5, 7000, 8100)]
-        useless += [run(5, need_is="at-least", verdict=verdict) for verdict in ("time-limit", "process-limit")]
+    def test_runs_that_were_cut_short_never_lower_a_request(self):
+        useless = cut_short(5)
         for policy in POLICIES:
             self.assertEqual(self.ladder(STEADY + useless * 20, f"--policy={policy}"), self.ladder(STEADY, f"--policy={policy}"))
         self.assertEqual(self.mib(useless, "--default=777M"), 777)
+        self.assertEqual(self.mib(useless), 8192)
+
+    def test_a_need_that_such_a_run_showed_is_a_floor_within_its_request(self):
+        for one in cut_short(400):
+            self.assert_between(self.mib([run(100)] * 3 + [one] * 3), 400, 512)
+            self.assert_between(self.mib([one] + [run(100)] * 30), 400, 512)
+        for one in cut_short(8100):
+            self.assertEqual(self.mib([*STEADY, one]), 8192)
+
+    def test_a_kill_on_a_suspect_host_raises_nothing(self):
+        rows = [(f"k{n % 3}", "COMPLETED", f"n{n % 10}") for n in range(300)]
+        rows += [(f"k{n % 3}", "OUT_OF_MEMORY", "n7") for n in range(9)]
+        history = "JobID|JobName|State|NodeList|Elapsed|ReqMem|MaxRSS\n" + "".join(
+            f"{n}|{name}|{state}|{host}|01:00:00|64G|1G\n" for n, (name, state, host) in enumerate(rows))
+        self.assertEqual(self.output("advise", "-", "--label=k0", stdin=history), "1152M\n")
 
     def test_a_need_that_was_not_all_seen_lowers_nothing(self):
         self.assertEqual(self.mib([run(10, need_is="at-least")] * 9, "--policy=thrifty"), 8192)
@@ -195,6 +232,8 @@ class Asking(AdviceCase):
             ([run(200, request=1280, advice=1280)], [], "its runtime"),
             ([run(10, memory__mapped_bytes=90 * MIB)], [], "1 run needed 100 MiB with mapped files"),
             ([run(1, label="other")], ["--default=1G"], "that is the default"),
+            ([run(1)], ["--default=1G"], "each run only halves the default"),
+            ([run(1)], ["--least=1G"], "the least to ask for"),
         ]:
             done = self.call("advise", "-", "--label=sim", "-v", *options, stdin="".join(lines_of(runs)))
             self.assertRegex(done.stdout, r"\A\d+M\n\Z")
@@ -203,7 +242,7 @@ class Asking(AdviceCase):
 
     def test_mistakes_on_the_command_line_are_named(self):
         for options, cause in [("--attempt=0", "first attempt is 1"), ("--attempt=two", "--attempt"), ("--default=2000", "no unit"),
-                               ("--default=max", "has a size"), ("--most=0", "too small"), ("--policy=bold", "careful, thrifty"),
+                               ("--default=max", "has a size"), ("--most=0", "too small"), ("--least=2G --most=1G", "above --most"), ("--policy=bold", "careful, thrifty"),
                                ("--format=csv", "classad-map"), ("--input=a --input-size=1", "one of them")]:
             self.assertIn(cause, self.refusal("advise", ".", *options.split(), status=2))
 

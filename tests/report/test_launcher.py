@@ -55,7 +55,8 @@ class Launcher(Case):
     def test_a_job_that_fits(self):
         data, shown, group = self.launch("exited", "-m", "512M", "--", *hog(20, 1))
         self.assertEqual(group["highest_need"], {"bytes": data["memory"]["need_bytes"], "is": "sampled"})
-        self.assertEqual(group["request_bytes"], data["advice"]["request_bytes"])
+        advised = self.output("advise", "-", "--format=mib", stdin=json.dumps(data))
+        self.assertEqual(group["request_bytes"], int(advised) * MIB)
         self.assertIn("Need over time", shown)
 
     def test_a_job_killed_at_its_limit(self):

@@ -37,7 +37,18 @@ class Replay(AdviceCase):
     def test_a_job_that_takes_no_time_does_not_see_itself_or_the_next(self):
         jobs = [Job("a", 1, need, 8 * GIB, 5, 0) for need in (100 * MIB, 4 * GIB)]
         first, second = self.attempts(jobs)
-        self.assertEqual((first, second[0]), ([8 * GIB], 148 * MIB))
+        self.assertEqual((first, second[0]), ([8 * GIB], 4 * GIB))
+
+    def test_a_request_is_chosen_at_submission_where_the_history_says_when_that_was(self):
+        queued = ("label,need_bytes,requested_bytes,start_seconds,wall_seconds,queued_seconds\n"
+                  + "".join(f"a,{GIB},{8 * GIB},{start},10,{wait}\n" for start, wait in [(0, 0), (100, 95), (200, 150)]))
+        self.assertEqual(self.attempts(queued), [[8 * GIB], [8 * GIB], [4 * GIB]])
+        self.assertEqual(self.attempts(queued, "--chosen-at=submit"), self.attempts(queued))
+        self.assertEqual(self.attempts(queued, "--chosen-at=Start"), [[8 * GIB], [4 * GIB], [2 * GIB]])
+        self.assert_says(self.output("replay", "-", stdin=queued), "chosen when its job was submitted")
+        self.assert_says(self.output("replay", "-", "--chosen-at=start", stdin=queued), "chosen when its job started")
+        done = self.call("replay", "-", "--chosen-at=submit", stdin=trace(workflow(1, 5)))
+        self.assert_says(done.stderr, "does not say when 5 jobs came into the queue")
 
     def test_the_lines_keep_the_order_of_the_input(self):
         jobs = workflow(3)
@@ -76,7 +87,7 @@ class Replay(AdviceCase):
         self.assertEqual(set(re.findall(r"(?m)^ACME:\S+:(\w+) ", table)), {"INDEX", "SORT"})
 
     def test_real_kills_and_failures_are_told_apart_from_the_figures(self):
-        history = "".join(lines_of([kill(512), run(600, request=1024), kill(512), run(5, "host-memory")]))
+        history = "".join(lines_of([kill(512), run(600, request=1024), kill(512), run(5, "host-memory", request=1024)]))
         self.assertEqual([[size // MIB for size in line] for line in self.attempts(history)], [[512, 768], [1024], [816], [816]])
         self.assert_says(self.output("replay", "-", stdin=history), "On 1 job,", "2 runs really had too little",
                          "started 1 of them with more", "leave out 1 run")
@@ -84,5 +95,5 @@ class Replay(AdviceCase):
     def test_a_trace_of_needs_alone_is_played_in_its_order(self):
         needs = f"label,need_bytes\na,{100 * MIB}\na,{100 * MIB}\n"
         self.assertEqual(self.attempts(needs), [[], [148 * MIB]])
-        self.assertEqual(self.attempts(needs, "--default=1G"), [[GIB], [148 * MIB]])
+        self.assertEqual(self.attempts(needs, "--default=1G"), [[GIB], [512 * MIB]])
         self.assertIn("No job can be compared", self.output("replay", "-", stdin=needs))

@@ -54,3 +54,10 @@ class Snakemake(Case):
         [second] = self.workflow("rm result.dat\n" + recipe("docs/requests.md", "sh"))
         self.assertEqual((first["limits"]["requested_bytes"], second["verdict"]), (4000 * MIB, "exited"))
         self.assertLess(second["limits"]["requested_bytes"], 200 * MIB)
+
+    def test_the_profile_applies_to_a_rule_that_says_mem(self):
+        self.write("Snakefile", 'rule big:\n    output: "size"\n    resources: mem="16GB"\n'
+                                '    shell: "echo {resources.mem_mb} {resources.mem} >size"\n')
+        self.write("history", f"label,need_bytes\nbig,{100 * MIB}\n")
+        self.workflow(recipe("docs/requests.md", "sh").strip() + " --default-resources")
+        self.assertEqual((self.dir / "size").read_text(), "148 148MB\n")

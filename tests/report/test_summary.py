@@ -47,13 +47,13 @@ class Summary(Case):
         [group] = self.summary()["groups"]
         self.assertAlmostEqual(group.pop("unused_gib_hours"), unused)
         self.assertEqual(group, {"name": "sim", "jobs": 20, "verdicts": {"exited": 20}, "median_need": need(100),
-                                 "p95_need": need(190), "highest_need": need(200), "request_bytes": 256 * MIB,
+                                 "p95_need": need(190), "highest_need": need(200), "request_bytes": 264 * MIB,
                                  "killing_hosts": []})
         [row] = self.rows()
         self.assertAlmostEqual(float(row["unused_gib_hours"]), unused, places=5)
         columns = ["exited", "lost", "median_need_bytes", "p95_need_bytes", "highest_need_bytes", "request_bytes"]
-        self.assertEqual([int(row[name]) for name in columns], [20, 0, 100 * MIB, 190 * MIB, 200 * MIB, 256 * MIB])
-        self.assert_says(self.output("summary", self.dir), "sim 20 100 MiB 190 MiB 200 MiB 35.9 256 MiB 20 exited")
+        self.assertEqual([int(row[name]) for name in columns], [20, 0, 100 * MIB, 190 * MIB, 200 * MIB, 264 * MIB])
+        self.assert_says(self.output("summary", self.dir), "sim 20 100 MiB 190 MiB 200 MiB 35.9 264 MiB 20 exited")
 
     def test_a_kill_counts_as_more_than_the_limit_and_not_as_its_sample(self):
         self.add(times=2, memory__need_bytes=50 * MIB)

@@ -105,8 +105,13 @@ std::string labels_table(const Scores& scores, UsageUnit unit) {
                      table(rows, "<>>>>>"));
 }
 
-std::string notes(const Scores& scores, Policy policy) {
-  std::string text;
+std::string notes(const Replay& replay, const Scores& scores, Policy policy) {
+  std::string text =
+      paragraph(replay.chose_at_submit() ? "Each request was chosen when its job was submitted. "
+                                           "\"--chosen-at start\" shows what resizing the "
+                                           "jobs that wait could add."
+                                         : "Each request was chosen when its job started. One that is chosen "
+                                           "at submission knows fewer runs.");
   if (scores.kills != 0) {
     text += paragraph(fmt::format(
         "{} really had too little memory. The need of such a run is unknown, so it is not in the figures; {} "
@@ -122,18 +127,18 @@ std::string notes(const Scores& scores, Policy policy) {
     text +=
         paragraph("An attempt that is too small is taken to hold its request for half of the job's time.");
   }
-  return text.empty() ? text : "\n" + text;
+  return "\n" + text;
 }
 
 }  // namespace
 
 std::string replay_table(const Replay& replay, Policy policy, const Palette& palette) {
   const Scores scores = scores_of(replay);
-  if (scores.all.jobs == 0) return "No job can be compared.\n" + notes(scores, policy);
+  if (scores.all.jobs == 0) return "No job can be compared.\n" + notes(replay, scores, policy);
   const UsageUnit unit = UsageUnit::for_figure(scores.all.requested);
   return fmt::format("{}\n{}\n{}{}", palette.paint(Colour::bold, paragraph(headline(scores.all, policy))),
                      totals_table(scores.all, policy, unit), labels_table(scores, unit),
-                     notes(scores, policy));
+                     notes(replay, scores, policy));
 }
 
 std::string replay_attempts(const Replay& replay) {

@@ -183,10 +183,12 @@ std::string summary_csv(const Summary& summary, bool wide) {
 
 std::string summary_json(const Summary& summary, bool wide) {
   return fmt::format(
-      "{{\"by\": \"{}\", \"jobs\": {}, \"groups\": {}, \"killing_hosts\": {}, \"suspect_hosts\": {}}}\n",
+      "{{\"by\": \"{}\", \"jobs\": {}, \"groups\": {}, \"killing_hosts\": {}, \"suspect_hosts\": {}, "
+      "\"gaps\": {}}}\n",
       name(summary.by), summary.all.jobs,
       json_array(summary.groups, [&](const Group& group) { return json_group(group, wide); }),
-      json_array(summary.killing_hosts, json_host), json_array(summary.suspect_hosts, json_suspect));
+      json_array(summary.killing_hosts, json_host), json_array(summary.suspect_hosts, json_suspect),
+      json_array(summary.gaps, [](const std::string& gap) { return OrderedJson(gap); }));
 }
 
 }  // namespace cgleash::report
