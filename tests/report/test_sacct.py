@@ -138,5 +138,8 @@ class FixedWidth(Sacct):
                           cpu_efficiency=None)
         text = ruled(job(), step("batch", "12345678901K"), **self.WIDTHS)
         self.assert_says(self.call("summary", "-", stdin=text, status=1).stderr, 'line 4 has "123456789+" for MaxRSS')
+        indented = ruled(job(), step("batch", "1G"), step(0, "12345678901K"), **self.WIDTHS).replace("\n", "\n  ")
+        done = self.call("summary", "-", "--format=json", stdin="  " + indented, status=1)
+        self.assertEqual(json.loads(done.stdout)["jobs"], 0)
         text = ruled(job(), step("batch", "3100000K"), **self.WIDTHS)[:-15]
         self.assert_says(self.call("summary", "-", stdin=text, status=1).stderr, "line 4 is cut short")

@@ -10,17 +10,7 @@
 namespace cgleash::report {
 namespace {
 
-enum class LogEvent {
-  submit,
-  execute,
-  evict = 4,
-  terminate,
-  size,
-  exception,
-  abort = 9,
-  hold = 12,
-  node = 14
-};
+enum class Logged { submit, execute, evict = 4, terminate, size, exception, abort = 9, hold = 12, node = 14 };
 
 // The older form, 03/02, has no year. It is taken for the latest such day that has come.
 Moment time_of_event(std::string_view day, std::string_view time) {
@@ -47,11 +37,6 @@ struct LoggedJob {
 
   // A line of any event but the submission.
   void read_figures(const std::vector<std::string_view>& words) {
-    const auto seconds_at = [&](std::size_t at) {
-      return read_clock_time(fmt::format("{}-{}", words[at], words[at + 1].substr(0, 8)))
-          .value_or(Seconds{})
-          .count();
-    };
     if (words.size() < 3) return;
     if (words[2] == "MemoryUsage") note_usage(words[0]);
     if (words[0] == "Memory" && words[1] == "=") set("MemoryProvisioned", words[2]);
@@ -64,13 +49,17 @@ struct LoggedJob {
       set("MemoryProvisioned", words.back());
       if (words.size() == 6) note_usage(words[3]);
     }
-    if (words[2] == "termination")
-      set(words[1] == "Normal" ? "ExitCode" : "ExitSignal",
-          to_integer(words.back().substr(0, words.back().find(')'))).value_or(1));
-    if (words[1] == "Abnormal") set("ExitBySignal", true);
-    if (words[0] == "Usr" && words.size() == 10 && words[7] == "Run" && words[8] == "Remote") {
-      set("RemoteUserCpu", seconds_at(1) + seconds_at(4));
+    // "(1) Normal termination (return value 0)" or "(0) Abnormal termination (signal 9)".
+    if (words[2] == "termination") {
+      const auto number = to_integer(words.back().substr(0, words.back().find(')')));
+      set(words[1] == "Normal" ? "ExitCode" : "ExitSignal", number.value_or(1));
+      set("ExitBySignal", words[1] != "Normal");
     }
+    // "Usr 0 00:50:00, Sys 0 00:10:00  -  Run Remote Usage"
+    if (words.size() != 10 || words[7] != "Run" || words[8] != "Remote") return;
+    const auto user = read_clock_time(fmt::format("{}-{}", words[1], words[2].substr(0, 8)));
+    const auto system = read_clock_time(fmt::format("{}-{}", words[4], words[5]));
+    if (user && system) set("RemoteUserCpu", (*user + *system).count());
   }
 
   // "DAG Node: align1" or, in newer versions, [ DAGNodeName = "align1"; JobBatchName = "flow.dag+80" ].
@@ -101,40 +90,40 @@ class CondorLog {
     const std::vector<std::string_view> lines = split(text, "\n");
     const auto head = split(lines[0], " ()");
     if (head.size() < 5) throw Failure("is cut short");
-    const auto event = static_cast<LogEvent>(to_integer(head[0]).value_or(-1));
+    const auto event = static_cast<Logged>(to_integer(head[0]).value_or(-1));
     const auto id = split(head[1], ".");
     const Moment at = time_of_event(head[2], head[3]);
     const auto key = std::pair(to_integer(id.front()).value_or(0), to_integer(id[id.size() / 2]).value_or(0));
     LoggedJob& job = jobs_[key];
-    if (event == LogEvent::submit || event == LogEvent::execute) hand_over(key, job);
-    if (event == LogEvent::submit) job = {};
+    if (event == Logged::submit || event == Logged::execute) hand_over(key, job);
+    if (event == Logged::submit) job = {};
     for (const std::string_view line : lines) {
-      event == LogEvent::submit ? job.read_notes(line) : job.read_figures(split(line));
+      event == Logged::submit ? job.read_notes(line) : job.read_figures(split(line));
       if (line.starts_with("SlotName: ")) job.set("RemoteHost", string_literal(line.substr(10)));
     }
     const std::string_view reason = lines.size() > 1 ? lines[1] : "";
     switch (event) {
-      case LogEvent::submit:
+      case Logged::submit:
         job.set("QDate", at.count());
         job.set("JobStatus", static_cast<int>(idle));
         job.submitted = job.run;
         break;
-      case LogEvent::execute:
+      case Logged::execute:
         job.set("JobCurrentStartDate", at.count());
         job.set("JobStatus", static_cast<int>(running));
         job.set("NumJobStarts", 1);
         break;
-      case LogEvent::size: job.set("ImageSize", head.back()); break;
-      case LogEvent::node: job.set("JobUniverse", parallel_universe); break;
-      case LogEvent::hold: job.stop(held, at, "HoldReason", reason); break;
-      case LogEvent::evict:
-      case LogEvent::exception:
+      case Logged::size: job.set("ImageSize", head.back()); break;
+      case Logged::node: job.set("JobUniverse", parallel_universe); break;
+      case Logged::hold: job.stop(held, at, "HoldReason", reason); break;
+      case Logged::evict:
+      case Logged::exception:
         job.stop(idle, at, "VacateReason", find_hold_messages(text).empty() ? "" : text);
         break;
-      case LogEvent::abort:
-      case LogEvent::terminate:
-        job.stop(event == LogEvent::abort ? removed : completed, at, "RemoveReason",
-                 event == LogEvent::abort ? reason : "");
+      case Logged::abort:
+      case Logged::terminate:
+        job.stop(event == Logged::abort ? removed : completed, at, "RemoveReason",
+                 event == Logged::abort ? reason : "");
         hand_over(key, job, true);
         jobs_.erase(key);
     }
@@ -183,7 +172,8 @@ void read_condor_log(Lines& lines, const RunSink& sink) {
   };
   while (const auto line = lines.next()) {
     const bool opens = opens_condor_event(*line);
-    if (opens && !std::exchange(event, "").empty()) leave_out("is cut short");
+    if (opens && !event.empty()) leave_out("is cut short");
+    if (opens) event.clear();
     if (trim(*line) != "...") {
       if (opens || !event.empty()) event.append(trim(*line)).push_back('\n');
       continue;

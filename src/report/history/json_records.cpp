@@ -29,8 +29,7 @@ void refuse_sacct_json(std::string opening) {
 }
 
 JobRun run_in(const Json& record) {
-  if (record.contains("max_rss"))
-    throw Failure("it is a benchmark in JSON. Have Snakemake write a .tsv file.");
+  if (record.contains("max_rss")) throw Failure("it is a benchmark. Have Snakemake write a .tsv file.");
   std::optional<Ad> ad;
   const bool is_report = record.contains("format") || record.contains("verdict");
   if (!is_report) AdSplitter([&](const Ad& found) { ad = found; }).add_json(record);

@@ -33,8 +33,7 @@ class PbsRecord {
     if (value.empty()) return std::nullopt;
     const double unit = value.ends_with('w') ? (is_torque() ? 4 : 8) : value.ends_with('b') ? 1 : 0;
     const auto size = read_size(value.substr(0, value.size() - 1));
-    if (!size || unit == 0)
-      throw Failure("has \"{}\" for {}, which is not a size such as 16gb", clip(value, 40), key);
+    if (!size || unit == 0) throw Failure("has \"{}\" for {}, which is not a size", clip(value, 40), key);
     return size == Bytes{} ? std::nullopt : std::optional(times(*size, unit * factor));
   }
 
@@ -79,7 +78,7 @@ JobRun run_in_record(std::string_view id, const PbsRecord& record) {
   if (!status) throw Failure("has no Exit_status, so it may be cut short");
   // The job's shell adds 128 to a signal, and PBS 256. Its own causes are negative, and Torque's differ.
   run.failed = status != 0;
-  run.unexplained_kill = status == 128 + SIGKILL || status == 256 + SIGKILL;
+  run.unexplained_kill = *status > 128 && *status % 128 == SIGKILL;
   if (*status < 0 || *status > 128) run.verdict = run.wall ? Verdict::signaled : Verdict::not_started;
   const bool limits_virtual = record.size("Resource_List.vmem") || record.size("Resource_List.pvmem");
   const auto used = record.size("resources_used.mem", 1.0 / run.nodes);

@@ -83,9 +83,8 @@ std::optional<double> hosts_in(std::string_view list) {
   return hosts;
 }
 
-// Snakemake names all jobs of a run alike, and gives each the comment rule_NAME or
-// rule_NAME_wildcards_VALUES. Its generic executor names them snakejob.NAME.7.sh. Nextflow names them
-// nf-NAME_(TAG).
+// Snakemake's Slurm executor gives each job the comment rule_NAME or rule_NAME_wildcards_VALUES.
+// Its generic executor names jobs snakejob.NAME.7.sh, and Nextflow names them nf-NAME_(TAG).
 void set_label(JobRun& run, std::string_view name, std::string_view comment) {
   if (comment.starts_with("rule_") && comment != "rule_") {
     name = comment.substr(5, comment.find("_wildcards_", 5) - 5);
@@ -119,9 +118,9 @@ class SacctReader {
 
   // A job's figures would be wrong without one of its steps.
   void leave_out(std::string_view line) {
-    line.remove_prefix(line.starts_with('"') ? 1 : 0);
+    line.remove_prefix(std::min(line.find_first_not_of(" \""), line.size()));
     const std::string_view job = line.substr(0, line.find_first_of(".|\t,;\" "));
-    if (column_.id.place == 0 && job != run_.id) finish_job();
+    if (column_.id.place == 0 && !stands_for(job, run_.id)) finish_job();
     damaged_ = column_.id.place == 0 ? std::string(job) : run_.id;
     is_open_ = false;
   }
@@ -138,8 +137,7 @@ class SacctReader {
         (step_ran_out_ && (state_ == State::completed || state_ == State::failed))) {
       set_kill(reading);
     } else {
-      const bool has_ended = state_ != State::running && run_.verdict != Verdict::not_started;
-      if (has_ended && run_.gap.empty()) run_.gap = gap_in(steps_, run_, *reading.need);
+      if (ended_itself(run_.verdict) && run_.gap.empty()) run_.gap = gap_in(steps_, run_, *reading.need);
       run_.set_reading(reading);
     }
     sink_.take(run_);
@@ -157,8 +155,8 @@ class SacctReader {
       return run_.set_killed({}, reading.need);
     }
     // If the steps together came near the job's limit, that one may have killed.
-    if (killed_step_ && killed_step_->limit < *run_.requested &&
-        *reading.need < times(*run_.requested, 0.9)) {
+    const bool had_room = *reading.need < times(*run_.requested, 0.9);
+    if (killed_step_ && killed_step_->limit < *run_.requested && had_room) {
       run_.verdict = Verdict::inner_limit;
       run_.failed = run_.unexplained_kill = false;
       run_.gap = fmt::format("step {} was killed at its own limit of {}", killed_step_->id,
@@ -322,8 +320,7 @@ class SacctReader {
   }
 
   void add_srun_step(std::int64_t number, Bytes largest) {
-    if (steps_.by_srun.empty())
-      steps_.is_named_as_job = column_.name && fields_.text(column_.name) == job_name_;
+    if (number == 0) steps_.is_named_as_job = column_.name && fields_.text(column_.name) == job_name_;
     SlurmStep step{.number = number,
                    .largest = largest,
                    .average = fields_.size(column_.average),
@@ -343,8 +340,8 @@ class SacctReader {
   void note_killed_step() {
     const Bytes total = read_size(resource(column_.allocated, "mem="), mebibytes(1)).value_or(Bytes{});
     const Bytes limit = total == Bytes{} ? unlimited : times(total, 1 / steps_.by_srun.back().nodes);
-    if (!killed_step_ || limit > killed_step_->limit)
-      killed_step_ = {clip(fields_.text(column_.id), 40), limit};
+    if (killed_step_ && limit <= killed_step_->limit) return;
+    killed_step_ = {clip(fields_.text(column_.id), 40), limit};
   }
 
   SacctColumns column_;

@@ -128,8 +128,8 @@ bool Table::read(std::string_view line, bool has_line_end) {
   if (!dashes_.empty() && trim(line) == trim(dashes_)) return false;
   split(line);
   const auto first = std::ranges::find_if(fields_, [](auto field) { return !field.empty() && field != "-"; });
-  if (first == fields_.end() || *first == "Total" || *first == "TOTAL" || *first == "Grand Total")
-    return false;
+  if (first == fields_.end()) return false;
+  if (*first == "Total" || *first == "TOTAL" || *first == "Grand Total") return false;
   fit_to_header();
   const std::string_view last = fields_.back();
   if (!has_line_end && refuses_cut_end_ && last != "0" && !last.empty() &&
