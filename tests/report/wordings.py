@@ -35,6 +35,7 @@ SLURM: list[Wording] = [
     ("Some of the step tasks have been OOM Killed.", ["killed for memory under Slurm"], "--mem="),
     ("74.batch   batch   lab   8 OUT_OF_ME+    0:125", ["killed for memory under Slurm"], "--mem="),
     ("Slurm Job_id=74 Name=a Failed, Run time 00:01:00, OUT_OF_MEMORY", ["under Slurm"], "--mem="),
+    ("I think that it exceeded the requested memory:\n" + DETECTED, ["Job 74 was killed"], "held|policy"),
     ('{"loss": nan\n' + DETECTED, ["Job 74 was killed"], "JSON"),
     (DETECTED + seff("40.00 GB"), ["Job 74 was", "had 40 GiB on each node", "--mem=65536M"], "same goes"),
     (DETECTED + seff("40.00 GB", state="FAILED"), ["had 40 GiB on each node"], "same goes"),

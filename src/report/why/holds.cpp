@@ -94,7 +94,7 @@ bool add_hold(const Ad& ad, Holds& holds) {
 // Under cgleash's limit, only a kill from outside the job can end the wrapper before it gives its verdict.
 bool wrapper_vanished(const Ad& ad) {
   const auto guarded = ad.count("ChirpCgleashGuardedRun");
-  const auto status = ad.count("JobStatus");
+  const std::int64_t status = ad.count("JobStatus").value_or(0);
   const bool runs_or_completed = status == 2 || status == 4;
   return guarded && guarded == ad.count("NumShadowStarts") && !runs_or_completed && !measured_in(ad);
 }
@@ -138,10 +138,10 @@ void add_listed_reasons(std::string_view text, std::vector<BareHold>& holds) {
 
 // People write about holds in the words that sites use for them, so only these wordings and places count.
 void add_site_reasons(const Passage& text, std::vector<BareHold>& holds) {
-  for (const Match& match :
-       text.all({"Job was held. {*} Code {#} Subcode", "by SYSTEM_PERIODIC_{} due to memory usage {#}",
-                 "by SYSTEM_PERIODIC_{} due to memory", "exceeded the amount of requested memory",
-                 "exceeded {}requested memory", "exceeded {}request_memory", "exceeded {}RequestMemory"})) {
+  for (const Match& match : text.all(
+           {"Job was held. {*} Code {#} Subcode", "by SYSTEM_PERIODIC_{} due to memory usage {#}",
+            "by SYSTEM_PERIODIC_{} due to memory", "exceeded the amount of requested memory",
+            "exceeded {} requested memory", "exceeded {} request_memory", "exceeded {} RequestMemory"})) {
     if (is_memory_policy(match.text, {}, {})) holds.push_back({.reason = match.text});
   }
 }
@@ -231,7 +231,7 @@ std::optional<Megabytes> limit_of(const MemoryHold& hold) {
   return request > 0 && passed_request ? hold.request : std::nullopt;
 }
 
-Holds find_holds(std::string_view text) {
+Holds find_holds(std::string_view text, bool is_explained) {
   Holds holds;
   const Paste paste(text);
   // Our report has a HoldReason too, in its form as a ClassAd.
@@ -248,14 +248,14 @@ Holds find_holds(std::string_view text) {
   if (paste.whole().has({"LastHoldReason", "VacateReason", "Job was held"})) {
     messages.erase(std::unique(messages.begin(), messages.end()), messages.end());
   }
-  std::vector<BareHold> bare;
-  for (HoldMessage& message : messages) bare.push_back({.message = std::move(message)});
+  std::vector<BareHold> bare(messages.size());
+  std::ranges::transform(messages, bare.begin(), [](const HoldMessage& one) { return BareHold{one}; });
   if (holds.other_reasons.empty()) {
     add_bare_expressions(paste.whole(), bare);
     add_listed_reasons(text, bare);
     // A whole ad has its policies, which are no reasons.
-    if (bare.empty() && excerpts <= 1 && !excerpt.expression("JobStatus"))
-      add_site_reasons(paste.whole(), bare);
+    const bool has_whole_ad = excerpts > 1 || excerpt.expression("JobStatus");
+    if (bare.empty() && !has_whole_ad && !is_explained) add_site_reasons(paste.whole(), bare);
   }
   // People often paste one message, and a few attributes under it.
   if (excerpts != 1 || bare.size() > 1) excerpt = {};

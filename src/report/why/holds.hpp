@@ -57,7 +57,8 @@ struct Holds {
   std::vector<std::string> other_reasons;
 };
 
-// The text is what unquote_mail() gave. Throws a Failure only for broken JSON.
-Holds find_holds(std::string_view text);
+// The text is what unquote_mail() gave. If another scheduler's message explains it, words that a site
+// might use are taken for prose. Throws a Failure only for broken JSON.
+Holds find_holds(std::string_view text, bool is_explained = false);
 
 }  // namespace cgleash::report

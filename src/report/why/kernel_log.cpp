@@ -131,8 +131,8 @@ void add_kernel_kill(const KernelKill& kill, Explanations& found) {
                   .unknown = {unknown_need},
                   .checks = {check},
                   .kind = where + shared + kill.name};
-  if (!cgroup.empty())
-    out.says.add("What ran out was {}, and the process was in {}.", cgroup, clip(kill.victims_cgroup, 300));
+  const std::string victims = clip(kill.victims_cgroup, 300);
+  if (!cgroup.empty()) out.says.add("What ran out was {}, and the process was in {}.", cgroup, victims);
   if (kill.limit) out.says.add("The limit is {}.", human(*kill.limit));
   if (kill.held) out.says.add("The process held {} of real memory.", human(*kill.held));
   if (kill.virtual_size) out.says.add("Its {} of virtual memory played no part.", human(*kill.virtual_size));

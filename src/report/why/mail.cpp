@@ -44,7 +44,7 @@ std::ptrdiff_t quote_depth(std::string_view line) {
 std::string unquote_mail(std::string_view pasted) {
   pasted = plain_text(pasted);
   if (pasted.find("HoldReason =3D") != std::string_view::npos) {
-    throw Failure("it is a raw mail, in quoted-printable. Copy the text from a mail reader instead.");
+    throw Failure("the text is a raw mail, in quoted-printable. Copy it from a mail reader instead.");
   }
   std::string text;
   text.reserve(pasted.size() + 1);

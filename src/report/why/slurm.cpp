@@ -28,8 +28,7 @@ Explanation killed_in_slurm(const std::string& step, const SlurmRequest& request
       .causes = {"The job needs more than its allocation. Files in /dev/shm count too."},
       .unknown = {"Which limit killed the job, and how much memory it needs. MaxRSS is the highest of "
                   "samples that are 30 s apart by default, so it may be far below the limit."}};
-  if (is_sruns(step))
-    out.causes.add("The step has a limit of its own, from srun's --mem or its share of CPUs.");
+  if (is_sruns(step)) out.causes.add("The step has its own limit, from srun's --mem or its CPUs.");
   out.causes.add("The node ran out of memory. A larger request does not cure that.");
   std::string cure = "raise sbatch's --mem or --mem-per-cpu by half or more";
   if (const auto& [limit, option, units] = request; limit) {
@@ -49,8 +48,7 @@ Explanation ended_by_polling(const std::string& step, const Overrun& overrun) {
   std::string cure =
       fmt::format("Try \"{} --mem={}\", which is for each node.{}", is_sruns(step) ? "srun" : "sbatch",
                   overrun.request("M"), is_sruns(step) ? " The job must have at least as much." : "");
-  if (overrun.is_virtual)
-    cure = "Raise sbatch's --mem, which raises that limit too, or ask the site to set VSizeFactor=0.";
+  if (overrun.is_virtual) cure = "Raise sbatch's --mem, or ask the site to set VSizeFactor=0.";
   return explain_overrun("Slurm", job_of(step), overrun,
                          "Slurm itself ended the job, after a sample on one node.", cure);
 }
@@ -123,8 +121,8 @@ void find_slurm_kills(const Passage& text, std::string_view lines, Explanations&
     if (is_new) found.add(std::move(kill));
   };
   const auto take_run = [&](const JobRun& run) {
-    if (run.verdict == Verdict::memory_limit || run.verdict == Verdict::inner_limit)
-      add(explain_accounted(run));
+    if (run.verdict != Verdict::memory_limit && run.verdict != Verdict::inner_limit) return;
+    add(explain_accounted(run));
   };
   // A listing may cut the state short. The kernel and CUDA have names that hold it.
   const auto states = text.all({"OUT_OF_MEMORY+0x", "_OUT_OF_ME", "OUT_OF_ME"});
@@ -167,8 +165,8 @@ void find_slurm_kills(const Passage& text, std::string_view lines, Explanations&
   }
   const auto notices = text.all({"Exceeded {} memory limit at some point", "hit memory{} limit at least once",
                                  "Exceeded job memory limit"});
-  if (std::ranges::count(notices, "Exceeded job memory limit", &Match::text) != 0)
-    add(ended_by_polling("", {}));
+  const bool was_polled = std::ranges::count(notices, "Exceeded job memory limit", &Match::text) != 0;
+  if (was_polled) add(ended_by_polling("", {}));
   if (!notices.empty()) add(explain_touched_limit("Slurm", "sbatch's --mem"));
 }
 

@@ -8,29 +8,25 @@
 namespace cgleash::report {
 
 std::string explain(std::string_view pasted, Palette palette) {
-  Explanations found;
-  std::string lines;
-  Holds holds;
-  std::string fault;
-  try {
-    lines = unquote_mail(pasted);
-    holds = find_holds(lines);
-    find_own_reports(lines, found);
-  } catch (const Failure& failure) {
-    // A job's output may have a line that looks like JSON, and the scheduler's message after it.
-    fault = failure.what();
-  }
-  for (const MemoryHold& hold : holds.memory) found.add(explain_hold(hold));
-
+  const std::string lines = unquote_mail(pasted);
   const Paste paste(lines);
+  Explanations found;
   find_own_words(paste.whole(), found);
   find_slurm_kills(paste.whole(), lines, found);
   find_lsf_kills(paste.whole(), found);
   find_pbs_kills(paste.whole(), found);
   find_grid_engine_kills(paste.whole(), found);
   find_kernel_kills(paste.whole(), found);
+  Holds holds;
+  try {
+    holds = find_holds(lines, !found.empty());
+    for (const MemoryHold& hold : holds.memory) found.add(explain_hold(hold));
+    find_own_reports(lines, found);
+  } catch (const Failure& failure) {
+    // A job's output may have a line that looks like JSON, and the scheduler's message after it.
+    if (found.empty()) throw Failure("cannot read the text: {}", failure.what());
+  }
 
-  if (found.empty() && !fault.empty()) throw Failure("cannot read the text: {}", fault);
   const auto& others = holds.other_reasons;
   if (found.empty() && !others.empty()) {
     throw Failure("this hold is not about memory: {}", clip(others.front(), 400));
