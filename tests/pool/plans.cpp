@@ -40,12 +40,13 @@ TEST_CASE("a job may borrow less than the site allows, and never more") {
   CHECK(loan("", "200") == std::pair(0L, true));
 }
 
-TEST_CASE("a job's label is its own, or else its batch's name") {
+TEST_CASE("a job's label is its own, or else its kind of DAG node or its batch's name") {
   const auto label = [](const char* ad) {
     return plan_job(site_with("label = site"), job_in(1000, ad)).job.label;
   };
   CHECK(label("JobBatchName = \"batch\"\nCgleashLabel = \"own\"") == "own");
   CHECK(label("JobBatchName = \"batch\"\nCgleashLabel = \"\"") == "batch");
+  CHECK(label("JobBatchName = \"flow.dag+7\"\nDAGNodeName = \"align_s7\"") == "align");
   CHECK(label("") == "site");
   const Plan plan = plan_job(site_with(""), job_in(1000, "AcctGroup = \"bio\"\nRequestCpus = 4"));
   CHECK((!plan.job.label && plan.job.account == "bio" && plan.job.requested_cpus == 4));

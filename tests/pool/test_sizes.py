@@ -51,7 +51,7 @@ class Sizes(PoolCase):
                     "" if HAS_RETRY_REQUEST_MEMORY else RETRY)
         self.assert_ran_with(asked, self.align, CgleashLabel="align")
         self.assert_ran_with(odd, self.odd, CgleashLabel=ODD)
-        self.assert_ran_with(known, self.odd)
+        self.assert_ran_with(known, 75)  # One run halves the default.
         self.assert_ran_with(unknown, 150)
         self.assert_ad(grown, grown.finished(), JobStatus=COMPLETED, ExitCode=0, runs=2)
 

@@ -91,9 +91,9 @@ class Slurm(History):
         def job(state="COMPLETED", elapsed="01:00:00", rss="1G", request="8G", step=None):
             return f"JobID|State|Elapsed|ReqMem|MaxRSS\n1|{state}|{elapsed}|{request}|\n1.batch|{step or state}|{elapsed}||{rss}\n"
 
-        self.assert_group(job(), request_bytes=1280 * MIB)
+        self.assert_group(job(), request_bytes=1376 * MIB)
         self.assert_group(job(elapsed="00:00:09"), highest_need=need(1024), request_bytes=None)
-        self.assert_group(job(rss="0"), highest_need=None, unused_gib_hours=None, request_bytes=None)
+        self.assert_group(job(rss="0"), highest_need=None, unused_gib_hours=None, request_bytes=8 * GIB)
         self.assert_group(job(rss="8G"), request_bytes=8 * GIB)
         self.assert_group(job(request="0?"), unused_gib_hours=None)
         for state in "FAILED", "TIMEOUT", "CANCELLED by 0":
@@ -111,7 +111,7 @@ class Slurm(History):
 
         summary = fleet(kinds=3)
         self.assertEqual(summary["suspect_hosts"], [{"name": "n7", "jobs": 39, "kills": 9}])
-        self.assertEqual({group["request_bytes"] for group in summary["groups"]}, {1280 * MIB})
+        self.assertEqual({group["request_bytes"] for group in summary["groups"]}, {1152 * MIB})
         self.assertEqual(fleet(kinds=1)["suspect_hosts"], [])
 
     def test_a_name_may_hold_a_bar_or_a_quote_and_loses_a_nextflow_tag(self):
@@ -246,6 +246,11 @@ class SavedAgain(History):
             self.write("both/history/c.json", report(job__pid=8))
             [group] = json.loads(self.call("summary", "both", "--format=json").stdout)["groups"]
             self.assertEqual(group["verdicts"], {"exited": 2})
+
+    def test_a_run_in_a_report_and_in_a_history_folder_halves_the_default_once(self):
+        for path in "a.json", "history/label=fit/b.json":
+            self.write(path, report(job__pid=7, job__label="fit"))
+        self.assertEqual(self.output("advise", "a.json", "history", "--label=fit", "--default=64G"), "32768M\n")
 
     def test_a_refusal_names_the_cause(self):
         for content, cause in [

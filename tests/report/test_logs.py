@@ -190,8 +190,14 @@ class Benchmarks(History):
         self.assert_group(text, name="align", cpu_efficiency=0.5, unused_gib_hours=round(4e9 / 2**30 - 1, 10))
 
     def test_the_rule_is_in_the_path(self):
-        for path in "align/s1.tsv", "align/s2.txt", "index.tsv", "count.benchmark.txt", "qc/trim/s1.tsv":
+        for path in "align/s1.tsv", "align/s2.txt", "index.tsv", "count.benchmark.txt", "qc/trim/s1.tsv", \
+                "s1.count.benchmark.txt", "index.s1.tsv", "index_7.tsv", "bowtie2.tsv":
             self.write(f"benchmarks/{path}", BENCHMARK)
         groups = json.loads(self.output("summary", "benchmarks", "--by=label", "--format=json"))["groups"]
         self.assertEqual({group["name"]: group["jobs"] for group in groups},
-                         {"align": 2, "index": 1, "count": 1, "qc/trim": 1})
+                         {"align": 2, "index": 3, "count": 2, "qc/trim": 1, "bowtie2": 1})
+
+    def test_no_run_counts_as_old_because_of_its_place(self):
+        for small in 30, 300:
+            text = BENCHMARK + (ROW.replace("1024.00", "100.00") + "\n") * small
+            self.assertGreater(int(self.output("advise", "-", "--format=mib", stdin=text)), 1024)

@@ -129,7 +129,12 @@ KERNEL: list[Wording] = [
     ("Task in /slurm/uid_5/job_8/step_0/task_0 killed as a result of limit of /slurm/uid_5/job_8\n"
      "Mar  2 08:00:05 n1 kernel: memory: usage 4194304kB, limit 4194304kB, failcnt 9",
      ["killed a process at its own memory limit", "ran out was /slurm/uid_5/job_8,", "try 6 GiB"], "parent"),
-    ("Out of memory: Kill process 77 (fit) score 900 or sacrifice child", ["fit (pid 77)", "machine ran out"], "try"),
+    ("Out of memory: Kill process 77 (fit) score 900 or sacrifice child",
+     ["fit (pid 77) or a child of it", "machine ran out"], "try"),
+    ("fit invoked oom-killer: gfp_mask=0x201da, order=0", ["killed a process for lack of memory"], "try|killed fit"),
+    ("Last State: Terminated\n  Reason: OOMKilled\n  Exit Code: 137", ["Whether the limit was"], "try"),
+    ("systemd[1]: fit.service: Failed with result 'oom-kill'.", ["Whether the limit was"], "try"),
+    ("user.slice: A process of this unit has been killed by the OOM killer.", ["Whether the limit was"], "try"),
     ("Out of memory: kill process 70 (sh) score 900 or a child\n"
      "Killed process 77 (fit) vsz:9000000kB, anon-rss:4100000kB, file-rss:100kB",
      ["killed fit (pid 77) because the machine", "8789 MiB of virtual"], "pid 70"),

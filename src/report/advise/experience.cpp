@@ -31,10 +31,13 @@ void Record::add(const Lesson& lesson) {
       lesson);
   if (lesson.succeeded()) ++successes_;
   // The other runs are counted apart, so that they never push out a run that needed much.
-  if (lessons().size() - successes_ > remembered_runs) {
-    lessons_.erase(std::ranges::min_element(first(), lessons_.end(), {}, [](const Lesson& one) {
-      return std::tuple(one.succeeded(), one.has_gap, one.low);
-    }));
+  // Where nothing tells which run is old, the smallest goes too.
+  if (lessons().size() - (lesson.has_order ? successes_ : 0) > remembered_runs) {
+    const auto least = std::ranges::min_element(first(), lessons_.end(), {}, [](const Lesson& one) {
+      return std::tuple(one.has_order && one.succeeded(), one.has_gap, one.low);
+    });
+    if (least->succeeded()) --successes_;
+    lessons_.erase(least);
   }
   while (successes_ > remembered_runs || (successes_ == remembered_runs && !first()->succeeded())) {
     if (first()->succeeded()) --successes_;

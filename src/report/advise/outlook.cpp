@@ -164,6 +164,7 @@ Outlook look_ahead(const Record& record, std::optional<Bytes> input, Policy poli
   // A workflow that works through ever smaller inputs has not drifted, so runs are compared on one input.
   const auto common_input = input ? input : std::ranges::max(lessons, {}, &Lesson::input).input;
   Levels levels{lessons.data(), lessons.data()};
+  if (!lessons.back().has_order) return outlook_of(lessons, levels, input);
   Outlook outlook = outlook_of(lessons, levels, common_input);
   const std::size_t runs_to_lower = policy == Policy::careful ? 20 : 10;
   if (const Lesson* first = start_of_new_level(outlook.measured, runs_to_lower, false)) {

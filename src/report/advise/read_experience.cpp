@@ -59,6 +59,9 @@ class Learner {
  private:
   void take(const JobRun& run) {
     constexpr std::size_t most_gaps = 3;
+    // A report and its copy in a history folder are read apart.
+    const bool may_repeat = !run.by_scheduler && !run.identity.empty() && run.verdict != Verdict::running;
+    if (may_repeat && !reports_.insert(run.identity).second) return;
     hosts_.add(run, 0);
     const auto lesson = lesson_of(run);
     if (!lesson) return;
@@ -76,6 +79,7 @@ class Learner {
   }
 
   History history_;
+  std::set<std::string> reports_;
   HostTally hosts_;
   std::map<std::string, std::vector<std::pair<std::string, Lesson>>> unchecked_kills_;  // By host.
 };

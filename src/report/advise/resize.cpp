@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "htcondor/ad.hpp"
 
@@ -67,9 +66,10 @@ std::string scontrol_script(const Sizings& sizings) {
   std::string cases;
   for (const auto& [label, requests, manner] : sizings.labels) {
     const bool by_cpu = manner.option == "--mem-per-cpu";
-    cases += fmt::format(
-        "    {} size={} ;;\n", slurm_names(label),
-        as_option(requests.front(), by_cpu ? "MinMemoryCPU" : "MinMemoryNode", by_cpu ? manner.units : 1));
+    const int units = by_cpu ? manner.units : 1;
+    // scontrol takes MiB, and refuses a unit.
+    cases += fmt::format("    {} size=MinMemory{}={} ;;\n", slurm_names(label), by_cpu ? "CPU" : "Node",
+                         (whole_mebibytes(requests.front()) + units - 1) / units);
   }
   return fmt::format(scontrol_loop, cases);
 }

@@ -26,6 +26,7 @@ struct Bounds {
   Covers covers = Covers::all;
   bool may_overstate = false;  // The figures may count cache, or add up peaks that came at different times.
   bool has_gap = false;        // The record lacks something, so the run's own request must stand.
+  bool has_order = true;       // Something tells which runs came before it.
 };
 
 }  // namespace cgleash::report

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Seconds snakemake_sampling{1};  // It samples twice a second for 15 s, and then every 30 s.
 
-// benchmarks/RULE/sample.tsv, or else RULE.tsv or RULE.benchmark.txt.
+// benchmarks/RULE/sample.tsv, or else sample.RULE.benchmark.txt, RULE.sample.tsv or RULE_7.tsv.
 std::string rule_in_path(const std::string& path) {
   std::error_code unknown;
   const auto file = std::filesystem::absolute(path, unknown).lexically_normal();
@@ -17,7 +17,12 @@ std::string rule_in_path(const std::string& path) {
     if (folder != file.parent_path()) return file.parent_path().lexically_relative(folder);
     break;
   }
-  return file.stem().extension() == ".benchmark" ? file.stem().stem() : file.stem();
+  const std::string stem = file.stem();
+  const auto parts = split(stem, ".");
+  if (parts.empty()) return "";
+  const std::string_view name = parts.size() > 1 && parts.back() == "benchmark" ? parts.end()[-2] : parts[0];
+  const auto dash = name.find_last_of("_-");
+  return std::string(to_integer(name.substr(dash + 1)) ? name.substr(0, dash) : name);
 }
 
 // Adds up the sizes in a Python dict whose keys end like this: {'mem_mb': 1000, 'mem_mib': 954}.
@@ -56,6 +61,7 @@ void read_snakemake_benchmark(Lines& lines, Table& table, const RunSink& sink) {
     const double shared_once = fields.number(proportional).value_or(0);
     const double mib = shared_once > 0 ? shared_once : fields.number(resident).value_or(0);
     run.set_reading({.need = times(mebibytes(1), mib), .interval = snakemake_sampling});
+    if (run.bounds) run.bounds->has_order = false;
     sink.take(run);
   });
 }

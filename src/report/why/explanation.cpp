@@ -43,8 +43,8 @@ Explanation explain_overrun(std::string_view scheduler, const std::string& job, 
       .unknown = {unknown_need},
       .checks = {cure, how_to_measure}};
   if (is_virtual) out.causes = {virtual_is_not_real};
-  if (limit) out.says.add("It had a limit of {}.", human(*limit));
-  if (sample) out.says.add("Its {} memory reached {}.", is_virtual ? "virtual" : "real", human(*sample));
+  if (limit) out.says.add("It had a limit of {}.", size_text(*limit));
+  if (sample) out.says.add("Its {} memory reached {}.", is_virtual ? "virtual" : "real", size_text(*sample));
   if (!limit) out.unknown.add("The limit. For SIZE, take half as much again as the job had.");
   return out;
 }

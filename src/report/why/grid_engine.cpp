@@ -58,7 +58,7 @@ void read_accounting(const std::string& job, const Passage& record, Explanations
       is_virtual ? std::max(record.size("maxvmem {#}"), record.size("Max vmem = {#}")) : real};
   Explanation out = over_grid_engine_limit(job, resource, overrun);
   if (is_virtual) out.causes.front() += " Only where the site uses cgroups may h_vmem limit real memory.";
-  if (is_virtual && real) out.says.add("Its largest process (ru_maxrss) was {}.", human(*real));
+  if (is_virtual && real) out.says.add("Its largest process (ru_maxrss) was {}.", size_text(*real));
   found.add(is_certain ? out : with_doubt(out, record, overrun));
 }
 

@@ -18,7 +18,8 @@ struct OomMeaning {
 };
 
 constexpr const char* give_more_lines =
-    "Give the lines from \"invoked oom-killer\" on. The kernel leaves them out when kills come fast.";
+    "Give the kernel's log from \"invoked oom-killer\" to \"Killed process\". It is cut when kills come "
+    "fast.";
 
 // In the order of OomScope.
 constexpr auto oom_meanings = std::to_array<OomMeaning>({
@@ -33,9 +34,8 @@ constexpr auto oom_meanings = std::to_array<OomMeaning>({
     {"at a login's limit", "All that the user ran there needed more than the site allows outside a job.",
      "Run it as a batch job, or ask the site to raise that MemoryMax."},
     {"at a parent's limit", "All that runs below the parent needed more, and the kernel chose this process.",
-     "Asking for more memory will not help. The site can raise that limit, or run fewer jobs below it. If "
-     "the "
-     "parent is yours and holds only this job, as a container's does, raise its limit."},
+     "Asking for more memory will not help. The site can raise that limit, or run fewer jobs below it. "
+     "If the parent is yours and holds only this job, as a container's does, raise its limit."},
     {"because the machine ran out of memory",
      "It runs more than fits, or some job has no limit, perhaps this one.",
      "If the job kept within its request, asking for more memory will not help. Show this to the site. The "
@@ -47,8 +47,10 @@ constexpr auto oom_meanings = std::to_array<OomMeaning>({
 
 struct KernelKill {
   OomScope scope = OomScope::unknown;
+  bool is_certain = false;  // Only the kernel, or one who tells of its kills, has these words.
   std::string name;
   std::string pid;
+  bool or_child = false;  // Older kernels kill a child of the chosen process, if it has one.
   std::string limiting_cgroup;
   std::string victims_cgroup;
   std::optional<Bytes> limit;
@@ -91,6 +93,7 @@ enum : std::size_t { oom_invoked, oom_task_in, oom_usage, oom_constraint, oom_ch
 
 void read_kernel_line(const Match& line, KernelKill& kill) {
   const Passage rest = line.after.until("oom_reaper");
+  kill.is_certain = kill.is_certain || line.pattern == oom_invoked;
   if (line.pattern == oom_task_in) {
     kill.victims_cgroup = line.values[0];
     kill.limiting_cgroup = limiting_cgroup_in(rest, line.values[0]);
@@ -109,6 +112,7 @@ void read_kernel_line(const Match& line, KernelKill& kill) {
     if (kill.scope == OomScope::unknown) kill.scope = scope_in_words(line.before.squeezed());
     kill.pid = line.values.front();
     kill.name = line.values.back();
+    kill.or_child = line.pattern == oom_chosen;
     kill.virtual_size = std::max(rest.size("total-vm:{#}B"), rest.size("vsz:{#}B"));
     kill.held = rest.size("anon-rss:{#}B");
     if (kill.held) *kill.held += rest.size("shmem-rss:{#}B").value_or(Bytes{});
@@ -119,11 +123,11 @@ void add_kernel_kill(const KernelKill& kill, Explanations& found) {
   using enum OomScope;
   const std::string cgroup = clip(kill.limiting_cgroup, 300);
   const OomScope scope = cgroup.empty() ? kill.scope : scope_of_cgroup(cgroup, kill.victims_cgroup);
-  // Other programs too say that they killed a process.
-  if (scope == unknown && !kill.virtual_size) return;
+  if (scope == unknown && !kill.virtual_size && !kill.is_certain) return;
   const auto [where, cause, check] = oom_meanings.at(static_cast<std::size_t>(scope));
   const std::string shared = scope == service || scope == login || scope == parent ? ", " + cgroup : "";
-  const std::string victim = fmt::format("{} (pid {})", clip(kill.name, 40), clip(kill.pid, 12));
+  const std::string victim = fmt::format("{} (pid {}){}", clip(kill.name, 40), clip(kill.pid, 12),
+                                         kill.or_child ? " or a child of it" : "");
   Explanation out{.job = kill.pid.empty() ? "" : "pid " + kill.pid,
                   .headline = fmt::format("The kernel killed {} {}{}.",
                                           kill.pid.empty() ? "a process" : victim, where, shared),
@@ -133,12 +137,13 @@ void add_kernel_kill(const KernelKill& kill, Explanations& found) {
                   .kind = where + shared + kill.name};
   const std::string victims = clip(kill.victims_cgroup, 300);
   if (!cgroup.empty()) out.says.add("What ran out was {}, and the process was in {}.", cgroup, victims);
-  if (kill.limit) out.says.add("The limit is {}.", human(*kill.limit));
-  if (kill.held) out.says.add("The process held {} of real memory.", human(*kill.held));
-  if (kill.virtual_size) out.says.add("Its {} of virtual memory played no part.", human(*kill.virtual_size));
+  if (kill.limit) out.says.add("The limit is {}.", size_text(*kill.limit));
+  if (kill.held) out.says.add("The process held {} of real memory.", size_text(*kill.held));
+  if (kill.virtual_size)
+    out.says.add("Its {} of virtual memory played no part.", size_text(*kill.virtual_size));
   if (scope == own_cgroup || scope == pod) {
     out.checks.front() +=
-        kill.limit ? ": try " + human(request_above_limit(*kill.limit)) + "." : " by half or more.";
+        kill.limit ? ": try " + request_text(request_above_limit(*kill.limit)) + "." : " by half or more.";
     out.checks.add(how_to_measure);
     if (!kill.limit) out.unknown.add("The size of the limit, which is on the line \"memory: usage\".");
   } else if (scope == unknown || scope == some_cgroup) {
@@ -165,6 +170,9 @@ void find_kernel_kills(const Passage& text, Explanations& found) {
     read_kernel_line(line, kill);
     last = line.pattern;
   }
+  // Kubernetes and systemd pass on no more than that there was a kill.
+  if (found.empty() && text.has({"Reason: OOMKilled", "killed by the OOM killer", "with result 'oom-kill'"}))
+    kill.is_certain = true;
   add_kernel_kill(kill, found);
   for (const Match& match : text.all({"Killed /{} due to memory"})) {
     const std::string cgroup = "/" + clip(match.values[0], 200);

@@ -16,7 +16,7 @@ Explanation over_lsf_memory(const std::string& job, const Passage& figures, std:
       "LSF", job, {limit, used},
       "LSF ended the job at its limit on real memory, which is bsub's -M or the queue's MEMLIMIT.",
       fmt::format("Try bsub -M {0} -R \"rusage[mem={0}]\". A site may count both for each task.", size));
-  if (reserved) out.says.add("It had reserved {}.", human(*reserved));
+  if (reserved) out.says.add("It had reserved {}.", size_text(*reserved));
   if (reserved && !limit) out.unknown.back() = "Whether the limit was the same. \"bjobs -l JOB\" shows it.";
   if (used && reserved && *used * 2 < *reserved) {
     out.causes.insert(out.causes.begin(),
@@ -35,7 +35,7 @@ Explanation over_lsf_swap(const std::string& job, std::optional<Bytes> used) {
                  "Where it uses cgroups, the limit is on real memory and swap together."},
       .unknown = {"Which of the two this site does."},
       .checks = {"Raise bsub's -v. Raising -M alone does not help.", how_to_measure}};
-  if (used) out.says.add("Its real memory was {} at most.", human(*used));
+  if (used) out.says.add("Its real memory was {} at most.", size_text(*used));
   return out;
 }
 

@@ -19,7 +19,7 @@ void explain_bare_figure(const MemoryHold& hold, Explanation& out) {
   const auto figure = to_integer(text.substr(text.find_last_not_of("0123456789") + 1));
   if (!figure || *figure < 10'000 || *figure > most_megabytes) return;
   out.says.add("The figure {} has no unit. If it is ResidentSetSize, which is in KiB, it is {}.", *figure,
-               human(kibibytes(*figure)));
+               size_text(kibibytes(*figure)));
 }
 
 void explain_memory_policy(const MemoryHold& hold, Explanation& out) {
@@ -70,8 +70,8 @@ void explain_policy(const MemoryHold& hold, Explanation& out) {
         "site or of the submit file, which can only compare figures that were reported to it.");
   }
   if (policy.used) {
-    out.says.add("{} is {}{}.", policy.attribute, human(*policy.used),
-                 policy.allowed ? ", and the policy allows " + human(*policy.allowed) : "");
+    out.says.add("{} is {}{}.", policy.attribute, size_text(*policy.used),
+                 policy.allowed ? ", and the policy allows " + size_text(*policy.allowed) : "");
   }
   switch (policy.subject) {
     case Subject::memory: return explain_memory_policy(hold, out);

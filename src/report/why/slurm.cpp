@@ -32,7 +32,7 @@ Explanation killed_in_slurm(const std::string& step, const SlurmRequest& request
   out.causes.add("The node ran out of memory. A larger request does not cure that.");
   std::string cure = "raise sbatch's --mem or --mem-per-cpu by half or more";
   if (const auto& [limit, option, units] = request; limit) {
-    out.says.add("The job had {} on each node.", human(*limit));
+    out.says.add("The job had {} on each node.", size_text(*limit));
     cure = fmt::format("try \"sbatch {}\"", as_option(request_above_limit(*limit), option, units));
   } else {
     out.unknown.add(
@@ -65,7 +65,7 @@ Explanation ended_in_unknown_unit(const std::string& step, Bytes limit, Bytes sa
   out.unknown.add(
       "The unit: Slurm writes KiB up to 17.11, and bytes since. If the job's request shows that "
       "the limit was {}, raise that by half instead.",
-      human(limit * (1024 / unit)));
+      size_text(limit * (1024 / unit)));
   return out;
 }
 
