@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/advise/advice_options.hpp"
+#include "report/advise/advise.hpp"
 #include "report/replay/replay.hpp"
 #include "report/summary/summary.hpp"
 

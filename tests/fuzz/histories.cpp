@@ -1,10 +1,8 @@
 // What "cgleash-report summary" and "replay" read, up to each of their outputs.
 #include <algorithm>
 
-#include "report/history/records.hpp"
-#include "report/replay/replay_output.hpp"
-#include "report/summary/page.hpp"
-#include "report/summary/prometheus.hpp"
+#include "report/history/readers.hpp"
+#include "report/replay/replay.hpp"
 #include "report/summary/summary_output.hpp"
 #include "target.hpp"
 

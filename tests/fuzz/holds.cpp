@@ -3,8 +3,7 @@
 
 #include <algorithm>
 
-#include "report/why/diagnosis.hpp"
-#include "report/why/mail.hpp"
+#include "report/why/pasted.hpp"
 #include "report/why/why.hpp"
 #include "target.hpp"
 

@@ -1,13 +1,12 @@
 // The pure parts of cgleash-report, by example.
 #include "cgleash/text.hpp"
 #include "checks.hpp"
-#include "report/chart/axis.hpp"
-#include "report/history/command_name.hpp"
+#include "report/chart/chart.hpp"
+#include "report/history/job_run.hpp"
 #include "report/read/report_reader.hpp"
 #include "report/show/show.hpp"
-#include "report/why/hold_messages.hpp"
 #include "report/why/holds.hpp"
-#include "report/why/mail.hpp"
+#include "report/why/pasted.hpp"
 
 using namespace cgleash;
 using namespace cgleash::report;

@@ -8,11 +8,9 @@
 #include "report/read/input.hpp"
 #include "report/read/report_reader.hpp"
 #include "report/show/show.hpp"
-#include "report/summary/page.hpp"
-#include "report/summary/prometheus.hpp"
 #include "report/summary/summary_output.hpp"
 #include "report/why/holds.hpp"
-#include "report/why/mail.hpp"
+#include "report/why/pasted.hpp"
 #include "report/why/why.hpp"
 
 using namespace cgleash;

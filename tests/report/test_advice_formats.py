@@ -51,7 +51,7 @@ class Formats(AdviceCase):
     }
 }
 """)
-        self.assertIn("needs a pipeline that retries", done.stderr)
+        self.assertIn("thrifty needs retries", done.stderr)
 
     def test_a_nextflow_tasks_one_retry_fits_every_run(self):
         humps = [run(need) for need in [1100] * 16 + [4000] * 3 + [30000]]

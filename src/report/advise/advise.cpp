@@ -7,12 +7,11 @@
 #include "cgleash/files.hpp"
 #include "cgleash/history.hpp"
 #include "cgleash/text.hpp"
+#include "report/advise/choice.hpp"
 #include "report/advise/formats.hpp"
 #include "report/advise/read_experience.hpp"
-#include "report/advise/reason.hpp"
 #include "report/text/console.hpp"
 #include "report/text/layout.hpp"
-#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -36,15 +35,12 @@ std::vector<std::string> existing(std::vector<std::string> paths, const AdviceOp
 // Up to a few of them.
 std::string list_labels(const Experience& experience) {
   constexpr std::size_t most_named = 5;
-  std::string text;
-  std::size_t count = 0;
+  std::vector<std::string> named;
   for (const auto& [label, record] : experience.records()) {
-    if (++count > most_named) {
-      return fmt::format("{} and {} more", text, experience.records().size() - most_named);
-    }
-    text += (text.empty() ? "" : ", ") + label_text(label);
+    if (named.size() < most_named) named.push_back(label_text(label));
   }
-  return text;
+  const std::size_t more = experience.records().size() - named.size();
+  return fmt::format("{}{}", fmt::join(named, ", "), more == 0 ? "" : fmt::format(" and {} more", more));
 }
 
 [[noreturn]] void fail_for_lack_of_runs(const Experience& experience, const AdviceOptions& options) {
@@ -132,9 +128,8 @@ void remark_on(const Sizing& sizing, const Choice& choice, const Question& quest
   }
   if (sizing.manner.is_part_of_script && (options.says_why || is_for_slurm(options.format))) {
     complain(
-        fmt::format("the advice{} covers only the time in which cgleash ran. If the script does more, make "
-                    "cgleash its #! "
-                    "line.",
+        fmt::format("the advice{} covers only the time in which cgleash ran. If the script does more, "
+                    "make cgleash its #! line.",
                     whom));
   }
 }
@@ -169,15 +164,10 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
     remark_on(sizings.labels.back(), choice, question, options);
   }
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
-  if (options.format == AdviceFormat::snakemake && options.policy == Policy::thrifty) {
-    complain(
-        "a profile gives every attempt the same request. So if thrifty gives a job too little, "
-        "each of its retries fails too. Use careful, or call advise from the Snakefile.");
-  }
-  if (options.format == AdviceFormat::nextflow && options.policy == Policy::thrifty) {
-    complain(
-        "thrifty needs a pipeline that retries a killed task. If this one does not, set "
-        "process.errorStrategy = 'retry'.");
+  if (options.policy == Policy::thrifty && options.format == AdviceFormat::snakemake) {
+    complain("a profile gives every attempt the same request, so no retry gets more. Use careful.");
+  } else if (options.policy == Policy::thrifty && options.format == AdviceFormat::nextflow) {
+    complain("thrifty needs retries. If the pipeline has none, set process.errorStrategy = 'retry'.");
   }
   return render_advice(sizings, options);
 }

@@ -4,8 +4,6 @@
 #include <cmath>
 
 #include "cgleash/advice.hpp"
-#include "report/advise/ladder.hpp"
-#include "report/read/figures.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -1,10 +1,25 @@
 // The requests for each attempt of one job. Summary, advise and replay all get them here.
 #pragma once
 
-#include "report/advise/advice_options.hpp"
+#include <string>
+#include <vector>
+
+#include "cgleash/units.hpp"
+#include "report/advise/advise.hpp"
 #include "report/advise/outlook.hpp"
 
 namespace cgleash::report {
+
+// An attempt that is too small is taken to hold its request for this share of the job's time.
+constexpr double time_to_fail = 0.5;
+
+struct Demand {
+  Bytes request;  // The least that it fits in.
+  double weight = 1;
+};
+
+// The last request fits them all.
+std::vector<Bytes> cheapest_ladder(std::vector<Demand> demands);
 
 // All that may be known of a job before it runs.
 struct Question {
@@ -48,5 +63,8 @@ struct Choice {
 // The choice points into the record. Under thrifty, a new label starts as the `others` suggest.
 Choice choose_requests(const Record& record, const Question& question, Policy policy,
                        const Experience& others = {});
+
+// The rest of a sentence that starts "Ask for 2 GiB, because".
+std::string reason_for(const Choice& choice, const Question& question, std::size_t attempt);
 
 }  // namespace cgleash::report

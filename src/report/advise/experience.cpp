@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "report/read/figures.hpp"
-
 namespace cgleash::report {
 namespace {
 

@@ -1,6 +1,5 @@
 #include "report/advise/formats.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -9,8 +8,7 @@
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "htcondor/ad.hpp"
-#include "report/advise/resize.hpp"
-#include "report/read/command_output.hpp"
+#include "report/read/input.hpp"
 
 namespace cgleash::report {
 namespace {

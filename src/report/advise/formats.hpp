@@ -3,9 +3,10 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "report/advise/advice_options.hpp"
+#include "report/advise/advise.hpp"
 #include "report/advise/read_experience.hpp"
 
 namespace cgleash::report {
@@ -25,5 +26,13 @@ struct Sizings {
 std::optional<std::string> obstacle(const std::string& label, const AdviceOptions& options);
 
 std::string render_advice(const Sizings& sizings, const AdviceOptions& options);
+
+// A job's label as a ClassAd expression. It follows the rule by which a history is read.
+constexpr std::string_view label_expression =
+    R"x(CgleashLabel ?: (isString(DAGNodeName) ? regexps("^(?:.*[+])?(.+?)[0-9]*)x"
+    R"x((?:[-_:.][A-Za-z]*[0-9][A-Za-z0-9]*)*[-_:.]*$", DAGNodeName, "\1") : JobBatchName))x";
+
+std::string qedit_script(const Sizings& sizings);
+std::string scontrol_script(const Sizings& sizings);
 
 }  // namespace cgleash::report

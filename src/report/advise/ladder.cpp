@@ -1,7 +1,8 @@
-#include "report/advise/ladder.hpp"
-
+// The rising requests that would have reserved least for some runs, if each were retried until it fitted.
 #include <algorithm>
 #include <limits>
+
+#include "report/advise/choice.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "report/advise/advice_options.hpp"
+#include "report/advise/advise.hpp"
 #include "report/advise/experience.hpp"
 
 namespace cgleash::report {

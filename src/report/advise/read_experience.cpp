@@ -6,7 +6,7 @@
 
 #include "cgleash/history.hpp"
 #include "report/history/hosts.hpp"
-#include "report/history/sources.hpp"
+#include "report/history/readers.hpp"
 #include "report/read/report_files.hpp"
 #include "report/text/console.hpp"
 

@@ -1,9 +1,9 @@
-#include "report/advise/reason.hpp"
-
+// Why the advice is what it is.
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "report/advise/choice.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

@@ -1,11 +1,11 @@
-#include "report/advise/resize.hpp"
-
+// Shell scripts that give the jobs that still wait their label's request. They pick the jobs as they run.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "cgleash/text.hpp"
 #include "htcondor/ad.hpp"
+#include "report/advise/formats.hpp"
 
 namespace cgleash::report {
 namespace {

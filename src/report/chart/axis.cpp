@@ -1,10 +1,11 @@
-#include "report/chart/axis.hpp"
-
+// Round numbers for the axes of a chart.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
+
+#include "report/chart/chart.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -1,11 +1,11 @@
-#include "report/chart/svg.hpp"
-
+// The elements of SVG that charts are made of.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
+#include "report/chart/chart.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

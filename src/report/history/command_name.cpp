@@ -1,5 +1,4 @@
-#include "report/history/command_name.hpp"
-
+// The name that jobs of one program have in common.
 #include <algorithm>
 #include <array>
 #include <span>
@@ -8,6 +7,7 @@
 #include "cgleash/settings.hpp"
 #include "cgleash/text.hpp"
 #include "htcondor/ad.hpp"
+#include "report/history/job_run.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -3,9 +3,8 @@
 #include <filesystem>
 
 #include "cgleash/text.hpp"
-#include "report/history/condor_run.hpp"
-#include "report/history/logs.hpp"
-#include "report/why/hold_messages.hpp"
+#include "report/history/readers.hpp"
+#include "report/why/holds.hpp"
 
 namespace cgleash::report {
 namespace {

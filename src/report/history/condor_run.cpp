@@ -1,12 +1,11 @@
-#include "report/history/condor_run.hpp"
-
+// What an HTCondor job ad tells of the job's last run.
 #include <csignal>
 
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
-#include "report/history/command_name.hpp"
-#include "report/read/ad_splitter.hpp"
-#include "report/read/ad_values.hpp"
+#include "report/history/job_run.hpp"
+#include "report/history/readers.hpp"
+#include "report/read/ads.hpp"
 #include "report/read/input.hpp"
 #include "report/why/holds.hpp"
 #include "site/verdicts.hpp"

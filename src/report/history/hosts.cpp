@@ -22,10 +22,15 @@ double chance_of(double events, double expected) {
   return expected == 0 ? 0 : std::exp(events - expected + events * std::log(expected / events));
 }
 
-void sort_by(std::vector<HostRecord>& hosts, std::size_t HostRecord::*kills) {
-  std::sort(hosts.begin(), hosts.end(), [&](const HostRecord& a, const HostRecord& b) {
+std::vector<HostRecord> worst_first(const auto& hosts, std::size_t HostRecord::*kills, auto is_listed) {
+  std::vector<HostRecord> found;
+  for (const auto& [name, host] : hosts) {
+    if (is_listed(host)) found.push_back(host);
+  }
+  std::ranges::sort(found, [&](const HostRecord& a, const HostRecord& b) {
     return std::tie(b.*kills, a.name) < std::tie(a.*kills, b.name);
   });
+  return found;
 }
 
 }  // namespace
@@ -64,24 +69,14 @@ bool HostTally::keeps_killing(const HostRecord& host) const {
 }
 
 std::vector<HostRecord> HostTally::killing() const {
-  std::vector<HostRecord> found;
-  for (const auto& [name, host] : hosts_) {
-    if (keeps_killing(host)) found.push_back(host);
-  }
-  sort_by(found, &HostRecord::outside_kills);
-  return found;
+  return worst_first(hosts_, &HostRecord::outside_kills, [&](auto& host) { return keeps_killing(host); });
 }
 
 std::vector<HostRecord> HostTally::suspect() const {
-  std::vector<HostRecord> found;
-  for (const auto& [name, host] : hosts_) {
+  return worst_first(hosts_, &HostRecord::unchecked_kills, [&](const HostRecord& host) {
     const bool varied = host.commands_hit.size() >= least_commands;
-    if (varied && stands_out(host, &HostRecord::unchecked_kills) && !keeps_killing(host)) {
-      found.push_back(host);
-    }
-  }
-  sort_by(found, &HostRecord::unchecked_kills);
-  return found;
+    return varied && stands_out(host, &HostRecord::unchecked_kills) && !keeps_killing(host);
+  });
 }
 
 }  // namespace cgleash::report

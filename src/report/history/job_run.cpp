@@ -4,7 +4,6 @@
 
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
-#include "report/history/command_name.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {

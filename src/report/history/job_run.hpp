@@ -4,12 +4,20 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "report/history/bounds.hpp"
 #include "report/read/figures.hpp"
 #include "report/read/need.hpp"
 
 namespace cgleash::report {
+
+// The real program behind any wrappers, with its script or subcommand: "python3 train.py", "samtools sort".
+std::string command_name(const std::vector<std::string>& command);
+
+// The words of each command in a line of shell. Nothing is expanded.
+std::vector<std::vector<std::string>> shell_commands(std::string_view script);
 
 constexpr double gib_hours_of(Bytes size, Seconds time) {
   return ratio(size, mebibytes(1024)) * time.count() / 3600;

@@ -1,11 +1,9 @@
-#include "report/history/json_records.hpp"
-
+// Reports and job ads in JSON.
 #include <nlohmann/json.hpp>
 
 #include "cgleash/text.hpp"
-#include "report/history/condor_run.hpp"
-#include "report/history/sacct.hpp"
-#include "report/read/ad_splitter.hpp"
+#include "report/history/readers.hpp"
+#include "report/read/ads.hpp"
 #include "report/read/report_reader.hpp"
 
 namespace cgleash::report {

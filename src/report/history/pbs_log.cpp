@@ -1,8 +1,9 @@
+// The accounting log of OpenPBS, PBS Pro and Torque.
 #include <csignal>
 #include <set>
 
 #include "cgleash/text.hpp"
-#include "report/history/logs.hpp"
+#include "report/history/readers.hpp"
 #include "report/history/rows.hpp"
 #include "report/text/layout.hpp"
 

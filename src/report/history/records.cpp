@@ -1,14 +1,9 @@
-#include "report/history/records.hpp"
-
+// Tells the kinds of history apart.
 #include "cgleash/text.hpp"
-#include "report/history/condor_run.hpp"
-#include "report/history/json_records.hpp"
-#include "report/history/logs.hpp"
-#include "report/history/sacct.hpp"
-#include "report/history/traces.hpp"
-#include "report/read/ad_splitter.hpp"
+#include "report/history/readers.hpp"
+#include "report/read/ads.hpp"
 #include "report/read/timeline.hpp"
-#include "report/text/letters.hpp"
+#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {

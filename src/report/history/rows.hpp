@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/history/job_run.hpp"
-#include "report/read/lines.hpp"
+#include "report/read/input.hpp"
 #include "report/read/table.hpp"
 
 namespace cgleash::report {

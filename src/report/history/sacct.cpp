@@ -1,14 +1,13 @@
-#include "report/history/sacct.hpp"
-
+// Slurm's accounting, as sacct prints it.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <csignal>
 
 #include "cgleash/text.hpp"
+#include "report/history/readers.hpp"
 #include "report/history/slurm_steps.hpp"
 #include "report/text/layout.hpp"
-#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -165,8 +164,7 @@ class SacctReader {
     }
     Bytes highest = std::min(*reading.need, reading.largest_part);
     if (may_have_more_) {
-      run_.gap =
-          "the column AllocTRES is missing, so under --mem-per-cpu the limit may have been twice ReqMem";
+      run_.gap = "the column AllocTRES is missing, so under --mem-per-cpu the limit may be twice ReqMem";
       highest = std::max(highest, times(*run_.requested, 2));
     } else if (killed_step_ && !column_.allocated) {
       run_.gap = "the column AllocTRES is missing, which gives a step's own limit";
@@ -176,8 +174,8 @@ class SacctReader {
 
   // A long JobID is cut before its dot. Only steps have these names, or a MaxRSS.
   [[nodiscard]] bool is_cut_step(std::string_view id) const {
-    return is_cut(id) && stands_for(id, run_.id) &&
-           (is_script_step(fields_.text(column_.name)) || !fields_.text(column_.highest).empty());
+    if (!is_cut(id) || !stands_for(id, run_.id)) return false;
+    return has_word("batch extern", fields_.text(column_.name)) || !fields_.text(column_.highest).empty();
   }
 
   [[nodiscard]] State state() const {
@@ -362,11 +360,6 @@ class SacctReader {
 };
 
 }  // namespace
-
-bool is_script_step(std::string_view id) {
-  const std::string_view step = id.substr(id.rfind('.') + 1);
-  return same_letters(step, "batch") || same_letters(step, "extern");
-}
 
 bool is_sacct(const Table& table) {
   return table.column({"JobID", "JobIDRaw"}) &&

@@ -1,10 +1,9 @@
-#include "report/history/sources.hpp"
-
+// All the runs in the files and folders that the user named.
 #include <filesystem>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "cgleash/text.hpp"
-#include "report/history/records.hpp"
+#include "report/history/readers.hpp"
 #include "report/history/whole_job.hpp"
 #include "report/read/report_files.hpp"
 #include "report/text/console.hpp"
@@ -14,40 +13,18 @@ namespace {
 
 constexpr std::string_view what_to_give =
     "Give JSON reports of cgleash, the output of \"condor_history -l\" or of sacct with its header, "
-    "HTCondor's "
-    "user log, PBS's accounting log, a Nextflow trace or Snakemake's benchmark files.";
-
-// Exports of a history often overlap.
-class EarlierFiles {
- public:
-  bool list(const JobRun& run) {
-    if (run.identity.empty()) return false;
-    const std::size_t key = std::hash<std::string>()(run.identity);
-    if (earlier_.contains(key)) return true;
-    present_.push_back(key);
-    return false;
-  }
-
-  void next_file() {
-    earlier_.insert(present_.begin(), present_.end());
-    present_.clear();
-  }
-
- private:
-  std::unordered_set<std::size_t> earlier_;
-  std::vector<std::size_t> present_;
-};
+    "HTCondor's user log, PBS's accounting log, a Nextflow trace or Snakemake's benchmark files.";
 
 class Sources {
  public:
-  Sources(std::size_t files, const std::function<void(const JobRun&)>& take) : files_(files), take_(take) {}
+  Sources(std::size_t files, const TakeRun& take, std::size_t most)
+      : files_(files), most_(most), take_(take) {}
 
   void read(const std::string& path) {
     name_ = path == "-" ? "standard input" : in_quotes(path);
     folder_ =
         path == "-" ? "" : ("." / std::filesystem::path(path)).parent_path().lexically_normal().native();
     named_in_file_ = 0;
-    earlier_.next_file();
     try {
       Lines lines = Lines::of_file(path);
       const Content content = read_records(lines, sink_);
@@ -75,7 +52,7 @@ class Sources {
 
   bool finish() {
     for (JobRun& run : running_) {
-      earlier_.next_file();
+      ++files_read_;
       count(run);
     }
     parts_.hand_over(take_);
@@ -106,15 +83,21 @@ class Sources {
     run.verdict == Verdict::running && !run.by_scheduler ? running_.push_back(std::move(run)) : count(run);
   }
 
+  // Exports of a history often overlap.
+  bool is_in_earlier_file(const JobRun& run) {
+    if (files_ == 1 || run.identity.empty()) return false;
+    return first_files_.try_emplace(std::hash<std::string>()(run.identity), files_read_).first->second !=
+           files_read_;
+  }
+
   void count(JobRun& run) {
-    if (earlier_.list(run)) {
+    if (is_in_earlier_file(run)) {
       ++repeated_;
       return;
     }
     // Not a Failure, which would only leave out this record.
-    if (++runs_ > most_runs) {
-      throw std::length_error(
-          fmt::format("there are more than the limit of {} jobs. Give fewer.", most_runs));
+    if (++runs_ > most_) {
+      throw std::length_error(fmt::format("there are more than the limit of {} jobs. Give fewer.", most_));
     }
     if (runs_ % 50'000 == 0 && runs_ > 2 * files_read_) progress_.show(fmt::format("Read {} jobs", runs_));
     run.part ? parts_.add(std::move(run)) : take_(run);
@@ -127,10 +110,11 @@ class Sources {
   }
 
   std::size_t files_;
-  const std::function<void(const JobRun&)>& take_;
+  std::size_t most_;
+  const TakeRun& take_;
   RunSink sink_{[this](JobRun& run) { take(run); }, [this](std::string_view cause) { leave_out(cause); }};
   Progress progress_;
-  EarlierFiles earlier_;
+  std::unordered_map<std::size_t, std::size_t> first_files_;  // By a hash of the run's identity.
   JobParts parts_;
   std::vector<JobRun> running_;
 
@@ -149,22 +133,22 @@ class Sources {
 
 }  // namespace
 
-bool read_runs(const std::vector<std::string>& paths, const std::function<void(const JobRun&)>& take) {
+bool read_runs(const std::vector<std::string>& paths, const TakeRun& take, std::size_t most) {
   const ReportFiles files = find_reports(paths);
   for (const std::string& problem : files.problems) complain(problem);
   if (files.paths.empty()) {
     throw Failure("found no reports. {} A .csv file is read only if it is named itself.", what_to_give);
   }
-  Sources sources(files.paths.size(), take);
+  Sources sources(files.paths.size(), take, most);
   for (const std::string& path : files.paths) sources.read(path);
   sources.mention_private_files();
   if (sources.found_nothing()) throw Failure("found no reports. {}", what_to_give);
   return sources.finish() && files.problems.empty();
 }
 
-void read_files(const std::vector<std::string>& files, const std::function<void(const JobRun&)>& take,
+void read_files(const std::vector<std::string>& files, const TakeRun& take,
                 const std::function<bool(std::size_t)>& has_enough) {
-  Sources sources(files.size(), take);
+  Sources sources(files.size(), take, most_runs);
   for (auto path = files.begin(); path != files.end() && !has_enough(sources.jobs_held_back()); ++path) {
     sources.read(*path);
   }

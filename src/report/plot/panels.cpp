@@ -1,6 +1,7 @@
-#include "report/plot/panels.hpp"
-
+// The small charts below the memory, from a timeline's optional columns.
 #include <algorithm>
+
+#include "report/plot/plot.hpp"
 
 namespace cgleash::report {
 namespace {

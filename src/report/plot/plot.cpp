@@ -7,9 +7,7 @@
 #include <map>
 #include <set>
 
-#include "cgleash/text.hpp"
-#include "report/chart/svg.hpp"
-#include "report/plot/panels.hpp"
+#include "report/chart/chart.hpp"
 #include "report/read/need.hpp"
 #include "report/text/job_text.hpp"
 #include "report/text/layout.hpp"

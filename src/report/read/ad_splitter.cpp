@@ -1,5 +1,4 @@
-#include "report/read/ad_splitter.hpp"
-
+// Tells one job ad from the next in a stream of attributes.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,8 +7,8 @@
 #include <utility>
 
 #include "cgleash/text.hpp"
+#include "report/read/ads.hpp"
 #include "report/text/layout.hpp"
-#include "report/text/letters.hpp"
 
 namespace cgleash::report {
 namespace {

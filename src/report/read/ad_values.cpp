@@ -1,12 +1,11 @@
-#include "report/read/ad_values.hpp"
-
+// The figures in a job ad.
 #include <cmath>
 #include <limits>
 #include <utility>
 
 #include "cgleash/text.hpp"
-#include "report/read/ad_splitter.hpp"
-#include "report/text/letters.hpp"
+#include "report/read/ads.hpp"
+#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -8,7 +8,7 @@
 #include "cgleash/settings.hpp"
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
-#include "report/text/letters.hpp"
+#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -19,16 +19,6 @@ bool take_one_of(std::string_view& text, std::string_view characters) {
   if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;
   text.remove_prefix(1);
   return true;
-}
-
-// -1 unless the text starts with so many digits.
-int take_digits(std::string_view& text, std::size_t count) {
-  int value = 0;
-  for (; count > 0; --count, text.remove_prefix(1)) {
-    if (text.empty() || !is_digit(text.front())) return -1;
-    value = value * 10 + (text.front() - '0');
-  }
-  return value;
 }
 
 std::string_view take_figure(std::string_view& text) {
@@ -57,26 +47,6 @@ Seconds local_lead(Seconds shown) {
     place->second = Seconds(half_hour - std::mktime(&parts));
   }
   return place->second;
-}
-
-// "08:00" or "08:00:05.120".
-std::optional<Seconds> take_time_of_day(std::string_view& text) {
-  const int hours = take_digits(text, text.find(':') == 1 ? 1 : 2);
-  const int minutes = take_one_of(text, ":") ? take_digits(text, 2) : -1;
-  const double seconds = take_one_of(text, ":") ? to_number(take_figure(text)).value_or(-1) : 0;
-  if (hours < 0 || hours > 23 || minutes < 0 || minutes > 59 || seconds < 0 || seconds >= 61) return {};
-  return Seconds(hours * 3600 + minutes * 60 + seconds);
-}
-
-// "Z", "+01:00" or "-0500".
-std::optional<Seconds> zone_lead(std::string_view text) {
-  if (text == "Z" || text == "z") return Seconds{};
-  const int sign = text.starts_with('-') ? -1 : 1;
-  const int hours = take_one_of(text, "+-") ? take_digits(text, 2) : -1;
-  take_one_of(text, ":");
-  const int minutes = take_digits(text, 2);
-  if (hours < 0 || minutes < 0 || !text.empty()) return std::nullopt;
-  return Seconds(sign * (hours * 3600 + minutes * 60));
 }
 
 }  // namespace
@@ -134,16 +104,24 @@ std::optional<Seconds> read_duration(std::string_view text, Seconds plain_unit) 
 }
 
 std::optional<Moment> read_date(std::string_view text) {
-  const int year = take_digits(text, 4);
-  const int month = take_one_of(text, "-/") ? take_digits(text, 2) : -1;
-  const int day = take_one_of(text, "-/") ? take_digits(text, 2) : -1;
-  if (year < 1970 || year > 2200 || month < 0 || day < 0) return std::nullopt;
-  const auto date = std::chrono::year(year) / month / day;
-  const auto time = take_one_of(text, "Tt ") ? take_time_of_day(text) : Seconds{};
-  if (!date.ok() || !time) return std::nullopt;
-  const Seconds shown = std::chrono::sys_days(date).time_since_epoch() + *time;
-  const auto lead = text.empty() ? local_lead(shown) : zone_lead(text);
-  return lead ? std::optional(shown - *lead) : std::nullopt;
+  const std::string copy(text);
+  std::string_view rest = copy;
+  std::tm parts{};
+  const auto take = [&](const char* format) {
+    const char* end = strptime(rest.data(), format, &parts);
+    if (end != nullptr) rest = {end, rest.data() + rest.size()};
+    return end != nullptr;
+  };
+  if (!take(text.find('/') == 4 ? "%Y/%m/%d" : "%Y-%m-%d") || parts.tm_year < 70 || parts.tm_year > 300)
+    return {};
+  const auto date = std::chrono::year(1900 + parts.tm_year) / (parts.tm_mon + 1) / parts.tm_mday;
+  if (!date.ok() || (take_one_of(rest, "Tt ") && !take("%H:%M"))) return std::nullopt;
+  const double seconds = take_one_of(rest, ":") ? to_number(take_figure(rest)).value_or(61) : 0;
+  const bool is_local = rest.empty();
+  if (seconds >= 61 || (!is_local && !(take("%z") && rest.empty()))) return std::nullopt;
+  const Seconds shown = std::chrono::sys_days(date).time_since_epoch() +
+                        Seconds(parts.tm_hour * 3600 + parts.tm_min * 60 + seconds);
+  return shown - (is_local ? local_lead(shown) : Seconds(parts.tm_gmtoff));
 }
 
 std::optional<Moment> read_moment(std::string_view text, Seconds plain_unit) {

@@ -22,19 +22,6 @@ bool is_passed_over(std::string_view path) {
   return dot != std::string_view::npos && has_word(".csv .svg .html .prom", lowercase(path.substr(dot)));
 }
 
-// Knows a file again under another spelling of its path, or behind a link.
-class SeenFiles {
- public:
-  // What cannot be reached counts as new, so that reading it names the cause.
-  bool is_new(const std::string& path) {
-    struct stat file {};
-    return stat(path.c_str(), &file) != 0 || seen_.emplace(file.st_dev, file.st_ino).second;
-  }
-
- private:
-  std::set<std::pair<dev_t, ino_t>> seen_;
-};
-
 // Adds the files of one folder, and returns its folders.
 std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
   std::vector<fs::path> below;
@@ -87,10 +74,14 @@ ReportFiles find_reports(const std::vector<std::string>& paths, bool (*sets_asid
     }
   }
 
-  // A link may lead to a folder again, or back up.
-  SeenFiles seen;
+  // A link may lead to a file or folder again. What cannot be reached is new, so that reading it names why.
+  std::set<std::pair<dev_t, ino_t>> seen;
+  const auto is_new = [&](const std::string& path) {
+    struct stat file {};
+    return stat(path.c_str(), &file) != 0 || seen.emplace(file.st_dev, file.st_ino).second;
+  };
   for (std::size_t i = 0; i < folders.size(); ++i) {
-    if (!seen.is_new(folders[i])) continue;
+    if (!is_new(folders[i])) continue;
     if (sets_aside != nullptr && sets_aside(folder_name(folders[i]))) {
       found.set_aside.push_back(folders[i]);
       continue;
@@ -102,7 +93,7 @@ ReportFiles find_reports(const std::vector<std::string>& paths, bool (*sets_asid
 
   std::sort(found.paths.begin(), found.paths.end());
   found.paths.erase(std::unique(found.paths.begin(), found.paths.end()), found.paths.end());
-  std::erase_if(found.paths, [&](const std::string& path) { return path != "-" && !seen.is_new(path); });
+  std::erase_if(found.paths, [&](const std::string& path) { return path != "-" && !is_new(path); });
   return found;
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cgleash/text.hpp"
-#include "report/text/letters.hpp"
+#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -26,24 +26,18 @@ double timeline_number(const Table& table, Column column, double most) {
                 column.name, most);
 }
 
-std::optional<Bytes> timeline_bytes(const Table& table, Column column) {
+std::optional<double> timeline_count(const Table& table, Column column) {
   const std::string_view field = table[column];
   if (field.empty()) return std::nullopt;
   const double value = timeline_number(table, column, static_cast<double>(unlimited.count));
-  const auto whole = static_cast<std::int64_t>(value);
   const bool parts_thousands = field.size() > 4 && field.find_first_of(".,") == field.size() - 4;
-  if (static_cast<double>(whole) == value && !parts_thousands) return Bytes{whole};
+  if (std::floor(value) == value && !parts_thousands) return value;
   throw Failure("has \"{}\" for {}, not a plain whole number", clip(field, 40), column.name);
 }
 
-std::optional<double> timeline_seconds(const Table& table, Column column) {
-  if (table[column].empty()) return std::nullopt;
-  return timeline_number(table, column, longest_time.count());
-}
-
-std::optional<double> timeline_count(const Table& table, Column column) {
-  const auto whole = timeline_bytes(table, column);
-  return whole ? std::optional(static_cast<double>(whole->count)) : std::nullopt;
+std::optional<Bytes> timeline_bytes(const Table& table, Column column) {
+  const auto count = timeline_count(table, column);
+  return count ? std::optional(Bytes{std::llround(*count)}) : std::nullopt;
 }
 
 // A line with no end may have been cut anywhere. It is whole if its last field is that of the line before.
@@ -109,14 +103,15 @@ Timeline parse_timeline(std::string_view csv) {
     if (csv.empty() && unfinished && !ends_alike(line, before, table->separator(), has_more)) break;
     try {
       if (!table->read(line)) continue;
-      const TimelineRow row{Seconds(timeline_number(*table, columns[0], longest_time.count())),
-                            timeline_bytes(*table, columns[1]),
-                            timeline_bytes(*table, columns[2]),
-                            timeline_bytes(*table, columns[3]),
-                            timeline_seconds(*table, more[0]),
-                            timeline_count(*table, more[1]),
-                            timeline_count(*table, more[2]),
-                            timeline_count(*table, more[3])};
+      const auto seconds = [&](Column column) {
+        return timeline_number(*table, column, longest_time.count());
+      };
+      TimelineRow row{Seconds(seconds(columns[0])), timeline_bytes(*table, columns[1]),
+                      timeline_bytes(*table, columns[2]), timeline_bytes(*table, columns[3])};
+      if (!(*table)[more[0]].empty()) row.cpu_seconds = seconds(more[0]);
+      row.read_bytes = timeline_count(*table, more[1]);
+      row.written_bytes = timeline_count(*table, more[2]);
+      row.processes = timeline_count(*table, more[3]);
       if (!rows.empty() && row.at < rows.back().at) throw Failure("is earlier than the line before it");
       rows.push_back(row);
     } catch (const Failure& failure) {

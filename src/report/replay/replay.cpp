@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <stdexcept>
-
-#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -20,12 +17,6 @@ std::vector<Bytes> attempts_for(const Choice& choice, std::optional<Need> need) 
 }  // namespace
 
 void Replay::add(const JobRun& run) {
-  constexpr std::size_t most_jobs = 10'000'000;  // Each takes 270 bytes.
-  // Not a Failure, which would only leave out this record.
-  if (jobs_.size() == most_jobs) {
-    throw std::length_error("there are more than the limit of " + with_commas(most_jobs) +
-                            " jobs. Give fewer.");
-  }
   ReplayedJob& job = jobs_.emplace_back(ReplayedJob{.label = &*labels_.insert(label_of(run)).first,
                                                     .input = run.input,
                                                     .requested = run.requested,

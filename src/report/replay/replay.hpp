@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "report/advise/choice.hpp"
+#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 
@@ -51,5 +52,11 @@ class Replay {
   std::deque<ReplayedJob> jobs_;
   bool chose_at_submit_ = false;
 };
+
+// What the policy would have reserved and retried, beside what was requested, in all and for each label.
+std::string replay_table(const Replay& replay, Policy policy, const Palette& palette);
+
+// A line for each job, with its requests in bytes.
+std::string replay_attempts(const Replay& replay);
 
 }  // namespace cgleash::report

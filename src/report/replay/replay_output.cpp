@@ -1,5 +1,4 @@
-#include "report/replay/replay_output.hpp"
-
+// What replay prints.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +6,8 @@
 #include <map>
 #include <span>
 
-#include "report/advise/ladder.hpp"
+#include "report/advise/choice.hpp"
+#include "report/replay/replay.hpp"
 #include "report/summary/wording.hpp"
 
 namespace cgleash::report {

@@ -1,5 +1,4 @@
-#include "report/show/job_reports.hpp"
-
+// The reports that `show` is given, which may be those of a job's steps, ranks and nodes.
 #include <filesystem>
 
 #include "cgleash/advice.hpp"
@@ -7,6 +6,7 @@
 #include "report/history/whole_job.hpp"
 #include "report/read/report_files.hpp"
 #include "report/read/report_reader.hpp"
+#include "report/show/show.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

@@ -1,12 +1,11 @@
-#include "report/show/liveness.hpp"
-
+// Whether the job of a `running` report still runs. A SIGKILL to all of cgleash leaves such a report too.
 #include <sys/utsname.h>
-
-#include <cstdio>
 
 #include "cgleash/files.hpp"
 #include "cgleash/text.hpp"
 #include "report/read/figures.hpp"
+#include "report/read/input.hpp"
+#include "report/show/show.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
@@ -45,10 +44,8 @@ std::optional<bool> runs_under_slurm(const JobFacts& job) {
   const auto id = to_integer(job.id.value_or(""));
   if (!id || !job.node) return std::nullopt;
   // For an id that it has forgotten squeue fails, as it does when the controller is down.
-  FILE* const squeue = popen(fmt::format("squeue -h -t R,S,ST -o %A -j {} 2>&1", *id).c_str(), "re");
-  if (squeue == nullptr) return std::nullopt;
-  const std::string answer = read_all(fileno(squeue)).value_or("");
-  if (pclose(squeue) == 0) return has_word(answer, std::to_string(*id));
+  const auto [succeeded, answer] = output_of(fmt::format("squeue -h -t R,S,ST -o %A -j {} 2>&1", *id));
+  if (succeeded) return has_word(answer, std::to_string(*id));
   return answer.find("Invalid job id") != std::string::npos ? std::optional(false) : std::nullopt;
 }
 

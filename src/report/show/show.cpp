@@ -6,7 +6,6 @@
 #include <array>
 #include <cmath>
 
-#include "report/read/figures.hpp"
 #include "report/read/need.hpp"
 #include "report/text/job_text.hpp"
 #include "site/verdicts.hpp"

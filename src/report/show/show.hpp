@@ -1,14 +1,27 @@
-// One report, for a terminal.
+// What became of one job, for a terminal.
 #pragma once
 
 #include <cstddef>
 #include <string>
+#include <vector>
 
 #include "cgleash/report.hpp"
 #include "report/read/timeline.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
+
+struct JobReports {
+  std::string path;  // Of the report to show in full.
+  Report report;
+  std::string whole_job;  // Lines on all the reports together. Empty if the one is all that the job has.
+};
+
+// The first rank's report brings along those beside it. Throws a Failure unless all are of one job.
+JobReports read_job_reports(const std::vector<std::string>& paths);
+
+// A sentence or two. On the job's own machine it looks for the launcher, and elsewhere it asks Slurm.
+std::string describe_liveness(const JobFacts& job);
 
 // What the report cannot say by itself. Each may be empty.
 struct Context {

@@ -1,10 +1,10 @@
-#include "report/summary/actions.hpp"
-
+// What is most worth doing about a fleet's memory.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>
 
+#include "report/summary/summary_output.hpp"
 #include "report/summary/wording.hpp"
 #include "report/text/layout.hpp"
 

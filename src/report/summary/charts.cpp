@@ -1,11 +1,11 @@
-#include "report/summary/charts.hpp"
-
+// The charts of the page.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "report/chart/svg.hpp"
+#include "report/chart/chart.hpp"
+#include "report/summary/summary_output.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

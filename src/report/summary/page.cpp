@@ -1,13 +1,11 @@
-#include "report/summary/page.hpp"
-
+// A summary as one HTML file.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "cgleash/text.hpp"
-#include "report/summary/actions.hpp"
 #include "report/summary/assets.hpp"
-#include "report/summary/charts.hpp"
+#include "report/summary/summary_output.hpp"
 #include "report/summary/wording.hpp"
 #include "report/text/layout.hpp"
 

@@ -1,5 +1,4 @@
-#include "report/summary/prometheus.hpp"
-
+// A summary as metrics.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 
 #include "cgleash/text.hpp"
 #include "htcondor/ad.hpp"
+#include "report/summary/summary_output.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
@@ -49,30 +49,25 @@ class Metrics {
   std::string text_;
 };
 
-struct LabelledGroup {
-  std::string labels;
-  const Group* group;
-};
+using Labelled = std::vector<std::pair<std::string, const Group*>>;
 
 // Two long names may be cut to the same, and one series twice would spoil the whole file.
-std::vector<LabelledGroup> chosen_groups(const Summary& summary) {
+Labelled chosen_groups(const Summary& summary) {
   std::vector<const Group*> groups;
   for (const Group& group : summary.groups) {
     if (groups.size() < most_wasteful || group.kills() != 0) groups.push_back(&group);
   }
   cut_to_worst(groups, most_wasteful, most_killed);
   std::set<std::string> seen;
-  std::vector<LabelledGroup> chosen;
+  Labelled chosen;
   for (const Group* group : groups) {
     std::string labels = label_pair(name(summary.by), group->name);
-    if (seen.insert(labels).second) chosen.push_back({std::move(labels), group});
+    if (seen.insert(labels).second) chosen.emplace_back(std::move(labels), group);
   }
   return chosen;
 }
 
-using Labelled = std::vector<std::pair<std::string, const Totals*>>;
-
-void add_totals(Metrics& metrics, const std::string& prefix, const Labelled& all) {
+void add_totals(Metrics& metrics, const std::string& prefix, const auto& all) {
   const auto joined = [](const std::string& labels, const std::string& more) {
     return labels + (labels.empty() ? "" : ",") + more;
   };
@@ -98,7 +93,7 @@ void add_totals(Metrics& metrics, const std::string& prefix, const Labelled& all
        [](const Totals& one) { return one.cpu_efficiency(); });
 }
 
-void add_needs(Metrics& metrics, const std::vector<LabelledGroup>& chosen) {
+void add_needs(Metrics& metrics, const Labelled& chosen) {
   metrics.begin("group_need_bytes",
                 "The need by rank, and whether the figure is exact, sampled or a lower bound.");
   for (const auto& [labels, group] : chosen) {
@@ -133,12 +128,10 @@ void add_hosts(Metrics& metrics, const std::string& prefix, std::string_view hel
 
 std::string summary_prometheus(const Summary& summary) {
   Metrics metrics;
-  add_totals(metrics, "", {{"", &summary.all}});
+  add_totals(metrics, "", std::array{std::pair(std::string(), &summary.all)});
 
-  const std::vector<LabelledGroup> chosen = chosen_groups(summary);
-  Labelled groups;
-  for (const auto& [labels, group] : chosen) groups.emplace_back(labels, group);
-  add_totals(metrics, "group_", groups);
+  const Labelled chosen = chosen_groups(summary);
+  add_totals(metrics, "group_", chosen);
   add_needs(metrics, chosen);
   metrics.begin("groups_left_out", "Groups that have no series of their own.");
   metrics.add("", static_cast<double>(summary.groups.size() - chosen.size()));

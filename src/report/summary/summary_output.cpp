@@ -1,9 +1,7 @@
 #include "report/summary/summary_output.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "cgleash/text.hpp"

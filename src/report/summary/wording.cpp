@@ -1,6 +1,5 @@
 #include "report/summary/wording.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>

@@ -1,10 +1,8 @@
 #include "report/text/job_text.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "cgleash/text.hpp"
-#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 

@@ -1,6 +1,5 @@
 #include "report/text/layout.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -47,14 +46,7 @@ std::string clip_name(std::string_view name, std::size_t most) {
   return start + shown.substr(kept);
 }
 
-std::string fold_blanks(std::string_view text) {
-  std::string line;
-  for (const char c : trim(text)) {
-    const bool blank = c == ' ' || c == '\t' || c == '\n';
-    if (!blank || !line.ends_with(' ')) line += blank ? ' ' : c;
-  }
-  return line;
-}
+std::string fold_blanks(std::string_view text) { return fmt::to_string(fmt::join(split(trim(text)), " ")); }
 
 std::vector<std::string> wrap(std::string_view text, std::size_t width) {
   std::vector<std::string> lines;
@@ -113,12 +105,7 @@ std::string with_commas(std::size_t count) {
 std::string markup_text(std::string_view text) {
   std::string escaped;
   for (const char c : printable(text)) {
-    switch (c) {
-      case '&': escaped += "&amp;"; break;
-      case '<': escaped += "&lt;"; break;
-      case '>': escaped += "&gt;"; break;
-      default: escaped += c;
-    }
+    escaped += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string_view(&c, 1);
   }
   return escaped;
 }

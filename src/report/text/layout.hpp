@@ -1,11 +1,13 @@
-// Fitting text onto a page. Text from outside goes through printable() or clip() first.
+// Words and figures on a page. Text from outside goes through printable() or clip() first.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cgleash/text.hpp"
 #include "cgleash/units.hpp"
 
 namespace cgleash::report {
@@ -55,5 +57,10 @@ struct Palette {
   bool enabled = false;
   [[nodiscard]] std::string paint(Colour colour, std::string_view text) const;
 };
+
+// In any letter case.
+inline bool same_letters(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, small_letter, small_letter);
+}
 
 }  // namespace cgleash::report

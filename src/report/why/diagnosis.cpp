@@ -1,7 +1,7 @@
-#include "report/why/diagnosis.hpp"
-
+// What one memory hold does and does not say.
 #include <array>
 
+#include "report/why/holds.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {

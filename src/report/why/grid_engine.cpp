@@ -1,6 +1,7 @@
+// The kills of Grid Engine.
 #include "cgleash/text.hpp"
 #include "report/read/figures.hpp"
-#include "report/why/other_kills.hpp"
+#include "report/why/why.hpp"
 
 namespace cgleash::report {
 namespace {

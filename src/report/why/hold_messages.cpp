@@ -1,6 +1,6 @@
 // The wordings are those of HTCondor 23.0 to 25.14: VanillaProc::outOfMemoryEvent(), OsProc::StartJob()
 // and DockerProc::JobReaper() in the starter, and the configuration template POLICY:HOLD_IF_MEMORY_EXCEEDED.
-#include "report/why/hold_messages.hpp"
+#include "report/why/holds.hpp"
 
 #include <array>
 

@@ -8,8 +8,8 @@
 #include "cgleash/report.hpp"
 #include "cgleash/text.hpp"
 #include "report/text/layout.hpp"
-#include "report/why/job_ads.hpp"
 #include "report/why/passage.hpp"
+#include "report/why/pasted.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {

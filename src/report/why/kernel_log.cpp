@@ -3,7 +3,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/read/figures.hpp"
-#include "report/why/other_kills.hpp"
+#include "report/why/why.hpp"
 
 namespace cgleash::report {
 namespace {

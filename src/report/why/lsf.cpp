@@ -1,4 +1,5 @@
-#include "report/why/other_kills.hpp"
+// The kills of LSF.
+#include "report/why/why.hpp"
 
 namespace cgleash::report {
 namespace {

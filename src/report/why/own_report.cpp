@@ -3,8 +3,8 @@
 
 #include "cgleash/text.hpp"
 #include "report/read/report_reader.hpp"
-#include "report/why/job_ads.hpp"
-#include "report/why/other_kills.hpp"
+#include "report/why/pasted.hpp"
+#include "report/why/why.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {

@@ -1,7 +1,7 @@
 // The wordings are those of OpenPBS, which PBS Professional shares, of TORQUE, and of Moab.
 #include "cgleash/text.hpp"
 #include "report/read/figures.hpp"
-#include "report/why/other_kills.hpp"
+#include "report/why/why.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "cgleash/text.hpp"
-#include "report/history/records.hpp"
-#include "report/why/other_kills.hpp"
+#include "report/history/readers.hpp"
+#include "report/why/why.hpp"
 
 namespace cgleash::report {
 namespace {

@@ -1,9 +1,8 @@
 #include "report/why/why.hpp"
 
 #include "cgleash/text.hpp"
-#include "report/why/diagnosis.hpp"
-#include "report/why/mail.hpp"
-#include "report/why/other_kills.hpp"
+#include "report/why/holds.hpp"
+#include "report/why/pasted.hpp"
 
 namespace cgleash::report {
 
