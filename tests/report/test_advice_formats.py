@@ -73,8 +73,20 @@ class Formats(AdviceCase):
         history = "name\tstatus\texit\trealtime\tmemory\tpeak_rss\nA\tFAILED\t137\t9m\t8 GB\t-\nB\tCOMPLETED\t0\t9m\t8 GB\t1 GB\n"
         for form in "qedit", "scontrol":
             done = self.call("advise", "-", f"--format={form}", stdin=history)
-            self.assertEqual((done.stdout.count("1376"), done.stdout.count("8192")), (1, 0))
+            self.assertEqual((done.stdout.count("4096"), done.stdout.count("8192")), (1, 0))
             self.assert_says(done.stderr, 'left out the label "A"', "SIGKILL")
+
+    def test_each_run_at_most_halves_the_request_of_waiting_jobs(self):
+        for runs, mib in (1, 32768), (3, 8192), (20, 1184):
+            history = "label,need_bytes,requested_bytes\n" + f"fit,{1 << 30},{64 << 30}\n" * runs
+            self.assertIn(f"""resize '"fit"' {mib}\n""", self.output("advise", "-", "--format=qedit", stdin=history))
+            self.assertIn(f"MinMemoryNode={mib} ", self.output("advise", "-", "--format=scontrol", stdin=history))
+
+    def test_waiting_jobs_keep_their_request_if_most_cuts_it_or_their_name_says_nothing(self):
+        history = f"label,need_bytes\nbig,{40 << 30}\nwrap,{1 << 30}\nfit,{1 << 30}\n"
+        done = self.call("advise", "-", "--format=scontrol", "--most=16G", stdin=history)
+        self.assertEqual(re.findall(r"\((\w+) \| nf-", done.stdout), ["fit"])
+        self.assert_says(done.stderr, '"big": it needs more than --most', '"wrap": Slurm gives that name')
 
     def test_a_label_stays_text(self):
         odd = [run(100, label="""/!a.b 'c' "$(d)"/""")]

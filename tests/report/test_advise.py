@@ -48,6 +48,11 @@ class Measured(AdviceCase):
                 self.assert_between(self.mib(LINEAR, f"--policy={policy}", f"--input-size={size}M"), need, need * 1.25)
         self.assertGreater(self.mib(LINEAR), 2100)
 
+    def test_an_input_far_beyond_the_runs_keeps_the_default(self):
+        self.assertEqual(self.mib(LINEAR, "--input-size=1T", "--default=100G"), 102400)
+        table = f"label,input_bytes,need_bytes\nsim,{1 << 20},{12 << 20}\nsim,{2 << 20},{20 << 20}\n"
+        self.assertEqual(self.output("advise", "-", "--input-size=40M", "--default=400M", stdin=table), "400M\n")
+
     def test_a_line_is_not_carried_on_for_ever_nor_past_where_it_levels_off(self):
         self.assertLess(self.mib(LINEAR, "--input-size=1T"), 25000)
         levelled = [run(min(4 * size, 2000), input=size) for size in range(50, 1001, 50)]

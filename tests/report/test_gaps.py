@@ -100,6 +100,24 @@ class Gaps(Sacct):
             f"{n}\taa/{n}\tALIGN ({tag})\t{end}\t2026-12-01 08:0{n}:00.000\t10m\t9m\t-\t1\t{gb} GB\t{rss}\t-\n"
             for n, (tag, end, gb, rss) in enumerate(rows)), 16384, "SIGKILL")
 
+    def test_a_failed_task_with_no_figure_keeps_its_request_until_it_has_been_measured(self):
+        for status in "130", "1", "-":
+            text = ("name\tstatus\texit\trealtime\tmemory\tpeak_rss\nA (s1)\tCOMPLETED\t0\t9m\t8 GB\t1 GB\n"
+                    f"A (s2)\tFAILED\t{status}\t9m\t8 GB\t-\n")
+            self.assert_kept(text, 8192, "no peak_rss")
+            self.assertEqual(self.advice(text + "A (s2)\tCOMPLETED\t0\t9m\t8 GB\t1 GB\n"), (1312, ""))
+
+    def test_a_script_whose_child_was_killed_keeps_its_request(self):
+        self.assert_kept(ad(RequestMemory=8192) + ad(RequestMemory=8192, ClusterId=99, ExitCode=137), 8192, "SIGKILL")
+
+    def test_a_request_for_virtual_memory_gets_no_advice_from_real_memory(self):
+        self.assertIn("only for virtual", self.refusal("advise", "-", stdin=record().replace("List.mem", "List.vmem")))
+
+    def test_small_jobs_do_not_lower_the_request_of_one_with_more_cpus(self):
+        runs = [(16, "39G")] * 5 + [(1, "500M")] * 30
+        self.assert_kept("JobID|State|Elapsed|NCPUS|ReqMem|MaxRSS\n" + "".join(
+            f"{n}|COMPLETED|01:00:00|{cpus}|64G|{rss}\n" for n, (cpus, rss) in enumerate(runs)), 39 * 1024)
+
     def test_a_sum_of_peaks_never_raises_the_request_that_a_run_finished_in(self):
         forks = "name\tstatus\trealtime\tmemory\tpeak_rss\nFORKED (s1)\tCOMPLETED\t20m\t16 GB\t165 GB\n"
         for text in forks, table(job(), step("batch", "10G"), step(0, "3G", NTasks=8)):

@@ -197,6 +197,14 @@ class Benchmarks(History):
         self.assertEqual({group["name"]: group["jobs"] for group in groups},
                          {"align": 2, "index": 3, "count": 2, "qc/trim": 1, "bowtie2": 1})
 
+    def test_the_advice_has_room_for_snakemake_and_needs_a_sample_near_the_end(self):
+        def text(seconds):
+            return f"s\tmax_rss\n{seconds}\t1.00\n"
+
+        for seconds in 5, 50:
+            self.assertGreater(int(self.output("advise", "-", "--format=mib", stdin=text(seconds))), 144)
+        self.assertIn("measured to its end", self.refusal("advise", "-", stdin=text(26)))
+
     def test_no_run_counts_as_old_because_of_its_place(self):
         for small in 30, 300:
             text = BENCHMARK + (ROW.replace("1024.00", "100.00") + "\n") * small

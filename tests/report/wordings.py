@@ -57,6 +57,9 @@ resources_used.mem=12000000kb
 """
 
 PBS: list[Wording] = [
+    ("Job 74.head has exceeded memory allocation on node n1", ["Job 74.head was killed for memory"], "vmem"),
+    ("03/02/2026 09:00:05;E;74.head;Resource_List.mem=4gb Exit_status=-10 resources_used.mem=4500000kb",
+     ["killed for memory under PBS", "mem=6144mb"], "vmem"),
     (ABORTED + "req_information.total_memory.0=67108864kb\nreq_information.total_swap.0=67108864kb",
      ["Job 72.server was killed for virtual memory", "limit of 64 GiB", "-l vmem=114688mb"], "-l mem="),
     (ABORTED + "req_information.total_memory.0=10485760kb", ["for memory", "-l mem=16384mb"], "virtual"),

@@ -44,11 +44,13 @@ std::string list_labels(const Experience& experience) {
 }
 
 [[noreturn]] void fail_for_lack_of_runs(const Experience& experience, const AdviceOptions& options) {
+  const bool has_no_others =
+      experience.records().size() == experience.records().count(options.label.value_or(""));
   throw Failure(
       "the history has no run{} to learn from: none that was measured to its end.{} Give "
       "--default SIZE, to be used until there is one.",
       options.label ? " of " + label_text(*options.label) : "",
-      experience.records().empty() ? "" : fmt::format(" It has {}.", list_labels(experience)));
+      has_no_others ? "" : fmt::format(" It has {}.", list_labels(experience)));
 }
 
 void warn_of_other_letter_case(const Experience& experience, const std::string& wanted) {
@@ -79,6 +81,13 @@ Bytes least_request(const AdviceOptions& options) {
   return options.least.value_or(mebibytes(options.format == AdviceFormat::nextflow ? 1024 : 0));
 }
 
+// The jobs that wait have most likely asked for what the measured ones did.
+std::optional<Bytes> usual_request(const Record& record) {
+  std::optional<Bytes> most;
+  for (const Lesson& run : record.lessons()) most = run.is_measured() ? std::max(most, run.requested) : most;
+  return most;
+}
+
 std::string list_gaps(const Manner& manner) { return fmt::format("{}", fmt::join(manner.gaps, "; ")); }
 
 // Why the label gets no advice in this format, if it gets none.
@@ -90,6 +99,7 @@ std::optional<std::string> refusal(const Choice& choice, const Manner& manner, c
   if (!choice.has_advice()) return "no run of it was measured to its end";
   // A job that waits may have asked for more than those runs, as a retry does.
   if (choice.has_gap() && resizes_jobs(options.format)) return list_gaps(manner);
+  if (resizes_jobs(options.format) && choice.request(1) > options.most) return "it needs more than --most";
   if (manner.option == "--mem-per-gpu" && options.format == AdviceFormat::scontrol) {
     return "scontrol cannot change --mem-per-gpu";
   }
@@ -151,7 +161,10 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
   }
   const bool is_for_one = options.label || is_one_request(options.format);
   for (const std::string& label : labels_to_cover(experience, options)) {
-    const Choice choice = choose_requests(experience.record(label), question, options.policy, experience);
+    const Record& record = experience.record(label);
+    if (resizes_jobs(options.format) && !options.usual_request)
+      question.usual_request = usual_request(record);
+    const Choice choice = choose_requests(record, question, options.policy, experience);
     if (is_for_one && !choice.has_advice() && !choice.is_blind) fail_for_lack_of_runs(experience, options);
     auto why = obstacle(label, options);
     if (!why) why = refusal(choice, manners[label], options);
@@ -164,8 +177,10 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
     remark_on(sizings.labels.back(), choice, question, options);
   }
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
-  if (options.policy == Policy::thrifty && options.format == AdviceFormat::snakemake) {
-    complain("a profile gives every attempt the same request, so no retry gets more. Use careful.");
+  const bool has_one_size =
+      options.format == AdviceFormat::snakemake || options.format == AdviceFormat::scontrol;
+  if (options.policy == Policy::thrifty && has_one_size) {
+    complain("this format gives every attempt the same request, so no retry gets more. Use careful.");
   } else if (options.policy == Policy::thrifty && options.format == AdviceFormat::nextflow) {
     complain("thrifty needs retries. If the pipeline has none, set process.errorStrategy = 'retry'.");
   }

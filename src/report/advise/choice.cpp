@@ -48,8 +48,7 @@ Bytes ceiling_by_default(const Outlook& outlook, std::optional<Bytes> usual) {
 // the request with every run.
 Bytes ceiling_by_run(const Lesson& run, Bytes highest, double growth) {
   if (!run.may_overstate || !run.requested || *run.requested < run.high) return unlimited;
-  const Bytes enough = std::max(*run.requested, highest);
-  return in_whole_mebibytes(share_of(enough, std::min(growth, ratio(unlimited, enough))));
+  return in_whole_mebibytes(times(std::max(*run.requested, highest), growth));
 }
 
 std::vector<Demand> demands_of(const Outlook& outlook, std::optional<Bytes> usual, const Caution& caution) {
@@ -179,6 +178,11 @@ Choice choose_requests(const Record& record, const Question& question, Policy po
         demands_of(choice.outlook, question.usual_request, is_careful ? careful_caution : thrifty_caution);
     const Bytes highest = std::ranges::max(demands, {}, &Demand::request).request;
     ladder = is_careful ? std::vector{std::max(highest, step_down(usual, record))} : cheapest_ladder(demands);
+    // Far beyond the inputs seen, the user's own request stands, as far as the input can explain it.
+    if (is_careful && choice.outlook.is_guess) {
+      const Bytes in_proportion = times(highest_seen(choice.outlook.measured), choice.outlook.growth);
+      ladder = {std::max(ladder.back(), std::min(usual, round_request(in_proportion)))};
+    }
     choice.leaves_default = ladder.back() > highest;
   } else if (usual > Bytes{}) {
     ladder =

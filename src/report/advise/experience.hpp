@@ -13,6 +13,7 @@ namespace cgleash::report {
 
 struct Lesson : Bounds {
   bool maps_files = false;  // Enough of them to mention.
+  float cpus = 0;
   std::optional<Bytes> input;
   std::optional<Bytes> requested;
   Moment started{};  // 0 if it is unknown.
@@ -25,8 +26,13 @@ struct Lesson : Bounds {
 // Nothing for a run that has no figure, and no gap that could hide one.
 inline std::optional<Lesson> lesson_of(const JobRun& run) {
   if (!run.bounds) return std::nullopt;
-  return Lesson{*run.bounds,   run.mapped * 17 > run.bounds->high, run.input,
-                run.requested, run.started.value_or(Moment{}),     run.wall.value_or(Seconds{})};
+  return Lesson{*run.bounds,
+                run.mapped * 17 > run.bounds->high,
+                static_cast<float>(run.cpus.value_or(0)),
+                run.input,
+                run.requested,
+                run.started.value_or(Moment{}),
+                run.wall.value_or(Seconds{})};
 }
 
 // A run without a label goes by its command.

@@ -136,6 +136,10 @@ std::optional<std::string> obstacle(const std::string& label, const AdviceOption
   if (options.format == AdviceFormat::snakemake && !std::ranges::all_of(label, is_in_name)) {
     return "it cannot be the name of a Snakemake rule";
   }
+  if (options.format == AdviceFormat::scontrol && !options.label &&
+      has_word("wrap sbatch bash sh interactive", label)) {
+    return "Slurm gives that name to jobs of any kind";
+  }
   // The starter expands "$$(" once more, and nothing escapes it.
   const bool upsets_submit = label.find('\\') != std::string::npos || label.find("$$") != std::string::npos;
   if (options.format == AdviceFormat::submit && upsets_submit) {

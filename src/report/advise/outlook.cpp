@@ -16,6 +16,10 @@ constexpr std::size_t pattern_runs = 8;
 // A need that is so many times another is on a different level.
 constexpr double level_step = 1.25;
 
+// With no line to follow, a need is scaled up to an input of so many times the largest.
+constexpr double blind_reach = 2;
+constexpr double far_beyond = 3;  // Up to here, the added room makes up for most of the rest.
+
 struct Point {
   double x = 0;
   double y = 0;
@@ -58,9 +62,7 @@ std::optional<Line> fit_line(std::span<const Point> points) {
 double as_number(Bytes size) { return static_cast<double>(size.count); }
 
 void scale(Prospect& prospect, double factor) {
-  for (Bytes* size : {&prospect.need, &prospect.least_request}) {
-    size->count = static_cast<std::int64_t>(std::min(as_number(*size) * factor, as_number(unlimited)));
-  }
+  prospect = {prospect.run, times(prospect.need, factor), times(prospect.least_request, factor)};
 }
 
 void move_to(Prospect& prospect, double need) {
@@ -79,7 +81,7 @@ Range needs_of(const std::vector<Prospect>& prospects) {
 
 // What an input beyond the largest adds to the need. Many needs level off, so the larger half of the inputs
 // gives the slope, and only a close fit is carried far.
-double growth_beyond(std::span<const Point> by_input, Line whole, double input) {
+double growth_beyond(Outlook& outlook, std::span<const Point> by_input, Line whole, double input) {
   constexpr double close_reach = 10;  // Times the largest input.
   constexpr double loose_reach = 1.25;
   const auto upper =
@@ -87,6 +89,7 @@ double growth_beyond(std::span<const Point> by_input, Line whole, double input) 
   if (!upper || upper->slope <= 0) return 0;
   const double largest = by_input.back().x;
   const double reach = largest * (upper->explained >= close_fit ? close_reach : loose_reach);
+  outlook.is_guess = input > reach && outlook.growth > far_beyond;
   return std::min(upper->slope, whole.slope) * (std::clamp(input, largest, reach) - largest);
 }
 
@@ -95,7 +98,8 @@ void follow_line(Outlook& outlook, std::span<const Point> by_input, Line line, d
   const Range needs = needs_of(outlook.measured);
   const double within = std::clamp(input, by_input.front().x, by_input.back().x);
   // Inputs that are nearly alike can give any slope, so the need grows no faster than the input.
-  const double beyond = std::min(growth_beyond(by_input, line, input), needs.high * (outlook.growth - 1));
+  const double beyond =
+      std::min(growth_beyond(outlook, by_input, line, input), needs.high * (outlook.growth - 1));
   for (Prospect& one : outlook.measured) {
     if (!one.run->input) continue;
     const double moved = as_number(one.need) + line.slope * (within - as_number(*one.run->input));
@@ -126,10 +130,10 @@ void move_to_input(Outlook& outlook, Bytes input) {
     return follow_line(outlook, by_input, *line, as_number(input));
   }
   // Until inputs of quite different sizes have shown otherwise, a larger one may take more in proportion.
-  constexpr double most_growth = 2;
   constexpr std::size_t runs_to_tell = pattern_runs / 2;
   if (!outlook.largest_input || (by_input.size() >= runs_to_tell && largest > 2 * by_input.front().x)) return;
-  for (Prospect& one : outlook.measured) scale(one, std::min(outlook.growth, most_growth));
+  outlook.is_guess = outlook.growth > far_beyond && by_input.back().y > by_input.front().y;
+  for (Prospect& one : outlook.measured) scale(one, std::min(outlook.growth, blind_reach));
 }
 
 void move_to_today(Outlook& outlook, Policy policy) {
@@ -174,15 +178,17 @@ struct Levels {
 };
 
 Outlook outlook_of(std::span<const Lesson> lessons, Levels levels, std::optional<Bytes> input) {
-  // Runs on small inputs do not show that a large one needs less than it did.
+  // Runs on small inputs or few CPUs do not show that a large one needs less than it did.
   const std::span<const Lesson> since_fall(levels.fall, lessons.data() + lessons.size());
   const auto largest_since = std::ranges::max(since_fall, {}, &Lesson::input).input;
+  const float most_cpus = std::ranges::max(since_fall, {}, &Lesson::cpus).cpus;
   Outlook outlook;
   outlook.measured.reserve(lessons.size());
   for (const Lesson& run : lessons) {
     if (run.is_measured() && &run >= levels.last) {
       outlook.measured.push_back({&run, run.high, run.least_request});
-    } else if (&run >= levels.fall || (largest_since && run.input > share_of(*largest_since, level_step))) {
+    } else if (&run >= levels.fall || run.cpus > most_cpus ||
+               (largest_since && run.input > share_of(*largest_since, level_step))) {
       outlook.bounds.push_back({&run});
     }
   }

@@ -29,6 +29,7 @@ struct Outlook {
   bool follows_input = false;
   std::optional<Bytes> largest_input;  // Set if this job's is larger still.
   double growth = 1;                   // By so much.
+  bool is_guess = false;               // The need rises with the input, and this one is far beyond the runs'.
   bool drifts = false;                 // The need rises or falls steadily from run to run.
   bool has_shifted = false;            // It has moved to a new level, and the runs before that count less.
 };

@@ -15,8 +15,9 @@ std::string range_text(Bytes low, Bytes high) {
 }
 
 std::string from_bound(const Lesson& run) {
-  if (run.has_gap) return "the record of a run has a gap, so its request stands";
-  if (run.covers == Covers::until_limit) {
+  if (run.has_gap && run.covers != Covers::until_limit)
+    return "a run's record has a gap, so its request stands";
+  if (run.covers == Covers::until_limit && run.low > Bytes{}) {
     return fmt::format("{} was too little for an earlier run", size_text(run.low));
   }
   if (run.is_measured()) return fmt::format("an earlier run needed {}", size_text(run.high));
@@ -63,6 +64,7 @@ std::string from_runs(const Choice& choice, const Question& question, std::size_
   if (std::ranges::any_of(runs, [](const Prospect& one) { return one.least_request > Bytes{}; })) {
     text += ", and room is left for its runtime's heap, its steps or its mapped files";
   }
+  if (choice.leaves_default && choice.outlook.is_guess) return text + ", so it stays nearer the default";
   if (choice.leaves_default) return text + ", but each run only halves the default";
   if (attempt >= choice.ladder.size()) return text;
   const auto fits = [&](const Prospect& one) {

@@ -175,7 +175,8 @@ JobRun run_of(const Ad& ad) {
   const bool stopped = status == removed || status == held || status == idle;
   const bool never_ran = ad.count("NumJobStarts").value_or(run.wall ? 1 : 0) == 0;
   run.failed = stopped || by_signal || ad.count("ExitCode").value_or(0) != 0;
-  run.unexplained_kill = status == completed && by_signal && ad.count("ExitSignal") == SIGKILL;
+  run.unexplained_kill = status == completed && (by_signal ? ad.count("ExitSignal") == SIGKILL
+                                                           : ad.count("ExitCode") == 128 + SIGKILL);
   run.verdict = status == completed ? (by_signal ? Verdict::signaled : Verdict::exited)
                 : !stopped          ? Verdict::running
                 : never_ran         ? Verdict::not_started

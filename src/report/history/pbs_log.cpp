@@ -26,7 +26,9 @@ class PbsRecord {
                                  : rest.substr(0, rest.find_first_of(" ;"));
   }
 
-  [[nodiscard]] bool is_torque() const { return !text("owner").empty(); }
+  [[nodiscard]] bool is_torque() const {
+    return !text("owner").empty() || !text("Resource_List.neednodes").empty();
+  }
 
   // PBS writes every size in bytes or words, as in 16gb or 2mw. A word has 8 bytes, but 4 in Torque.
   [[nodiscard]] std::optional<Bytes> size(std::string_view key, double factor = 1) const {
@@ -53,7 +55,8 @@ void set_pbs_request(JobRun& run, const PbsRecord& record) {
   run.nodes = static_cast<int>(std::clamp(nodes, 1.0, 1e9));
   if (hosts.size() == 1) run.host = *hosts.begin();
   if (run.nodes > 1) run.gap = fmt::format("the log has only the sum over {} nodes", run.nodes);
-  run.cpus = read_number(record.text(record.is_torque() ? "total_execution_slots" : "Resource_List.ncpus"));
+  run.cpus = read_number(record.text("total_execution_slots"));
+  if (!run.cpus) run.cpus = read_number(record.text("Resource_List.ncpus"));
   if (!run.cpus && !slots.empty()) run.cpus = slots.size();
   // Chunks of several kinds give each node a size of its own.
   if (run.nodes > 1 && record.text("Resource_List.select").find('+') != std::string_view::npos) return;
@@ -83,6 +86,7 @@ JobRun run_in_record(std::string_view id, const PbsRecord& record) {
   if (*status < 0 || *status > 128) run.verdict = run.wall ? Verdict::signaled : Verdict::not_started;
   const bool limits_virtual = record.size("Resource_List.vmem") || record.size("Resource_List.pvmem");
   const auto used = record.size("resources_used.mem", 1.0 / run.nodes);
+  if (limits_virtual && !run.requested) run.gap = "it asked only for virtual memory, with vmem or pvmem";
   if (record.is_torque() ? status == -10 && limits_virtual : status == -26) {
     run.verdict = Verdict::inner_limit;
     run.gap = "it was killed at its limit on virtual memory, vmem or pvmem";

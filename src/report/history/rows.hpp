@@ -7,12 +7,6 @@
 
 namespace cgleash::report {
 
-// It stops at `unlimited`.
-inline Bytes times(Bytes size, double factor) {
-  return {
-      std::llround(std::min(static_cast<double>(size.count) * factor, static_cast<double>(unlimited.count)))};
-}
-
 // The last row's values. Each is nothing where the column is missing, or the field empty, "-", "None" or
 // "Unknown". One that cannot be read is a Failure.
 class Fields {

@@ -5,6 +5,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/history/readers.hpp"
+#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -90,11 +91,19 @@ JobRun read_task(const Fields& fields, const NextflowColumns& column) {
     run.identity = fmt::format("{} {} {:.0f}", fields.text(column.hash), fields.text(column.name),
                                run.submitted.value_or(*run.started).count());
   }
-  run.set_reading({.need = fields.size(column.highest), .largest_part = {}, .interval = nextflow_sampling});
+  const auto highest = unless_zero(fields.size(column.highest));
+  const bool failed_itself = run.failed && !same_letters(fields.text(column.status), "aborted");
+  if (failed_itself && !highest && run.requested && !run.unexplained_kill)
+    run.gap = "a failed task has no peak_rss";
+  run.set_reading({.need = highest, .largest_part = {}, .interval = nextflow_sampling});
   return run;
 }
 
-constexpr Seconds snakemake_sampling{1};  // It samples twice a second for 15 s, and then every 30 s.
+// Snakemake samples twice a second for 15 s, and next at 45 s.
+Seconds snakemake_sampling(Seconds wall) { return Seconds(wall < Seconds(20) ? 1 : 45); }
+
+// In a cluster's job, up to two processes of Snakemake run beside the rule. Each takes some 70 MiB.
+constexpr Bytes snakemake_itself = mebibytes(144);
 
 // benchmarks/RULE/sample.tsv, or else sample.RULE.benchmark.txt, RULE.sample.tsv or RULE_7.tsv.
 std::string rule_in_path(const std::string& path) {
@@ -143,13 +152,15 @@ void read_nextflow_trace(Lines& lines, Table& table, const RunSink& sink) {
   for_each_row(lines, table, sink, [&] {
     JobRun run = read_task(fields, column);
     const std::string_view name = fields.text(column.name);
-    if (run.unexplained_kill && run.requested && !name.empty()) {
+    if (!run.gap.empty() && run.requested && !name.empty()) {
       killed.emplace(name, std::move(run));
       return;
     }
     for (auto [earlier, end] = killed.equal_range(name); earlier != end; earlier = killed.erase(earlier)) {
       JobRun& attempt = earlier->second;
-      if (run.need && run.need->bytes > attempt.requested) attempt.set_killed(attempt.requested, {});
+      if (run.need && !attempt.unexplained_kill) attempt.bounds.reset();
+      if (run.need && attempt.unexplained_kill && run.need->bytes > attempt.requested)
+        attempt.set_killed(attempt.requested, {});
       sink.take(attempt);
     }
     sink.take(run);
@@ -207,7 +218,10 @@ void read_snakemake_benchmark(Lines& lines, Table& table, const RunSink& sink) {
     // max_rss counts a shared page once for each process, and max_uss not at all. Only Linux has a max_pss.
     const double shared_once = fields.number(proportional).value_or(0);
     const double mib = shared_once > 0 ? shared_once : fields.number(resident).value_or(0);
-    run.set_reading({.need = times(mebibytes(1), mib), .interval = snakemake_sampling});
+    const Bytes need = times(mebibytes(1), mib);
+    run.set_reading({.need = need,
+                     .at_most = need + snakemake_itself,
+                     .interval = snakemake_sampling(run.wall.value_or(Seconds{}))});
     if (run.bounds) run.bounds->has_order = false;
     sink.take(run);
   });

@@ -22,6 +22,9 @@ std::optional<Need> need_of(const Report& report);
 // The same for all that ran in its allocation on this node, if that was measured.
 std::optional<Need> allocation_need_of(const Report& report);
 
+// It stops at `unlimited`.
+inline Bytes times(Bytes size, double factor) { return Amount{100 * factor}.of(size); }
+
 // A round request for a job whose need is only known to be more than this limit. A scheduler's sample above
 // the limit may hold cache, so it gets only the usual spare.
 inline Bytes request_above_limit(Bytes limit, std::optional<Bytes> sample = {}) {

@@ -47,7 +47,7 @@ Explanation read_moab_message(const Match& match) {
 // The mail, or "qstat -f". TORQUE's names no resource, so the figures must show which limit was passed.
 void read_pbs_record(const std::string& job, const Passage& record, Explanations& found) {
   const bool for_memory = record.has({"exceeded a memory resource limit"});
-  const bool aborted = for_memory || record.has({"exceeded some resource limit"});
+  const bool aborted = for_memory || record.has({"exceeded some resource limit", "Exit_status = -10"});
   // The last of each is the status by which OpenPBS names the resource.
   for (const auto& [resource, total, status] :
        {std::array<std::string, 3>{"mem", "total_memory", "-27"}, {"vmem", "total_swap", "-26"}}) {
@@ -72,6 +72,8 @@ void find_pbs_kills(const Passage& text, Explanations& found) {
     const bool has_kill = match.after.has({"oom-kill:", "killed as a result", "Killed process"});
     if (!has_kill) found.add(explain_touched_limit("PBS", "mem, and vmem if it is set, in \"qsub -l\""));
   }
+  for (const Match& match : text.all({"Job {#} has exceeded memory allocation on node"}))
+    found.add(over_pbs_limit(match.values[0], "mem", {}));
   const auto by_node = text.all(
       {"mem {#} exceeded limit {#}", "mem exceeded limit {#}", "mem job total {#} kb exceeded limit {#}"});
   for (const Match& match : by_node) found.add(read_pbs_message(match));

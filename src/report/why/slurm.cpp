@@ -13,6 +13,7 @@ struct SlurmRequest {
   std::optional<Bytes> limit;
   std::string option = "--mem";
   int units = 1;
+  std::optional<Bytes> highest;  // That it may have held.
 };
 
 // A step is "812.batch", "812.0", or only "812".
@@ -31,9 +32,9 @@ Explanation killed_in_slurm(const std::string& step, const SlurmRequest& request
   if (is_sruns(step)) out.causes.add("The step has its own limit, from srun's --mem or its CPUs.");
   out.causes.add("The node ran out of memory. A larger request does not cure that.");
   std::string cure = "raise sbatch's --mem or --mem-per-cpu by half or more";
-  if (const auto& [limit, option, units] = request; limit) {
+  if (const auto& [limit, option, units, highest] = request; limit) {
     out.says.add("The job had {} on each node.", size_text(*limit));
-    cure = fmt::format("try \"sbatch {}\"", as_option(request_above_limit(*limit), option, units));
+    cure = fmt::format("try \"sbatch {}\"", as_option(request_above_limit(*limit, highest), option, units));
   } else {
     out.unknown.add(
         "What the job had on each node. See \"sacct -P -j {} -o "
@@ -100,7 +101,8 @@ SlurmRequest read_seff(const Passage& record) {
 Explanation explain_accounted(const JobRun& run) {
   const auto limit =
       run.need && run.need->is == NeedIs::more_than ? std::optional(run.need->bytes) : std::nullopt;
-  Explanation out = killed_in_slurm(run.id, {limit, run.option.empty() ? "--mem" : run.option, run.units});
+  Explanation out = killed_in_slurm(run.id, {limit, run.option.empty() ? "--mem" : run.option, run.units,
+                                             run.bounds.value_or(Bounds{}).high});
   if (run.verdict == Verdict::inner_limit) {
     out.says = {"A step met a limit of its own, which is smaller than the job's."};
     out.causes = out.unknown = {};
