@@ -25,7 +25,7 @@ void for_each_field(Record& record, const auto& visit) {
   std::string_view names = Record::field_names;
   const auto next = [&](auto& member) {
     const std::string_view name = names.substr(0, names.find(','));
-    names.remove_prefix(std::min(name.size() + 2, names.size()));
+    names = names.substr(name.size() + 2);
     visit(name, member);
   };
   std::apply([&](auto&... members) { (next(members), ...); }, Record::fields_of(record));

@@ -4,7 +4,7 @@ find_library(CSV_LIBRARY csv REQUIRED)
 add_library(cgleash_report STATIC options.cpp
             read/ad_splitter.cpp read/ad_values.cpp read/figures.cpp read/input.cpp read/json_text.cpp read/need.cpp
             read/report_files.cpp read/report_reader.cpp read/table.cpp read/timeline.cpp
-            text/console.cpp text/job_text.cpp text/layout.cpp
+            text/console.cpp text/layout.cpp
             chart/axis.cpp chart/svg.cpp
             history/command_name.cpp history/condor_log.cpp history/condor_run.cpp history/hosts.cpp
             history/job_run.cpp history/json_records.cpp history/pbs_log.cpp history/records.cpp history/rows.cpp

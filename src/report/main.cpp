@@ -10,11 +10,10 @@
 #include "report/options.hpp"
 #include "report/plot/plot.hpp"
 #include "report/read/input.hpp"
-#include "report/read/report_reader.hpp"
+#include "report/read/reports.hpp"
 #include "report/replay/replay.hpp"
 #include "report/show/show.hpp"
 #include "report/summary/summary_output.hpp"
-#include "report/summary/wording.hpp"
 #include "report/text/console.hpp"
 #include "report/why/why.hpp"
 
@@ -46,8 +45,8 @@ bool run_show(const Options& options) {
     complain(failure.what());
     whole = false;
   }
-  print(show(report, timeline, palette(),
-             {whole_job, report.verdict == Verdict::running ? describe_liveness(report.job) : ""}));
+  print(show(report, timeline, palette(), whole_job,
+             report.verdict == Verdict::running ? describe_liveness(report.job) : ""));
   return whole;
 }
 
@@ -99,12 +98,10 @@ bool run_replay(const Options& options) {
   Replay replay;
   const bool whole = read_runs(
       options.paths, [&](const JobRun& run) { replay.add(run); }, most_replayed);
-  const std::size_t undated = replay.play(options.advice.policy, options.advice.usual_request,
-                                          options.chosen_at.value_or(ChosenAt::submit));
-  if (options.chosen_at == ChosenAt::submit && undated != 0) {
-    complain(
-        fmt::format("the history does not say when {} came into the queue, so the start stands for that.",
-                    count_of(undated, "job")));
+  replay.play(options.advice.policy, options.advice.usual_request, options.chosen_at == ChosenAt::start);
+  if (options.chosen_at == ChosenAt::submit && replay.chosen_at_start() != 0) {
+    const std::string jobs = count_of(replay.chosen_at_start(), "job");
+    complain("the history does not say when " + jobs + " came into the queue, so the start stands for that.");
   }
   print(options.lists_attempts ? replay_attempts(replay)
                                : replay_table(replay, options.advice.policy, palette()));

@@ -68,20 +68,15 @@ bool reads_histories(Command command) {
   return command == Command::summary || command == Command::advise || command == Command::replay;
 }
 
-Bytes parse_mebibyte_or_more(std::string_view text) {
+Bytes parse_ceiling(std::string_view text) {
   const Bytes size = parse_size(text);
   if (size < mebibytes(1)) throw Failure("{} is too small for a request. Give 1M or more.", in_quotes(text));
-  return size;
-}
-
-Bytes parse_ceiling(std::string_view text) {
-  return mebibytes(parse_mebibyte_or_more(text).count / mebibytes(1).count);
+  return mebibytes(size.count / mebibytes(1).count);
 }
 
 Bytes parse_request(std::string_view text) {
-  const Bytes size = parse_mebibyte_or_more(text);
-  if (size >= unlimited) throw Failure("a request has a size. Give one, as in 2G.");
-  return size;
+  if (parse_ceiling(text) >= unlimited) throw Failure("a request has a size. Give one, as in 2G.");
+  return parse_size(text);
 }
 
 std::size_t parse_attempt(std::string_view text) {
@@ -106,8 +101,7 @@ void read_advice_options(const Settings& given, AdviceOptions& advice) {
   advice.most = parse_setting(given, "most", parse_ceiling).value_or(unlimited);
   if (const auto least = parse_setting(given, "least", parse_request)) {
     advice.least = mebibytes(whole_mebibytes(*least));
-    if (advice.least > advice.most)
-      throw Failure("--least is above --most. Lower the one, or raise the other.");
+    if (advice.least > advice.most) throw Failure("--least is above --most. Change one of them.");
   }
   advice.policy = choice_setting<Policy>(given, "policy", policy_names);
   advice.says_why = given.contains("verbose");

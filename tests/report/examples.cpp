@@ -3,7 +3,7 @@
 #include "checks.hpp"
 #include "report/chart/chart.hpp"
 #include "report/history/job_run.hpp"
-#include "report/read/report_reader.hpp"
+#include "report/read/reports.hpp"
 #include "report/show/show.hpp"
 #include "report/why/holds.hpp"
 #include "report/why/pasted.hpp"

@@ -6,7 +6,7 @@
 #include "cgleash/text.hpp"
 #include "report/plot/plot.hpp"
 #include "report/read/input.hpp"
-#include "report/read/report_reader.hpp"
+#include "report/read/reports.hpp"
 #include "report/show/show.hpp"
 #include "report/summary/summary_output.hpp"
 #include "report/why/holds.hpp"

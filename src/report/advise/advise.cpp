@@ -8,8 +8,8 @@
 #include "cgleash/history.hpp"
 #include "cgleash/text.hpp"
 #include "report/advise/choice.hpp"
+#include "report/advise/experience.hpp"
 #include "report/advise/formats.hpp"
-#include "report/advise/read_experience.hpp"
 #include "report/text/console.hpp"
 #include "report/text/layout.hpp"
 
@@ -68,21 +68,14 @@ std::vector<std::string> labels_to_cover(const Experience& experience, const Adv
   for (const auto& [label, record] : experience.records()) labels.push_back(label);
   if (labels.empty() && !options.usual_request) fail_for_lack_of_runs(experience, options);
   if (!is_one_request(options.format)) return labels;
-  if (labels.size() > 1) {
-    throw Failure("the history has several kinds of job: {}. Choose one with --label.",
-                  list_labels(experience));
-  }
-  labels.resize(1);
-  return labels;
-}
-
-// Many pipelines give Java "-Xmx${task.memory.toGiga()}g", which must not come out as 0.
-Bytes least_request(const AdviceOptions& options) {
-  return options.least.value_or(mebibytes(options.format == AdviceFormat::nextflow ? 1024 : 0));
+  if (labels.size() <= 1) return {labels.empty() ? "" : labels.front()};
+  throw Failure("the history has several kinds of job: {}. Choose one with --label.",
+                list_labels(experience));
 }
 
 // The jobs that wait have most likely asked for what the measured ones did.
-std::optional<Bytes> usual_request(const Record& record) {
+std::optional<Bytes> usual_request(const Record& record, const AdviceOptions& options) {
+  if (options.usual_request || !resizes_jobs(options.format)) return options.usual_request;
   std::optional<Bytes> most;
   for (const Lesson& run : record.lessons()) most = run.is_measured() ? std::max(most, run.requested) : most;
   return most;
@@ -93,8 +86,7 @@ std::string list_gaps(const Manner& manner) { return fmt::format("{}", fmt::join
 // Why the label gets no advice in this format, if it gets none.
 std::optional<std::string> refusal(const Choice& choice, const Manner& manner, const AdviceOptions& options) {
   if (choice.is_blind) {
-    return fmt::format("{}, and no request is known that could stand. Give that with --default",
-                       list_gaps(manner));
+    return list_gaps(manner) + ", and no request is known that could stand. Give that with --default";
   }
   if (!choice.has_advice()) return "no run of it was measured to its end";
   // A job that waits may have asked for more than those runs, as a retry does.
@@ -138,19 +130,18 @@ void remark_on(const Sizing& sizing, const Choice& choice, const Question& quest
   }
   if (sizing.manner.is_part_of_script && (options.says_why || is_for_slurm(options.format))) {
     complain(
-        fmt::format("the advice{} covers only the time in which cgleash ran. If the script does more, "
-                    "make cgleash its #! line.",
-                    whom));
+        "the advice" + whom +
+        " covers only the time in which cgleash ran. If the script does more, make cgleash its #! line.");
   }
 }
 
 }  // namespace
 
 std::string advise_requests(const std::vector<std::string>& paths, const AdviceOptions& options) {
-  Question question{.input = options.input_size,
-                    .usual_request = options.usual_request,
-                    .least = least_request(options),
-                    .has_one_retry = options.format == AdviceFormat::nextflow};
+  // Many pipelines give Java "-Xmx${task.memory.toGiga()}g", which must not come out as 0.
+  const bool is_nextflow = options.format == AdviceFormat::nextflow;
+  const Bytes least = options.least.value_or(mebibytes(is_nextflow ? 1024 : 0));
+  Question question{.input = options.input_size, .least = least, .has_one_retry = is_nextflow};
   if (!options.inputs.empty()) question.input = input_size({options.inputs.begin(), options.inputs.end()});
   auto [experience, manners] = read_history(existing(paths, options), options.label);
   if (options.label) warn_of_other_letter_case(experience, *options.label);
@@ -162,8 +153,7 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
   const bool is_for_one = options.label || is_one_request(options.format);
   for (const std::string& label : labels_to_cover(experience, options)) {
     const Record& record = experience.record(label);
-    if (resizes_jobs(options.format) && !options.usual_request)
-      question.usual_request = usual_request(record);
+    question.usual_request = usual_request(record, options);
     const Choice choice = choose_requests(record, question, options.policy, experience);
     if (is_for_one && !choice.has_advice() && !choice.is_blind) fail_for_lack_of_runs(experience, options);
     auto why = obstacle(label, options);

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,13 +27,11 @@ struct Lesson : Bounds {
 // Nothing for a run that has no figure, and no gap that could hide one.
 inline std::optional<Lesson> lesson_of(const JobRun& run) {
   if (!run.bounds) return std::nullopt;
-  return Lesson{*run.bounds,
-                run.mapped * 17 > run.bounds->high,
-                static_cast<float>(run.cpus.value_or(0)),
-                run.input,
-                run.requested,
-                run.started.value_or(Moment{}),
-                run.wall.value_or(Seconds{})};
+  const bool maps_files = run.mapped * 17 > run.bounds->high;
+  const auto cpus = static_cast<float>(run.cpus.value_or(0));
+  const Moment started = run.started.value_or(Moment{});
+  return Lesson{
+      *run.bounds, maps_files, cpus, run.input, run.requested, started, run.wall.value_or(Seconds{})};
 }
 
 // A run without a label goes by its command.
@@ -77,5 +76,27 @@ class Experience {
   std::map<std::string, Record> records_;
   std::vector<const Record*> latest_;
 };
+
+// What advice must say of a label, beside its sizes. The fields are those of its newest JobRun.
+struct Manner {
+  Moment started{};
+  std::string option;
+  int units = 1;
+  bool is_part_of_script = false;
+  bool is_one_step = false;
+  bool is_nextflow_job = false;  // The label is from a job's name, which has _ for each : of the process.
+  std::set<std::string> gaps;    // The first few, of any run.
+};
+
+struct History {
+  Experience experience;
+  std::map<std::string, Manner> manners;  // By label.
+};
+
+// For advice on this label, or on all. It names what is damaged on standard error, and goes on.
+History read_history(const std::vector<std::string>& paths, const std::optional<std::string>& label);
+
+// The label as a report has it, where bytes that are not UTF-8 are replaced.
+std::string as_reported(const std::string& label);
 
 }  // namespace cgleash::report

@@ -20,12 +20,6 @@ bool is_in_name(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || !is_ascii(c);
 }
 
-std::string sbatch_option(const Sizing& sizing) {
-  const Manner& manner = sizing.manner;
-  return as_option(sizing.requests.front(), manner.option.empty() ? "--mem" : manner.option, manner.units) +
-         "\n";
-}
-
 // condor_submit would expand a macro inside a string too.
 std::string submit_string(std::string_view label) {
   std::string text;
@@ -145,8 +139,7 @@ std::optional<std::string> obstacle(const std::string& label, const AdviceOption
   if (options.format == AdviceFormat::submit && upsets_submit) {
     return "a submit file cannot hold \\ or $$ as text";
   }
-  if (options.format == AdviceFormat::qedit && label.ends_with('\\'))
-    return "a ClassAd's string cannot end in \\";
+  if (options.format == AdviceFormat::qedit && label.ends_with('\\')) return "it ends in a backslash";
   return std::nullopt;
 }
 
@@ -154,7 +147,11 @@ std::string render_advice(const Sizings& sizings, const AdviceOptions& options) 
   switch (options.format) {
     case AdviceFormat::size: return fmt::format("{}M\n", first_mib(sizings.labels.at(0)));
     case AdviceFormat::mib: return fmt::format("{}\n", first_mib(sizings.labels.at(0)));
-    case AdviceFormat::sbatch: return sbatch_option(sizings.labels.at(0));
+    case AdviceFormat::sbatch: {
+      const auto& [label, requests, manner] = sizings.labels.at(0);
+      return as_option(requests.front(), manner.option.empty() ? "--mem" : manner.option, manner.units) +
+             "\n";
+    }
     case AdviceFormat::submit:
       return options.label ? submit_lines(sizings.labels.at(0), options.policy) : submit_expression(sizings);
     case AdviceFormat::snakemake: return snakemake_profile(sizings);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "report/advise/advise.hpp"
-#include "report/advise/read_experience.hpp"
+#include "report/advise/experience.hpp"
 
 namespace cgleash::report {
 

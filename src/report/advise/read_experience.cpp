@@ -1,13 +1,13 @@
-#include "report/advise/read_experience.hpp"
-
+// Of a --history folder, it reads no more than the advice can use, so a long history costs little.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "cgleash/history.hpp"
+#include "report/advise/experience.hpp"
 #include "report/history/hosts.hpp"
 #include "report/history/readers.hpp"
-#include "report/read/report_files.hpp"
+#include "report/read/reports.hpp"
 #include "report/text/console.hpp"
 
 namespace cgleash::report {
@@ -25,8 +25,7 @@ std::vector<std::string> paths_of(ReportFiles files) {
 class Learner {
  public:
   void read_whole(const std::vector<std::string>& paths) {
-    read_files(
-        paths, [&](const JobRun& run) { take(run); }, [](std::size_t /*held_back*/) { return false; });
+    read_files(paths, [&](auto& run) { take(run); });
   }
 
   void read_newest(const std::string& folder, std::size_t successes) {

@@ -15,11 +15,10 @@ std::string range_text(Bytes low, Bytes high) {
 }
 
 std::string from_bound(const Lesson& run) {
-  if (run.has_gap && run.covers != Covers::until_limit)
-    return "a run's record has a gap, so its request stands";
   if (run.covers == Covers::until_limit && run.low > Bytes{}) {
     return fmt::format("{} was too little for an earlier run", size_text(run.low));
   }
+  if (run.has_gap) return "the record of a run has a gap, so its request stands";
   if (run.is_measured()) return fmt::format("an earlier run needed {}", size_text(run.high));
   return fmt::format("a run needed at least {}, and how much more is unknown", size_text(run.low));
 }

@@ -4,7 +4,7 @@
 #include "cgleash/text.hpp"
 #include "report/history/readers.hpp"
 #include "report/read/ads.hpp"
-#include "report/read/report_reader.hpp"
+#include "report/read/reports.hpp"
 
 namespace cgleash::report {
 namespace {

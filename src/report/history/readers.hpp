@@ -22,7 +22,7 @@ bool read_runs(const std::vector<std::string>& paths, const TakeRun& take, std::
 // Reads these files in turn, until the caller has enough. It names what is damaged, and may find no job.
 // Jobs that can have several reports are taken last, and `has_enough` is told how many of those there are.
 void read_files(const std::vector<std::string>& files, const TakeRun& take,
-                const std::function<bool(std::size_t)>& has_enough);
+                const std::function<bool(std::size_t)>& has_enough = {});
 
 enum class Content { jobs, timeline, unknown };
 

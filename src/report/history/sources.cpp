@@ -5,7 +5,7 @@
 #include "cgleash/text.hpp"
 #include "report/history/readers.hpp"
 #include "report/history/whole_job.hpp"
-#include "report/read/report_files.hpp"
+#include "report/read/reports.hpp"
 #include "report/text/console.hpp"
 
 namespace cgleash::report {
@@ -57,9 +57,7 @@ class Sources {
     }
     parts_.hand_over(take_);
     progress_.erase();
-    if (repeated_ != 0) {
-      say(fmt::format("counted {} once that several files list.", count_of(repeated_, "job")));
-    }
+    if (repeated_ != 0) say("counted " + count_of(repeated_, "job") + " once that several files list.");
     if (damaged_records_ != 0) say(fmt::format("left out {}.", count_of(damaged_records_, "damaged record")));
     if (damaged_files_ != 0) say(fmt::format("left out {} of {}.", damaged_files_, count_of(files_, "file")));
     return damaged_files_ == 0 && damaged_records_ == 0;
@@ -73,7 +71,8 @@ class Sources {
 
   // "summary *" may well name a spreadsheet that is none of our business.
   void refuse_unknown(const std::string& path) {
-    if (!has_csv_name(path)) throw Failure("it is neither a report nor a history. {}", what_to_give);
+    const bool is_csv = lowercase(path).ends_with(".csv");
+    if (!is_csv) throw Failure("it is neither a report nor a history. {}", what_to_give);
     say(fmt::format("passed over {}: it has no header of a history. {}", name_, what_to_give));
   }
 
@@ -86,8 +85,8 @@ class Sources {
   // Exports of a history often overlap.
   bool is_in_earlier_file(const JobRun& run) {
     if (files_ == 1 || run.identity.empty()) return false;
-    return first_files_.try_emplace(std::hash<std::string>()(run.identity), files_read_).first->second !=
-           files_read_;
+    const std::size_t key = std::hash<std::string>()(run.identity);
+    return first_files_.try_emplace(key, files_read_).first->second != files_read_;
   }
 
   void count(JobRun& run) {
@@ -149,8 +148,9 @@ bool read_runs(const std::vector<std::string>& paths, const TakeRun& take, std::
 void read_files(const std::vector<std::string>& files, const TakeRun& take,
                 const std::function<bool(std::size_t)>& has_enough) {
   Sources sources(files.size(), take, most_runs);
-  for (auto path = files.begin(); path != files.end() && !has_enough(sources.jobs_held_back()); ++path) {
-    sources.read(*path);
+  for (const std::string& path : files) {
+    if (has_enough && has_enough(sources.jobs_held_back())) break;
+    sources.read(path);
   }
   sources.finish();
 }

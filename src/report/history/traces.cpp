@@ -5,7 +5,6 @@
 
 #include "cgleash/text.hpp"
 #include "report/history/readers.hpp"
-#include "report/text/layout.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -92,15 +91,12 @@ JobRun read_task(const Fields& fields, const NextflowColumns& column) {
                                run.submitted.value_or(*run.started).count());
   }
   const auto highest = unless_zero(fields.size(column.highest));
-  const bool failed_itself = run.failed && !same_letters(fields.text(column.status), "aborted");
-  if (failed_itself && !highest && run.requested && !run.unexplained_kill)
-    run.gap = "a failed task has no peak_rss";
+  const bool failed_itself =
+      run.failed && run.requested && lowercase(fields.text(column.status)) != "aborted";
+  if (failed_itself && !highest && !run.unexplained_kill) run.gap = "a failed task has no peak_rss";
   run.set_reading({.need = highest, .largest_part = {}, .interval = nextflow_sampling});
   return run;
 }
-
-// Snakemake samples twice a second for 15 s, and next at 45 s.
-Seconds snakemake_sampling(Seconds wall) { return Seconds(wall < Seconds(20) ? 1 : 45); }
 
 // In a cluster's job, up to two processes of Snakemake run beside the rule. Each takes some 70 MiB.
 constexpr Bytes snakemake_itself = mebibytes(144);
@@ -159,8 +155,8 @@ void read_nextflow_trace(Lines& lines, Table& table, const RunSink& sink) {
     for (auto [earlier, end] = killed.equal_range(name); earlier != end; earlier = killed.erase(earlier)) {
       JobRun& attempt = earlier->second;
       if (run.need && !attempt.unexplained_kill) attempt.bounds.reset();
-      if (run.need && attempt.unexplained_kill && run.need->bytes > attempt.requested)
-        attempt.set_killed(attempt.requested, {});
+      const bool outgrew = run.need && run.need->bytes > attempt.requested;
+      if (outgrew && attempt.unexplained_kill) attempt.set_killed(attempt.requested, {});
       sink.take(attempt);
     }
     sink.take(run);
@@ -219,9 +215,9 @@ void read_snakemake_benchmark(Lines& lines, Table& table, const RunSink& sink) {
     const double shared_once = fields.number(proportional).value_or(0);
     const double mib = shared_once > 0 ? shared_once : fields.number(resident).value_or(0);
     const Bytes need = times(mebibytes(1), mib);
-    run.set_reading({.need = need,
-                     .at_most = need + snakemake_itself,
-                     .interval = snakemake_sampling(run.wall.value_or(Seconds{}))});
+    // Snakemake samples twice a second for 15 s, and next at 45 s.
+    const Seconds interval(run.wall.value_or(Seconds{}) < Seconds(20) ? 1 : 45);
+    run.set_reading({.need = need, .at_most = need + snakemake_itself, .interval = interval});
     if (run.bounds) run.bounds->has_order = false;
     sink.take(run);
   });

@@ -9,7 +9,7 @@
 
 #include "report/chart/chart.hpp"
 #include "report/read/need.hpp"
-#include "report/text/job_text.hpp"
+#include "report/show/show.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {
@@ -135,7 +135,9 @@ class Sheet {
     area("need", need_in, blue, light_blue);
     loan();
     axes();
-    say_if_unmeasured();
+    const Position centre{(chart_left + chart_right) / 2, frame_.bottom - chart_height / 2};
+    const bool is_measured = highest_of(timeline_, need_in).has_value();
+    if (!is_measured) body_ += svg_text(centre, "The timeline holds no measurement.", "middle");
     levels();
     event_marks();
     y_ = frame_.bottom + 46;
@@ -191,12 +193,6 @@ class Sheet {
     const std::string ticks = frame_.columns(frame_.bottom, frame_.bottom + 5);
     stroke("axes", fmt::format("M{} {}V{}H{}{}", chart_left, frame_.top, frame_.bottom, chart_right, ticks),
            faint_ink, 1);
-  }
-
-  void say_if_unmeasured() {
-    if (highest_of(timeline_, need_in)) return;
-    body_ += svg_text({(chart_left + chart_right) / 2, frame_.bottom - chart_height / 2},
-                      "The timeline holds no measurement.", "middle");
   }
 
   // The stretches in which a series has values. A gap narrower than a pixel is closed.

@@ -13,8 +13,6 @@
 namespace cgleash::report {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool take_one_of(std::string_view& text, std::string_view characters) {
   if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;
   text.remove_prefix(1);
@@ -22,9 +20,8 @@ bool take_one_of(std::string_view& text, std::string_view characters) {
 }
 
 std::string_view take_figure(std::string_view& text) {
-  const auto end =
-      std::find_if_not(text.begin(), text.end(), [](char c) { return is_digit(c) || c == '.' || c == ','; });
-  const std::string_view figure(text.begin(), end);
+  const auto in_figure = [](char c) { return (c >= '0' && c <= '9') || c == '.' || c == ','; };
+  const std::string_view figure(text.begin(), std::ranges::find_if_not(text, in_figure));
   text.remove_prefix(figure.size());
   return figure;
 }
@@ -112,8 +109,8 @@ std::optional<Moment> read_date(std::string_view text) {
     if (end != nullptr) rest = {end, rest.data() + rest.size()};
     return end != nullptr;
   };
-  if (!take(text.find('/') == 4 ? "%Y/%m/%d" : "%Y-%m-%d") || parts.tm_year < 70 || parts.tm_year > 300)
-    return {};
+  if (!take(text.find('/') == 4 ? "%Y/%m/%d" : "%Y-%m-%d")) return std::nullopt;
+  if (parts.tm_year < 70 || parts.tm_year > 300) return std::nullopt;  // They count from 1900.
   const auto date = std::chrono::year(1900 + parts.tm_year) / (parts.tm_mon + 1) / parts.tm_mday;
   if (!date.ok() || (take_one_of(rest, "Tt ") && !take("%H:%M"))) return std::nullopt;
   const double seconds = take_one_of(rest, ":") ? to_number(take_figure(rest)).value_or(61) : 0;

@@ -1,5 +1,4 @@
-#include "report/read/report_files.hpp"
-
+// Which files a list of files and folders stands for.
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include <utility>
 
 #include "cgleash/text.hpp"
+#include "report/read/reports.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -45,8 +45,6 @@ std::vector<fs::path> search(const fs::path& folder, ReportFiles& found) {
 }
 
 }  // namespace
-
-bool has_csv_name(std::string_view path) { return lowercase(path).ends_with(".csv"); }
 
 bool is_private(const std::string& path) {
   struct stat file {};

@@ -1,5 +1,4 @@
-#include "report/read/report_reader.hpp"
-
+// A JSON report, back into the Report that it was written from.
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -7,6 +6,7 @@
 #include "cgleash/fields.hpp"
 #include "cgleash/text.hpp"
 #include "report/read/input.hpp"
+#include "report/read/reports.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

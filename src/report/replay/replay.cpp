@@ -31,19 +31,17 @@ void Replay::add(const JobRun& run) {
                  : *run.need;
 }
 
-std::size_t Replay::play(Policy policy, std::optional<Bytes> usual_request, ChosenAt chosen_at) {
-  std::size_t at_start = 0;
+void Replay::play(Policy policy, std::optional<Bytes> usual_request, bool at_start) {
   std::vector<ReplayedJob*> in_order;
   in_order.reserve(jobs_.size());
   for (ReplayedJob& job : jobs_) {
-    if (chosen_at == ChosenAt::start || !job.chosen || !job.started) {
+    if (at_start || !job.chosen || !job.started) {
       job.chosen = job.started;
-      ++at_start;
+      ++chosen_at_start_;
     }
     job.chosen = std::min(job.chosen, job.started);  // Two machines' clocks may differ.
     in_order.push_back(&job);
   }
-  chose_at_submit_ = at_start < jobs_.size();
   // Jobs with no start are taken to have run one after the other, before the rest.
   std::ranges::stable_sort(in_order, {}, &ReplayedJob::chosen);
 
@@ -61,7 +59,6 @@ std::size_t Replay::play(Policy policy, std::optional<Bytes> usual_request, Chos
     unfinished.emplace(
         job->started ? std::optional(*job->started + job->wall.value_or(Seconds{})) : std::nullopt, job);
   }
-  return at_start;
 }
 
 }  // namespace cgleash::report

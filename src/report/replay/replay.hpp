@@ -38,11 +38,10 @@ class Replay {
   void add(const JobRun& run);
 
   // `usual_request` stands in for a request that a job did not record.
-  // Returns how many jobs had theirs chosen at their start.
-  std::size_t play(Policy policy, std::optional<Bytes> usual_request, ChosenAt chosen_at = ChosenAt::submit);
+  void play(Policy policy, std::optional<Bytes> usual_request, bool at_start = false);
 
-  // Whether any job had its requests chosen when it was submitted.
-  [[nodiscard]] bool chose_at_submit() const { return chose_at_submit_; }
+  // How many jobs had their requests chosen then, and not when they were submitted.
+  [[nodiscard]] std::size_t chosen_at_start() const { return chosen_at_start_; }
 
   // In the order that they were added.
   [[nodiscard]] const std::deque<ReplayedJob>& jobs() const { return jobs_; }
@@ -50,7 +49,7 @@ class Replay {
  private:
   std::set<std::string> labels_;
   std::deque<ReplayedJob> jobs_;
-  bool chose_at_submit_ = false;
+  std::size_t chosen_at_start_ = 0;
 };
 
 // What the policy would have reserved and retried, beside what was requested, in all and for each label.

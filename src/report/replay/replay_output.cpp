@@ -8,7 +8,7 @@
 
 #include "report/advise/choice.hpp"
 #include "report/replay/replay.hpp"
-#include "report/summary/wording.hpp"
+#include "report/summary/summary_output.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -107,11 +107,9 @@ std::string labels_table(const Scores& scores, UsageUnit unit) {
 
 std::string notes(const Replay& replay, const Scores& scores, Policy policy) {
   std::string text =
-      paragraph(replay.chose_at_submit() ? "Each request was chosen when its job was submitted. "
-                                           "\"--chosen-at start\" shows what resizing the "
-                                           "jobs that wait could add."
-                                         : "Each request was chosen when its job started. One that is chosen "
-                                           "at submission knows fewer runs.");
+      paragraph(replay.chosen_at_start() < replay.jobs().size()
+                    ? "Each request was chosen when its job was submitted. Compare \"--chosen-at start\"."
+                    : "Each request was chosen when its job started. At submission, fewer runs are known.");
   if (scores.kills != 0) {
     text += paragraph(fmt::format(
         "{} really had too little memory. The need of such a run is unknown, so it is not in the figures; {} "

@@ -4,8 +4,7 @@
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
 #include "report/history/whole_job.hpp"
-#include "report/read/report_files.hpp"
-#include "report/read/report_reader.hpp"
+#include "report/read/reports.hpp"
 #include "report/show/show.hpp"
 #include "report/text/layout.hpp"
 

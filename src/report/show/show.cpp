@@ -1,13 +1,13 @@
 #include "report/show/show.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "cgleash/text.hpp"
 #include "report/read/need.hpp"
-#include "report/text/job_text.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {
@@ -133,6 +133,26 @@ std::string events(const Report& report) {
 
 }  // namespace
 
+std::string command_line(const JobFacts& job) {
+  std::string line;
+  for (const std::string& word : job.command) line.append(line.empty() ? "" : " ").append(shell_word(word));
+  return line;
+}
+
+std::string circumstances(const JobFacts& job) {
+  std::vector<std::string> parts;
+  if (job.id) parts.push_back("job " + *job.id);
+  if (job.array_task) parts.push_back("array task " + *job.array_task);
+  if (job.step) parts.push_back(fmt::format("step {}", *job.step));
+  if (job.rank && job.tasks > 1) parts.push_back(fmt::format("rank {} of {}", *job.rank, *job.tasks));
+  if (job.label) parts.push_back("label " + *job.label);
+  if (job.user) parts.push_back("user " + *job.user);
+  if (job.host) parts.push_back("host " + *job.host);
+  if (job.started) parts.push_back("started " + *job.started);
+  if (job.wall) parts.push_back("ran " + duration(*job.wall));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 std::string sparkline(const Timeline& timeline, std::size_t cells) {
   const auto highest = highest_of(timeline, need_in);
   if (!highest) return "";
@@ -173,7 +193,8 @@ std::string sparkline(const Timeline& timeline, std::size_t cells) {
   return line;
 }
 
-std::string show(const Report& report, const Timeline& timeline, Palette palette, const Context& context) {
+std::string show(const Report& report, const Timeline& timeline, Palette palette,
+                 const std::string& whole_job, const std::string& liveness) {
   // On one line, so that it can be searched for and pasted.
   std::string text =
       palette.paint(colour_of(report), name(report.verdict)) + ": " + clip(report.summary, 2000) + "\n";
@@ -188,8 +209,8 @@ std::string show(const Report& report, const Timeline& timeline, Palette palette
   std::string warnings;
   for (const std::string& warning : report.warnings) warnings += paragraph(warning, "  - ");
 
-  section("Now", context.liveness.empty() ? "" : paragraph(context.liveness, "  "));
-  section("Whole job", context.whole_job);
+  section("Now", liveness.empty() ? "" : paragraph(liveness, "  "));
+  section("Whole job", whole_job);
   section("Job", job);
   section(fmt::format("Memory (enforcement: {})", name(report.limits.enforcement)), bars(report));
   section("Need over time", history(timeline));

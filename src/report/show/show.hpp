@@ -23,18 +23,18 @@ JobReports read_job_reports(const std::vector<std::string>& paths);
 // A sentence or two. On the job's own machine it looks for the launcher, and elsewhere it asks Slurm.
 std::string describe_liveness(const JobFacts& job);
 
-// What the report cannot say by itself. Each may be empty.
-struct Context {
-  std::string whole_job;
-  std::string liveness;
-};
-
-// The timeline may be empty.
+// The timeline may be empty, and so may the two texts.
 std::string show(const Report& report, const Timeline& timeline, Palette palette,
-                 const Context& context = {});
+                 const std::string& whole_job = "", const std::string& liveness = "");
 
 // The highest need in each of `cells` equal stretches of time, scaled to the highest of all,
 // and blank where none was measured. Empty if none was at all.
 std::string sparkline(const Timeline& timeline, std::size_t cells);
+
+// The command with its words quoted where a shell would need that. Not yet printable.
+std::string command_line(const JobFacts& job);
+
+// "job 12.0, user u, host n1, started ..., ran 12 s", as far as known. Not yet printable.
+std::string circumstances(const JobFacts& job);
 
 }  // namespace cgleash::report

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "report/summary/summary_output.hpp"
-#include "report/summary/wording.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

@@ -6,7 +6,6 @@
 #include "cgleash/text.hpp"
 #include "report/summary/assets.hpp"
 #include "report/summary/summary_output.hpp"
-#include "report/summary/wording.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

@@ -10,9 +10,6 @@
 namespace cgleash::report {
 namespace {
 
-// It failed for some other reason, and may have got no further than its first line.
-bool failed_early(const JobRun& run) { return run.bounds && run.bounds->covers == Covers::until_failure; }
-
 // A group's request is what advise gives the largest of its labels.
 void advise_on(Group& group, const Record& record) {
   const Choice choice = choose_requests(record, {}, Policy::careful);
@@ -163,7 +160,7 @@ void Tally::add(const JobRun& run) {
                            .input_bytes = static_cast<float>(run.input.value_or(Bytes{}).count),
                            .node_hours = static_cast<float>(run.gib_hours(mebibytes(1024)).value_or(0)),
                            .need_is = run.need->is,
-                           .failed_early = failed_early(run)});
+                           .failed_early = lesson->covers == Covers::until_failure});
 }
 
 // One sick host would otherwise raise the advice for every kind of job.

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cgleash/text.hpp"
-#include "report/summary/wording.hpp"
 
 namespace cgleash::report {
 namespace {

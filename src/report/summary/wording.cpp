@@ -1,10 +1,10 @@
-#include "report/summary/wording.hpp"
-
+// What the table and the page both say of a summary.
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "report/summary/summary_output.hpp"
 #include "report/text/layout.hpp"
 
 namespace cgleash::report {

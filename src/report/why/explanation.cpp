@@ -1,6 +1,7 @@
-#include "report/why/explanation.hpp"
-
+// How an explanation is put together and printed.
 #include <fmt/ranges.h>
+
+#include "report/why/why.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -71,8 +72,7 @@ void Explanations::add(Explanation explanation) {
 std::string Explanations::render(Palette palette) const {
   std::vector<std::string> parts;
   for (const auto& [explanation, others, jobs] : kinds_) {
-    std::string& text =
-        parts.emplace_back(palette.paint(Colour::red, clip(explanation.headline, 300)) + "\n");
+    auto& text = parts.emplace_back(palette.paint(Colour::red, clip(explanation.headline, 300)) + "\n");
     if (!explanation.quote.empty()) text += paragraph(clip(explanation.quote, 600), "  | ");
     if (others != 0) {
       text +=

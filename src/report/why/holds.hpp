@@ -10,7 +10,7 @@
 #include "cgleash/units.hpp"
 #include "htcondor/ad.hpp"
 #include "report/read/ads.hpp"
-#include "report/why/explanation.hpp"
+#include "report/why/why.hpp"
 
 namespace cgleash::report {
 

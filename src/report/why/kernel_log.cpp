@@ -139,8 +139,8 @@ void add_kernel_kill(const KernelKill& kill, Explanations& found) {
   if (!cgroup.empty()) out.says.add("What ran out was {}, and the process was in {}.", cgroup, victims);
   if (kill.limit) out.says.add("The limit is {}.", size_text(*kill.limit));
   if (kill.held) out.says.add("The process held {} of real memory.", size_text(*kill.held));
-  if (kill.virtual_size)
-    out.says.add("Its {} of virtual memory played no part.", size_text(*kill.virtual_size));
+  const std::string virtual_size = size_text(kill.virtual_size);
+  if (kill.virtual_size) out.says.add("Its {} of virtual memory played no part.", virtual_size);
   if (scope == own_cgroup || scope == pod) {
     out.checks.front() +=
         kill.limit ? ": try " + request_text(request_above_limit(*kill.limit)) + "." : " by half or more.";
@@ -171,8 +171,8 @@ void find_kernel_kills(const Passage& text, Explanations& found) {
     last = line.pattern;
   }
   // Kubernetes and systemd pass on no more than that there was a kill.
-  if (found.empty() && text.has({"Reason: OOMKilled", "killed by the OOM killer", "with result 'oom-kill'"}))
-    kill.is_certain = true;
+  const bool is_told = text.has({"Reason: OOMKilled", "killed by the OOM killer", "with result 'oom-kill'"});
+  if (is_told && found.empty()) kill.is_certain = true;
   add_kernel_kill(kill, found);
   for (const Match& match : text.all({"Killed /{} due to memory"})) {
     const std::string cgroup = "/" + clip(match.values[0], 200);

@@ -16,8 +16,7 @@ Explanation over_lsf_memory(const std::string& job, const Passage& figures, std:
   Explanation out = explain_overrun(
       "LSF", job, {limit, used},
       "LSF ended the job at its limit on real memory, which is bsub's -M or the queue's MEMLIMIT.",
-      fmt::format("Try bsub -M {0} -R \"rusage[mem={0}]\". Keep a rusage that is larger. A site may count "
-                  "both for each task.",
+      fmt::format("Try bsub -M {0} -R \"rusage[mem={0}]\". Keep a larger rusage. Both may be for each task.",
                   size));
   if (reserved) out.says.add("It had reserved {}.", size_text(*reserved));
   if (reserved && !limit) out.unknown.back() = "Whether the limit was the same. \"bjobs -l JOB\" shows it.";

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cgleash/text.hpp"
-#include "report/read/report_reader.hpp"
+#include "report/read/reports.hpp"
 #include "report/why/pasted.hpp"
 #include "report/why/why.hpp"
 #include "site/verdicts.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -26,8 +27,8 @@ std::string undecorated(std::string_view line) {
       {{"\u00A0", ' '}, {"“", '"'}, {"”", '"'}}};
   std::string plain;
   while (!line.empty()) {
-    const auto* const fancy = std::find_if(typography.begin(), typography.end(),
-                                           [&](const auto& one) { return line.starts_with(one.first); });
+    const auto* fancy =
+        std::ranges::find_if(typography, [&](auto one) { return line.starts_with(one.first); });
     std::size_t length = colour_code(line);
     if (length == 0) {
       plain += fancy == typography.end() ? line.front() : fancy->second;
@@ -56,10 +57,8 @@ bool starts_with_one_of(std::string_view text, std::string_view characters) {
 
 // Removes "Name =" and the blanks after it, and returns the name. If the text starts otherwise, it stays.
 std::string_view take_name(std::string_view& text) {
-  const auto end = std::find_if_not(text.begin(), text.end(), [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-  });
-  const std::string_view name(text.begin(), end);
+  const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  const std::string_view name(text.begin(), std::ranges::find_if_not(text, in_name));
   if (name.empty()) return {};
   const auto rest = skipping(text.substr(name.size()), blanks);
   if (!rest.starts_with('=') || starts_with_one_of(rest.substr(1), "=?!")) return {};

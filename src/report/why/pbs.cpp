@@ -72,8 +72,9 @@ void find_pbs_kills(const Passage& text, Explanations& found) {
     const bool has_kill = match.after.has({"oom-kill:", "killed as a result", "Killed process"});
     if (!has_kill) found.add(explain_touched_limit("PBS", "mem, and vmem if it is set, in \"qsub -l\""));
   }
-  for (const Match& match : text.all({"Job {#} has exceeded memory allocation on node"}))
+  for (const Match& match : text.all({"Job {#} has exceeded memory allocation on node"})) {
     found.add(over_pbs_limit(match.values[0], "mem", {}));
+  }
   const auto by_node = text.all(
       {"mem {#} exceeded limit {#}", "mem exceeded limit {#}", "mem job total {#} kb exceeded limit {#}"});
   for (const Match& match : by_node) found.add(read_pbs_message(match));

@@ -1,9 +1,12 @@
-// Which files a list of files and folders stands for.
+// Finding the files of reports, and reading them back.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "cgleash/report.hpp"
+#include "report/read/json_text.hpp"
 
 namespace cgleash::report {
 
@@ -12,8 +15,6 @@ struct ReportFiles {
   std::vector<std::string> problems;   // A message for each folder that could not be read.
   std::vector<std::string> set_aside;  // The folders that were not searched.
 };
-
-bool has_csv_name(std::string_view path);
 
 // Whether it is another user's file that we may not read, as in a history that all may write.
 bool is_private(const std::string& path);
@@ -28,5 +29,16 @@ ReportFiles list_reports(const std::string& folder);
 // It leaves to the caller each folder that `sets_aside` picks by its name.
 ReportFiles find_reports(const std::vector<std::string>& paths,
                          bool (*sets_aside)(std::string_view) = nullptr);
+
+constexpr Bytes report_size_limit = mebibytes(16);
+
+// Unknown fields are ignored. Throws a Failure that says what is wrong.
+Report report_from(const Json& json);
+
+// The text must be one report.
+Report parse_report(std::string_view json);
+
+// As parse_report(); the Failure names the file.
+Report load_report(const std::string& path);
 
 }  // namespace cgleash::report
