@@ -166,6 +166,10 @@ class Pbs(History):
             self.assert_group(record(**fields), highest_need=need(1024, "at-least"))
             self.assert_group(record(-27, **fields), highest_need=need(8192, "more-than"))
 
+    def test_a_damaged_first_record_is_not_taken_for_a_title(self):
+        text = record().replace(";", " ; ") + record()
+        self.assertIn("line 1 is not a record", self.call("summary", "-", stdin=text, status=1).stderr)
+
     def test_a_record_that_is_cut_short_is_named(self):
         for end, cause in ("52kb", "is not a size"), ("Exit_status", "has no Exit_status"):
             self.assertIn(cause, self.call("summary", "-", stdin=record().split(end)[0], status=1).stderr)

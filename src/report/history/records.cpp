@@ -82,7 +82,7 @@ Content read_records(Lines& lines, const RunSink& sink) {
     } else if (opens_condor_event(*line)) {
       lines.put_back();
       read_condor_log(lines, sink);
-    } else if (is_pbs_record(trim(*line))) {
+    } else if (is_pbs_record(trim(*line)) || line->find(" Exit_status=") != std::string_view::npos) {
       lines.put_back();
       read_pbs_log(lines, sink);
     } else if (auto table = Table::under(*line, is_known)) {
