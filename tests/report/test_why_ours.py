@@ -63,6 +63,9 @@ class OneAnswer(Case):
         self.check(held(1085), 1000, 1536)
         self.assertIn("1536M", self.output("advise", self.write("ad", held()), "--label", "fit"))
 
+    def test_an_ad_with_attributes_like_those_of_a_report_is_still_an_ad(self) -> None:
+        self.check(held(OnExitHoldSubCode=102, PeriodicHoldSubCode=1, SiteVerdict='"fine"'), 1000, 1536)
+
     def test_any_other_job_needs_more_than_its_slot(self) -> None:
         self.check(held(ResidentSetSize_RAW=15_000_000), 16000, 24576)
         self.check(held(ResidentSetSize_RAW=None), 16000, 24576)

@@ -235,7 +235,7 @@ Holds find_holds(std::string_view text, bool is_explained) {
   Holds holds;
   const Paste paste(text);
   // Our report has a HoldReason too, in its form as a ClassAd.
-  if (paste.whole().has({"HoldSubcode ="})) return holds;
+  if (paste.whole().has({"Verdict = \"{}\" Summary = \""})) return holds;
   Ad excerpt;
   std::size_t excerpts = 0;
   find_job_ads(text, [&](const Ad& ad) {
