@@ -35,7 +35,8 @@ class Resize(PoolCase):
         running = Job("pid FOLDER/pid wait-file GATE", DYNAMIC, ALIGN, memory=200)
         resized = [(Job("hog 60", DYNAMIC, ALIGN, memory=TOO_MUCH), align),
                    (Job("hog 20", DYNAMIC, ALIGN, ODD_LINE, memory=TOO_MUCH), odd),
-                   (Job("hog 60", DYNAMIC, "batch_name = a.dag+1", 'MY.DAGNodeName = "align:12"', memory=TOO_MUCH), align),
+                   (Job("hog 60", DYNAMIC, "batch_name = a.dag+1", 'MY.DAGNodeName = "align:12"', memory=TOO_MUCH),
+                    align),
                    (Job("hog 60", DYNAMIC, ALIGN, RETRY, memory=TOO_MUCH), align)]
         left = [Job("exit 0", DYNAMIC, "batch_name = Align", memory=TOO_MUCH),
                 Job("exit 0", DYNAMIC, ALIGN, memory=TOO_MUCH, user="other"),

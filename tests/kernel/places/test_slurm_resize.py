@@ -35,7 +35,8 @@ class Resize(SlurmCase):
         for job, label in resized:
             self.assertEqual(self.finish(job), ("COMPLETED", self.advice(label) + "\n"))
         wait_until(lambda: not as_root(f"squeue -h -j {array}").strip(), "the array")
-        self.assertEqual({(self.folder / f"task-{task}").read_text() for task in (1, 2, 3)}, {self.advice("align") + "\n"})
+        sizes = {(self.folder / f"task-{task}").read_text() for task in (1, 2, 3)}
+        self.assertEqual(sizes, {self.advice("align") + "\n"})
         self.assertEqual(as_root(f"squeue -h -o %m -j {running},{other} -S i").split(), ["15000M", "2000M"])
         self.assertFalse((self.folder / "run").exists())
         self.write("gate", "")
