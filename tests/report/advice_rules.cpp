@@ -119,6 +119,7 @@ TEST_CASE("careful never goes below a need or a bound that it remembers for an i
 
 TEST_CASE("a need that has risen makes careful forget no higher one") {
   std::vector<std::pair<JobRun, Reading>> runs;
+  runs.reserve(19);
   for (int number = 0; number < 19; ++number) {
     runs.push_back({{.started = Moment(number)}, {mebibytes(number == 0 ? 4000 : number < 10 ? 100 : 200)}});
   }
@@ -198,7 +199,8 @@ TEST_CASE("a summary asks for what advise gives, however the jobs are grouped") 
       Tally tally(by);
       for (const JobRun& run : runs) tally.add(run);
       CAPTURE(round);
-      REQUIRE(std::move(tally).finish().groups.at(0).request.value_or(Bytes{}) == advice_for(runs, {}));
+      const Summary summary = std::move(tally).finish();
+      REQUIRE(summary.groups.at(0).request.value_or(Bytes{}) == advice_for(runs, {}));
     }
   }
 }
