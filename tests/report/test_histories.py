@@ -98,6 +98,8 @@ class Slurm(History):
         self.assert_group(job(request="0?"), unused_gib_hours=None)
         for state in "FAILED", "TIMEOUT", "CANCELLED by 0":
             self.assert_group(job(state), highest_need=need(1024, "at-least"), request_bytes=8 * GIB, kills=0)
+        for state, verdict in ("TIMEOUT", "time-limit"), ("DEADLINE", "time-limit"), ("PREEMPTED", "signaled"):
+            self.assert_group(job(state), verdicts={verdict: 1})
         for state, verdict in ("RUNNING", "running"), ("NODE_FAIL", "lost"):
             self.assert_group(job(state), verdicts={verdict: 1}, highest_need=None)
         self.assert_group(job(step="OUT_OF_MEMORY"), verdicts={"memory-limit": 1})
@@ -185,6 +187,14 @@ class HTCondor(History):
                     ChirpCgleashAdviceMB=512, ChirpCgleashRun=1)
         self.assert_group(ad(**ours), highest_need=need(300, "exact"), request_bytes=512 * MIB)
         self.assert_group(ad(**ours, NumShadowStarts=2), highest_need=need(1024))
+
+    def test_a_hold_for_the_allowed_duration_is_a_time_limit(self):
+        late = '"The job exceeded allowed job duration of 01:00:00"'
+        for fields in dict(JobStatus=5, HoldReason=late), dict(JobStatus=3, LastJobStatus=5, LastHoldReason=late):
+            self.assert_group(ad(ExitCode=None, **fields), verdicts={"time-limit": 1}, kills=0,
+                              highest_need=need(1024, "at-least"), request_bytes=4 * GIB)
+        self.assert_group(ad(LastJobStatus=2, LastHoldReason=late), verdicts={"exited": 1})
+        self.assert_group(ad(JobStatus=3, ExitCode=None, LastJobStatus=2, LastHoldReason=late), verdicts={"signaled": 1})
 
     def test_only_a_hold_for_memory_is_a_kill(self):
         over = '"Job has gone over cgroup memory limit of 2048 megabytes."'

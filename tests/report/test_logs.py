@@ -82,6 +82,12 @@ class UserLog(History):
         for stop in evicted(), evicted() + held("Job has exceeded request_disk"), evicted() + REMOVED:
             self.assert_group(started() + stop, verdicts={"signaled": 1}, kills=0, highest_need=need(900, "at-least"))
 
+    def test_a_hold_for_the_allowed_duration_is_a_time_limit(self):
+        late = evicted() + held("The job exceeded allowed execute duration of 00:30:00")
+        for stop in late, late + REMOVED:
+            self.assert_group(started() + stop, verdicts={"time-limit": 1}, highest_need=need(900, "at-least"))
+        self.assert_group(started() + late + started("10:00") + ended("11:00"), verdicts={"time-limit": 1, "exited": 1})
+
     def test_a_job_that_did_not_succeed_shows_no_whole_need(self):
         self.assert_group(submitted() + REMOVED, verdicts={"not-started": 1})
         self.assert_group(submitted() + started() + grown(9, 9), verdicts={"running": 1}, highest_need=None)
@@ -154,10 +160,13 @@ class Pbs(History):
     def test_a_status_is_read_as_its_own_system_means_it(self):
         for text, verdict in [(record(-27), "memory-limit"), (record(-10, **TORQUE), "memory-limit"),
                               (record(-26), "inner-limit"), (record(-10, vmem="20gb", **TORQUE), "inner-limit"),
-                              (record(-10), "signaled"), (record(-29), "signaled"), (record(271), "signaled")]:
+                              (record(-10), "signaled"), (record(-11), "signaled"), (record(271), "signaled"),
+                              (record(-28), "time-limit"), (record(-29), "time-limit"),
+                              (record(-11, **TORQUE), "time-limit"), (record(-12, **TORQUE), "time-limit")]:
             self.assert_group(text, verdicts={verdict: 1})
         self.assert_group(record(-27), highest_need=need(16384, "more-than"))
-        self.assert_group(record(1), highest_need=need(2048, "at-least"))
+        for status in 1, -29:
+            self.assert_group(record(status), highest_need=need(2048, "at-least"))
         for status in 137, 265:
             self.assert_group(record(status), unexplained_kills=1)
 

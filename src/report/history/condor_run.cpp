@@ -181,6 +181,9 @@ JobRun run_of(const Ad& ad) {
                 : !stopped          ? Verdict::running
                 : never_ran         ? Verdict::not_started
                                     : Verdict::signaled;
+  // The holds for allowed_job_duration and allowed_execute_duration. A removal makes the hold a past one.
+  const auto* last = status == removed && ad.count("LastJobStatus") == held ? "LastHoldReason" : "HoldReason";
+  if (text_of(ad, last).starts_with("The job exceeded allowed ")) run.verdict = Verdict::time_limit;
 
   const auto found = memory_hold_in(ad);
   const MemoryHold* hold = found ? &*found : nullptr;

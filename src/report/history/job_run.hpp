@@ -94,10 +94,13 @@ struct JobRun {
   // A scheduler ended it for memory at this limit, if that is known.
   void set_killed(std::optional<Bytes> limit, std::optional<Bytes> highest);
 
-  // A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
-  [[nodiscard]] bool tells_of_need() const {
-    return need && (ended_itself(verdict) || asked_too_little(verdict));
+  // It ended by itself, or used up the time that its scheduler gave it.
+  [[nodiscard]] bool ran_its_course() const {
+    return ended_itself(verdict) || (by_scheduler && verdict == Verdict::time_limit);
   }
+
+  // A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
+  [[nodiscard]] bool tells_of_need() const { return need && (ran_its_course() || asked_too_little(verdict)); }
 
   // Nothing if the start is unknown, or only counted from that of a workflow.
   [[nodiscard]] std::optional<Moment> end() const;

@@ -59,13 +59,25 @@ void refuse_lookalikes(std::string_view line) {
   }
 }
 
+// The reader of a file that starts with this line, and of the rows under this header. Null if there is none.
+decltype(&read_pbs_log) reader_from(std::string_view line) {
+  if (opens_json(line)) return read_json_records;
+  if (opens_condor_event(line)) return read_condor_log;
+  if (is_pbs_record(trim(line)) || line.find(" Exit_status=") != std::string_view::npos) return read_pbs_log;
+  return is_wanted_attribute(attribute_in(line)) ? read_long_ads : nullptr;
+}
+
+decltype(&read_sacct) reader_under(const Table& table) {
+  if (is_sacct(table)) return read_sacct;
+  if (is_nextflow_trace(table)) return read_nextflow_trace;
+  if (is_plain_trace(table)) return read_plain_trace;
+  return is_snakemake_benchmark(table) ? read_snakemake_benchmark : nullptr;
+}
+
 }  // namespace
 
 Content read_records(Lines& lines, const RunSink& sink) {
-  const auto is_known = [](const Table& table) {
-    return is_sacct(table) || is_nextflow_trace(table) || is_plain_trace(table) ||
-           is_snakemake_benchmark(table) || is_timeline(table);
-  };
+  const auto is_known = [](const Table& one) { return reader_under(one) != nullptr || is_timeline(one); };
   std::string above;  // The last line that was not blank.
   for (std::size_t count = 0; count < most_lines_before; ++count) {
     const auto line = lines.next();
@@ -76,30 +88,13 @@ Content read_records(Lines& lines, const RunSink& sink) {
       return Content::jobs;
     }
     refuse_lookalikes(above);
-    if (opens_json(*line)) {
+    if (auto* read = reader_from(*line)) {
       lines.put_back();
-      read_json_records(lines, sink);
-    } else if (opens_condor_event(*line)) {
-      lines.put_back();
-      read_condor_log(lines, sink);
-    } else if (is_pbs_record(trim(*line)) || line->find(" Exit_status=") != std::string_view::npos) {
-      lines.put_back();
-      read_pbs_log(lines, sink);
+      read(lines, sink);
     } else if (auto table = Table::under(*line, is_known)) {
-      if (is_sacct(*table)) {
-        read_sacct(lines, *table, sink);
-      } else if (is_nextflow_trace(*table)) {
-        read_nextflow_trace(lines, *table, sink);
-      } else if (is_plain_trace(*table)) {
-        read_plain_trace(lines, *table, sink);
-      } else if (is_snakemake_benchmark(*table)) {
-        read_snakemake_benchmark(lines, *table, sink);
-      } else {
-        return Content::timeline;
-      }
-    } else if (is_wanted_attribute(attribute_in(*line))) {
-      lines.put_back();
-      read_long_ads(lines, sink);
+      auto* read_rows = reader_under(*table);
+      if (read_rows == nullptr) return Content::timeline;
+      read_rows(lines, *table, sink);
     } else {
       above = *line;
       // A timeline whose writer was cut off.

@@ -1,7 +1,6 @@
 // Slurm's accounting, as sacct prints it.
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <csignal>
 
 #include "cgleash/text.hpp"
@@ -12,15 +11,15 @@
 namespace cgleash::report {
 namespace {
 
-enum class State { completed, failed, out_of_memory, stopped, lost, running, waiting };
+enum class State { completed, failed, out_of_memory, stopped, timed_out, lost, running, waiting };
 
 constexpr auto states = std::to_array<std::pair<std::string_view, State>>({
     {"completed", State::completed},
     {"failed", State::failed},
     {"out_of_memory", State::out_of_memory},
     {"cancelled", State::stopped},
-    {"timeout", State::stopped},
-    {"deadline", State::stopped},
+    {"timeout", State::timed_out},
+    {"deadline", State::timed_out},
     {"preempted", State::stopped},
     {"requeued", State::stopped},
     {"node_fail", State::lost},
@@ -136,7 +135,7 @@ class SacctReader {
         (step_ran_out_ && (state_ == State::completed || state_ == State::failed))) {
       set_kill(reading);
     } else {
-      if (ended_itself(run_.verdict) && run_.gap.empty()) run_.gap = gap_in(steps_, run_, *reading.need);
+      if (run_.ran_its_course() && run_.gap.empty()) run_.gap = gap_in(steps_, run_, *reading.need);
       run_.set_reading(reading);
     }
     sink_.take(run_);
@@ -227,10 +226,11 @@ class SacctReader {
     const auto signal = to_integer(exit.substr(std::min(colon + 1, exit.size()))).value_or(0);
     const bool never_ran = !fields_.moment(column_.start, Seconds(1)) &&
                            run_.wall.value_or(Seconds{}) == Seconds{} && (column_.start || column_.elapsed);
-    run_.failed = state_ == State::failed || state_ == State::stopped;
+    run_.failed = state_ == State::failed || state_ == State::stopped || state_ == State::timed_out;
     run_.verdict = state_ == State::failed && signal != 0 ? Verdict::signaled : Verdict::exited;
     run_.unexplained_kill = state_ == State::failed && (signal == SIGKILL || code == 128 + SIGKILL);
     if (state_ == State::stopped) run_.verdict = never_ran ? Verdict::not_started : Verdict::signaled;
+    if (state_ == State::timed_out) run_.verdict = never_ran ? Verdict::not_started : Verdict::time_limit;
     if (state_ == State::lost) run_.verdict = Verdict::lost;
     if (state_ == State::running) run_.verdict = Verdict::running;
     if (state_ == State::waiting) run_.verdict = Verdict::not_started;
