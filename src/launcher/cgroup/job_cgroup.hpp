@@ -55,6 +55,9 @@ class JobCgroup {
     }
     if (limits.hard && !if_limited(hard)) throw refused("the limit did not read back", EIO);
     if (hierarchy_.is_v1() && hard && if_limited(swap)) *swap = *swap - *hard;  // Its file has the sum.
+    // Where Slurm's limit runs out first, a copy of it would only make an older Java shrink its heap.
+    const auto around = plan_.is_slurm_task && !hierarchy_.is_v1() ? ancestry.read() : Ancestors{};
+    if (around.tightest() != nullptr && around.tightest()->limit.bytes <= hard) change_limits({unlimited});
     if (plan_.processes && pids) pids->set_limit(*plan_.processes);
     const auto warn = [&](bool applies, std::string text) {
       if (applies) warnings.push_back({std::move(text)});
@@ -151,8 +154,7 @@ class JobCgroup {
   // which goes with the cgroup. It reads as in "warned 1073741824": the state, and the job's own limit. A
   // kernel before 5.7 has no such attributes, so there more may be recalled than need be.
   void show_loan(LoanState state, Bytes limit) {
-    const std::string text =
-        fmt::format("{} {}", loan_states.at(static_cast<std::size_t>(state)), limit.count);
+    const auto text = fmt::format("{} {}", loan_states.at(static_cast<std::size_t>(state)), limit.count);
     fsetxattr(job->dir(), loan_attribute, text.data(), text.size(), 0);
   }
 
@@ -176,8 +178,7 @@ class JobCgroup {
 
   // Removes what was made. False if processes remain in it for this long.
   bool remove(Seconds patience, bool spares_processes) {
-    if (is_removed_) return true;
-    is_removed_ = true;
+    if (std::exchange(is_removed_, true)) return true;
     const bool is_gone = !job || parent_.remove_child(*job, patience, spares_processes);
     if (pids) pids->remove(is_gone ? patience : Seconds{}, spares_processes);
     if (!is_gone || !parent_.is_split()) return is_gone;

@@ -132,8 +132,8 @@ class Tampering {
       decision.record("limit-changed", "{}", text);
       decision.warn(aloud, "{}", text);
       if (!is_hard_limit) continue;
-      const bool is_lower = to_integer(found).value_or(unlimited.count) < to_integer(written).value_or(0);
-      if (is_lower) lowered_now_ = lowered_ = true;
+      const auto size_in = [](std::string_view word) { return to_integer(word).value_or(unlimited.count); };
+      if (size_in(found) < size_in(written)) lowered_now_ = lowered_ = true;
       outgrown = error == EBUSY;
     }
     return outgrown;

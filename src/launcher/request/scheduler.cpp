@@ -57,8 +57,7 @@ std::optional<std::string> slurm_job_cgroup(const std::string& name) {
 OuterLimit slurm_limit(Ancestors ancestors) {
   const auto job_of = [](const Ancestor& one) { return slurm_job_cgroup(one.limit.cgroup.value_or("")); };
   std::erase_if(ancestors.all, [&](const Ancestor& one) { return !job_of(one) || one.limit.is_of_a_run(); });
-  const Ancestor* tightest = ancestors.tightest();
-  if (tightest != nullptr) return {job_of(*tightest), tightest->limit.bytes};
+  if (const Ancestor* tightest = ancestors.tightest()) return {job_of(*tightest), tightest->limit.bytes};
   return {ancestors.all.empty() ? std::nullopt : job_of(ancestors.all.front())};
 }
 

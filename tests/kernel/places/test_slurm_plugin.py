@@ -76,6 +76,12 @@ class Main(PluginCase):
         self.assertGreater(self.site_report(job).allocation.need_bytes, 100 * MIB)
         self.assertEqual(self.summary(f"{REPORTS}/{job}.*").jobs, 1)
 
+    def test_a_runtime_that_sizes_its_heap_from_its_own_cgroup_finds_no_new_limit(self):
+        look = "sh -c 'cat /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max'"
+        job = self.assert_unchanged("--mem=300M", f"{look}; srun --mem=100M {look}")
+        limits = [self.site_report(job, step).limits.hard_bytes for step in ("batch", "0")]
+        self.assertEqual(limits, [300 * MIB, 100 * MIB])
+
     def test_a_script_that_would_go_on_after_a_kill_is_ended_and_told_what_to_ask_for(self):
         job = self.submit("--mem=100M", f"{HOG}; sleep 600")
         state, output = self.finish(job)
