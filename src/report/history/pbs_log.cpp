@@ -84,7 +84,7 @@ JobRun run_in_record(std::string_view id, const PbsRecord& record) {
   run.failed = status != 0;
   run.unexplained_kill = *status > 128 && *status % 128 == SIGKILL;
   if (*status < 0 || *status > 128) run.verdict = run.wall ? Verdict::signaled : Verdict::not_started;
-  const bool timed_out = record.is_torque() ? status == -11 || status == -12 : status == -28 || status == -29;
+  const bool timed_out = has_word(record.is_torque() ? "-11 -12" : "-28 -29", std::to_string(*status));
   if (timed_out) run.verdict = Verdict::time_limit;
   const bool limits_virtual = record.size("Resource_List.vmem") || record.size("Resource_List.pvmem");
   const auto used = record.size("resources_used.mem", 1.0 / run.nodes);
