@@ -43,7 +43,7 @@ class JobCgroup {
   [[nodiscard]] bool limits_processes() const { return pids && pids->is_limited; }
 
   // Before the job starts. Returns what is then in force, or throws an Obstacle.
-  JobLimits set_limits(const JobLimits& limits, std::vector<Warning>& warnings) {
+  JobLimits set_limits(const JobLimits& limits, const Ancestors& ancestors, std::vector<Warning>& warnings) {
     JobLimits read_back{.soft = limits.soft, .borrow = limits.borrow, .brake = limits.brake};
     auto& [hard, soft, swap, protect, borrow, brake] = read_back;
     for (const LimitFile& file : job->files_for(limits, plan_.ends_at_a_kill() && !plan_.is_slurm_task)) {
@@ -56,8 +56,8 @@ class JobCgroup {
     if (limits.hard && !if_limited(hard)) throw refused("the limit did not read back", EIO);
     if (hierarchy_.is_v1() && hard && if_limited(swap)) *swap = *swap - *hard;  // Its file has the sum.
     // Where Slurm's limit runs out first, a copy of it would only make an older Java shrink its heap.
-    const auto around = plan_.is_slurm_task && !hierarchy_.is_v1() ? ancestry.read() : Ancestors{};
-    if (around.tightest() != nullptr && around.tightest()->limit.bytes <= hard) change_limits({unlimited});
+    const Ancestor* above = plan_.is_slurm_task && !hierarchy_.is_v1() ? ancestors.tightest() : nullptr;
+    if (above != nullptr && above->limit.bytes <= hard) change_limits({.hard = unlimited});
     if (plan_.processes && pids) pids->set_limit(*plan_.processes);
     const auto warn = [&](bool applies, std::string text) {
       if (applies) warnings.push_back({std::move(text)});

@@ -43,7 +43,7 @@ Survey try_cgroup(const Plan& plan) {
   }
   const Ancestors ancestors = cgroup->ancestors();
   ChosenLimits chosen = choose_limits(plan, cgroup->version(), ancestors);
-  survey.swap_off = cgroup->set_limits(chosen.limits, chosen.warnings).swap.has_value();
+  survey.swap_off = cgroup->set_limits(chosen.limits, ancestors, chosen.warnings).swap.has_value();
   describe_place(survey, plan, ancestors, chosen.warnings);
   if (survey.borrowing.empty()) describe_loan(survey, plan, *cgroup, chosen.limits.borrow.value_or(Bytes{}));
   // A scheduler may let us make a cgroup and set its limits, and still refuse to move a process there.

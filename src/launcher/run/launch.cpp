@@ -43,7 +43,7 @@ Ending follow(Run& run, Job& job, JobCgroup* cgroup, State& state, Outputs& outp
   const Snapshot start = job.snapshot();
   const Enforcement enforcement = cgroup != nullptr ? cgroup->version() : polling_enforces(run.plan);
   JobLimits limits = choose_limits(run.plan, enforcement, start.ancestors()).limits;
-  if (cgroup != nullptr) limits = cgroup->set_limits(limits, warnings);
+  if (cgroup != nullptr) limits = cgroup->set_limits(limits, start.ancestors(), warnings);
   if (cgroup == nullptr) warn_of_polling(run.plan, warnings);
   const auto name = cgroup != nullptr ? std::optional(cgroup->job->name()) : std::nullopt;
   State state(run.plan, {.limits = {limits, enforcement}, .cgroup = name, .warnings = warnings});
