@@ -71,7 +71,7 @@ struct Plan {
   std::optional<Bytes> swap;
   Amount borrow;                     // A percentage is of the hard limit.
   std::optional<Amount> reserve;     // A percentage is of the machine, or of the limit that lends.
-  Bytes machine_memory = unlimited;  // It is read only for a loan.
+  Bytes machine_memory = unlimited;  // It is read only for a limit or a loan.
 
   std::optional<Seconds> time;
   std::optional<Seconds> cpu_time;

@@ -151,6 +151,18 @@ struct ProcessSize {
   CGLEASH_FIELDS(pid, name, bytes)
 };
 
+// All the processes of one name, together.
+struct Program {
+  std::string name;
+  Bytes peak;
+  Seconds start{};
+  Seconds end{};
+  int runs = 0;
+  Seconds running{};  // Without the gaps between its runs.
+  Bytes at_jobs_peak;
+  CGLEASH_FIELDS(name, peak_bytes, start_seconds, end_seconds, runs, running_seconds, at_job_peak_bytes)
+};
+
 // From the weakest claim about the true need to the strongest, for the same number of bytes.
 enum class NeedIs { exact, sampled, at_least, more_than };
 
@@ -170,8 +182,9 @@ struct MemoryFacts {
   std::optional<bool> oom_killed;
   std::optional<Seconds> stalled;
   std::vector<ProcessSize> largest_processes;
+  std::vector<Program> programs;
   CGLEASH_FIELDS(need_bytes, need_is, mapped_bytes, borrowed_bytes, peak_bytes, shared_bytes, oom_killed,
-                 stalled_seconds, largest_processes)
+                 stalled_seconds, largest_processes, programs)
 };
 
 struct AllocationFacts {
@@ -245,6 +258,24 @@ struct Survey {
                  limits_hidden, can_borrow, borrowing, warnings, fix)
 };
 
+// For "cgleash-report top". A launcher keeps them as JSON, ended by a NUL, in a memfd of this name.
+constexpr const char* live_figures_file = "cgleash-figures";
+struct LiveFigures {
+  std::string user;
+  std::optional<std::string> id;
+  std::optional<std::string> label;
+  std::string step;
+  Bytes need;
+  Bytes highest_need;
+  std::optional<Bytes> hard;
+  bool may_borrow = false;
+  std::optional<bool> stalled;
+  CGLEASH_FIELDS(user, id, label, name, need_bytes, highest_need_bytes, hard_bytes, may_borrow, stalled)
+
+  friend bool operator==(const LiveFigures&, const LiveFigures&) = default;
+};
+
+std::string render(const LiveFigures& figures);
 std::string render(const Report& report, Format format);
 std::string render(const Survey& survey, Format format);
 

@@ -16,7 +16,8 @@ namespace {
 const Key& find_option(Keys keys, std::string_view spelling) {
   constexpr std::size_t longest_shown = 80;
   const bool is_long = spelling.starts_with("--");
-  const auto name = spelling.substr(is_long ? 2 : 1);
+  const auto name =
+      spelling == "--mem" ? "memory" : spelling.substr(is_long ? 2 : 1);  // Slurm's word for it.
   for (const Key& key : keys) {
     if (key.is_option() && (is_long ? key.name == name : key.letter == name.front())) return key;
   }
@@ -66,7 +67,7 @@ CommandLine parse_command_line(Keys keys, int argc, const char* const* argv, Oth
     while (!is_long && key->value.empty() && end < word.size()) {
       key = *named.insert(&find_option(keys, std::string{'-', word[end++]})).first;
     }
-    std::vector<std::string> parts{std::string(word.substr(0, end))};
+    std::vector<std::string> parts{is_long ? fmt::format("--{}", key->name) : std::string(word, 0, end)};
     if (end < word.size()) parts.emplace_back(word.substr(is_long ? end + 1 : end));
     if (end < word.size() && key->value.empty()) {
       throw Failure("--{} takes no value. Leave out {}.", key->name, in_quotes(parts.back()));

@@ -120,6 +120,7 @@ std::string render(const Document& document, Format format, std::string_view att
 
 }  // namespace
 
+std::string render(const LiveFigures& figures) { return render(to_document(figures), Format::json, ""); }
 std::string render(const Report& report, Format format) { return render(to_document(report), format, ""); }
 
 // These attributes go into a machine ad, among everybody else's.

@@ -10,7 +10,7 @@ namespace cgleash {
 namespace {
 
 constexpr auto launcher_keys = std::to_array<Key>({
-    {"memory", 'm', "SIZE", "What the job asks for, as in 512M or 1.5G"},
+    {"memory", 'm', "SIZE", "What the job asks for, as in 512M or 1.5G; also spelled --mem"},
     {"margin", 0, "SIZE|N%", "Added to the request to give the hard limit"},
     {"soft", 0, "SIZE|N%", "Soft limit; a percentage is of the hard limit"},
     {"on-soft", 0, "lift|stop", "At the soft limit: record it and go on, or end the job"},
@@ -20,7 +20,7 @@ constexpr auto launcher_keys = std::to_array<Key>({
     {"protect", 0, "SIZE|N%", "Memory that the kernel should not reclaim for other jobs"},
     {"swap", 0, "SIZE", "Swap allowed (default 0)"},
     {"on-oom", 0, "job|process", "A kill ends the whole job, or only its victim"},
-    {"time", 0, "DURATION", "End the job after this long, as in 90m or 1:30:00"},
+    {"time", 0, "DURATION", "End the job after this long, as in 90m, 1h30m or 1:30:00"},
     {"cpu-time", 0, "DURATION", "End it once all its processes have used this much CPU time"},
     {"processes", 0, "N", "End it if it asks for more processes and threads at once"},
     {"stall-timeout", 0, "DURATION", "End a job that has thrashed this long, as in 90s or 5m"},
@@ -229,22 +229,24 @@ Amount parse_amount(std::string_view text) {
 }
 
 Seconds parse_duration_or_zero(std::string_view text) {
-  constexpr std::string_view examples = "90s, 5m, 2h or 1:30:00";
-  constexpr auto units =
-      std::to_array<std::pair<std::string_view, std::int64_t>>({{"ms", 1},
-                                                                {"s sec secs second seconds", 1000},
-                                                                {"m min mins minute minutes", 60'000},
-                                                                {"h hr hour hours", 3'600'000},
-                                                                {"d day days", 86'400'000}});
-  const auto time = parse_quantity(text, "duration", examples);
-  if (time.unit.starts_with(':') || time.unit.starts_with('-')) return parse_clock_time(text);
-  if (time.unit.empty() && time.times(1000) == 0) return {};
-  for (const auto& [names, scale] : units) {
-    const auto milliseconds = has_word(names, time.unit) ? time.times(scale) : std::nullopt;
-    if (milliseconds) return Seconds(static_cast<double>(*milliseconds) / 1000);
+  constexpr std::string_view examples = "90s, 5m, 1h30m or 1:30:00";
+  Quantity part = parse_quantity(text, "duration", examples);
+  if (part.unit.starts_with(':') || part.unit.starts_with('-')) return parse_clock_time(text);
+  if (part.unit.empty() && part.times(1000) == 0) return {};
+  std::chrono::milliseconds time{};
+  for (const auto& [names, scale] : {std::pair{"d day days", 86'400'000},
+                                     {"h hr hour hours", 3'600'000},
+                                     {"m min mins minute minutes", 60'000},
+                                     {"s sec secs second seconds", 1000},
+                                     {"ms", 1}}) {
+    const auto next = part.unit.find_first_of(digits);
+    const auto count = has_word(names, trim(part.unit.substr(0, next))) ? part.times(scale) : std::nullopt;
+    time += std::chrono::milliseconds(count.value_or(0));
+    if (count && next == std::string::npos) return time;
+    if (count) part = parse_quantity(part.unit.substr(next), "duration", examples);
   }
-  throw Failure("{} is not a duration: it needs a number and a unit. Write it as {}.", in_quotes(text),
-                examples);
+  throw Failure("{} is not a duration: it needs a number and a unit, the largest unit first. Write it as {}.",
+                in_quotes(text), examples);
 }
 
 Seconds parse_duration(std::string_view text) {

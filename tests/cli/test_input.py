@@ -40,7 +40,7 @@ class Options(InputCase):
             "--memory": ["--memory", "SIZE"],
             "--quiet=1": ["--quiet"],
             "--quiet=": ["--quiet", "no value"],
-            "--mem 1G": ['"--mem"', "--memory"],
+            "--memo 1G": ['"--memo"', "--memory"],
             "--m 1G": ['"--m"'],
             "-vx": ['"-x"'],
             "---": ['"---"'],

@@ -56,11 +56,29 @@ TEST_CASE("durations and signals are read as people write them") {
   CHECK(parse_duration("90s") == Seconds(90));
   CHECK(parse_duration("1.5 MIN") == Seconds(90));
   CHECK(mentions(refusal_of([] { parse_duration("90"); }), "unit"));
+  CHECK(parse_duration("1h30m") == Seconds(5400));
+  CHECK(parse_duration("2 d 4 H 5min 0.5s") == Seconds(187'500.5));
+  CHECK(parse_duration("1m500ms") == Seconds(60.5));
+  for (const char* unclear : {"1h30", "30m1h", "1h1h", "1h-5m", "1h30:00"}) {
+    CHECK(mentions(refusal_of([&] { parse_duration(unclear); }), in_quotes(unclear)));
+  }
   CHECK(parse_signal("usr1") == SIGUSR1);
   CHECK(parse_signal("SIGTERM") == SIGTERM);
   CHECK(parse_signal("RTMIN+2") == SIGRTMIN + 2);
   CHECK(parse_signal("10") == 10);
   CHECK(mentions(refusal_of([] { parse_signal("0"); }), "not a signal"));
+}
+
+TEST_CASE("--mem is --memory") {
+  CHECK(plan_of({"--mem", "64M", "ls"}).hard == 64_MiB);
+  CHECK(plan_of({"--memory", "1G", "--mem=64M", "ls"}).hard == 64_MiB);
+}
+
+TEST_CASE("only a limit above the machine's memory gets a warning") {
+  CHECK(mentions(plan_of({"-m", "1000T", "ls"}).warnings.at(0).text, "above this machine's memory"));
+  CHECK(plan_of({"-m", "1000T", "ls"}).warnings.at(0).aloud);
+  CHECK(plan_of({"-m", "64M", "--margin", "1000T", "ls"}).warnings.empty());
+  CHECK(plan_of({"-m", "max", "ls"}).warnings.empty());
 }
 
 TEST_CASE("options end at the first word that is not one") {

@@ -123,6 +123,7 @@ struct ProcessStat {
   CpuTime children_cpu;
   std::int64_t threads = 0;
   std::int64_t start_tick = 0;
+  std::int64_t arguments_at = 0;  // Their address, which a fork keeps and an exec changes.
   Bytes resident;
 };
 

@@ -81,6 +81,7 @@ inline std::optional<ProcessStat> parse_stat(std::string_view text) {
                      .children_cpu = {ticks(16), ticks(17)},
                      .threads = field(20),
                      .start_tick = field(22),
+                     .arguments_at = field(48),
                      .resident = page_size() * std::min(field(24), unlimited.count / page_size().count)};
 }
 

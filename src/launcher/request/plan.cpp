@@ -195,7 +195,12 @@ Plan make_plan(const Settings& settings, const Plan& scheduled, std::vector<std:
   if (!plan.swap && (plan.hard || plan.soft)) plan.swap = Bytes{};
   plan.borrow = parse_setting(settings, "borrow", parse_amount).value_or(Amount{});
   plan.reserve = parse_setting(settings, "reserve", parse_part);
-  if (plan.borrows()) plan.machine_memory = machine_memory();
+  if (plan.hard || plan.borrows()) plan.machine_memory = machine_memory();
+  if (plan.requested > plan.machine_memory) {
+    plan.warnings.push_back({fmt::format("The limit of {} is above this machine's memory, which is {}.",
+                                         human(*plan.requested), human(plan.machine_memory)),
+                             is_typed(settings, "memory")});
+  }
 
   plan.time = parse_setting(settings, "time", parse_time_limit).value_or(std::nullopt);
   plan.cpu_time = parse_setting(settings, "cpu-time", parse_time_limit).value_or(std::nullopt);

@@ -23,7 +23,7 @@ struct Wrapper {
 };
 
 const std::string own_valued_options = [] {
-  std::string options;
+  std::string options = "--mem";
   for (const Key& key : known_keys()) {
     if (!key.is_option() || key.value.empty()) continue;
     options += fmt::format(" --{}", key.name);

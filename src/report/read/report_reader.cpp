@@ -79,6 +79,7 @@ constexpr std::string_view required_fields() {
   if (std::is_same_v<Record, Advice>) return "request_bytes";
   if (std::is_same_v<Record, AllocationFacts>) return "need_bytes";
   if (std::is_same_v<Record, ProcessSize>) return "pid bytes";
+  if (std::is_same_v<Record, Program>) return "name peak_bytes";
   return std::is_same_v<Record, Event> ? "seconds" : "";
 }
 
