@@ -264,18 +264,19 @@ struct LiveFigures {
   std::string user;
   std::optional<std::string> id;
   std::optional<std::string> label;
+  std::optional<std::string> slot;  // HTCondor's.
   std::string step;
   Bytes need;
   Bytes highest_need;
   std::optional<Bytes> hard;
-  bool may_borrow = false;
+  std::optional<Bytes> borrowed;
   std::optional<bool> stalled;
-  CGLEASH_FIELDS(user, id, label, name, need_bytes, highest_need_bytes, hard_bytes, may_borrow, stalled)
+  CGLEASH_FIELDS(user, id, label, slot, name, need_bytes, highest_need_bytes, hard_bytes, borrowed_bytes, stalled)
 
   friend bool operator==(const LiveFigures&, const LiveFigures&) = default;
 };
 
-std::string render(const LiveFigures& figures);
+std::string render(const LiveFigures& figures, Format format);
 std::string render(const Report& report, Format format);
 std::string render(const Survey& survey, Format format);
 

@@ -3,14 +3,16 @@ find_library(CSV_LIBRARY csv REQUIRED)
 
 add_library(cgleash_report STATIC options.cpp
             read/ad_splitter.cpp read/ad_values.cpp read/figures.cpp read/input.cpp read/json_text.cpp read/need.cpp
-            read/report_files.cpp read/report_reader.cpp read/table.cpp read/timeline.cpp
+            read/report_files.cpp read/report_reader.cpp read/steps.cpp read/table.cpp read/timeline.cpp
             text/console.cpp text/layout.cpp
             chart/axis.cpp chart/svg.cpp
             history/command_name.cpp history/condor_log.cpp history/condor_run.cpp history/hosts.cpp
             history/job_run.cpp history/json_records.cpp history/pbs_log.cpp history/records.cpp history/rows.cpp
             history/sacct.cpp history/slurm_steps.cpp history/sources.cpp history/traces.cpp history/whole_job.cpp
             show/job_reports.cpp show/liveness.cpp show/show.cpp
-            plot/panels.cpp plot/plot.cpp
+            plot/panels.cpp plot/plot.cpp plot/step_bars.cpp
+            top/live_jobs.cpp top/screen.cpp top/top_output.cpp
+            list/list.cpp
             summary/actions.cpp summary/charts.cpp summary/page.cpp summary/prometheus.cpp summary/summary.cpp
             summary/summary_output.cpp summary/wording.cpp
             advise/advise.cpp advise/choice.cpp advise/experience.cpp advise/formats.cpp advise/ladder.cpp

@@ -15,6 +15,7 @@
 #include "report/show/show.hpp"
 #include "report/summary/summary_output.hpp"
 #include "report/text/console.hpp"
+#include "report/top/top.hpp"
 #include "report/why/why.hpp"
 
 namespace cgleash::report {
@@ -108,6 +109,29 @@ bool run_replay(const Options& options) {
   return whole;
 }
 
+void run_top(const Options& options) {
+  switch (options.top_format) {
+    case Options::TopFormat::json: return print(top_json(find_live_jobs()));
+    case Options::TopFormat::prometheus: return print(top_prometheus(find_live_jobs()));
+    case Options::TopFormat::classad: return print(top_classad(find_live_jobs()));
+    case Options::TopFormat::table: break;
+  }
+  const auto draw = [](Window window) {
+    const LiveJobs jobs = find_live_jobs();
+    const char* none = geteuid() == 0 ? "No job runs under cgleash here.\n" : "No job of yours runs under cgleash here.\n";
+    return top_table(jobs, palette(), window) + (jobs.empty() && isatty(STDOUT_FILENO) == 1 ? none : "");
+  };
+  options.once || !takes_escapes(STDOUT_FILENO) ? print(draw({})) : keep_showing(draw);
+}
+
+bool run_list(const Options& options) {
+  JobList list(options.list_format, options.verdicts, options.since);
+  const bool whole = read_runs(options.paths, [&](const JobRun& run) { list.add(run); }, most_listed);
+  for (const std::string& note : list.notes()) complain(note);
+  print(std::move(list).text(palette()));
+  return whole;
+}
+
 void run_why(const std::string& path) {
   if (path == "-" && isatty(STDIN_FILENO) == 1) complain("paste the text, then press Enter and Ctrl-D.");
   std::string pasted;
@@ -126,6 +150,8 @@ bool run(const Options& options) {
     case Options::Command::show: return run_show(options);
     case Options::Command::summary: return run_summary(options);
     case Options::Command::replay: return run_replay(options);
+    case Options::Command::list: return run_list(options);
+    case Options::Command::top: run_top(options); break;
     case Options::Command::advise: print(advise_requests(options.paths, options.advice)); break;
     case Options::Command::plot: run_plot(options); break;
     case Options::Command::why: run_why(options.paths.front()); break;

@@ -13,7 +13,7 @@ namespace {
 
 using Command = Options::Command;
 
-constexpr std::array<std::string_view, 6> command_names{"show", "plot", "summary", "why", "advise", "replay"};
+constexpr std::array<std::string_view, 8> command_names{"show", "plot", "summary", "why", "advise", "replay", "top", "list"};
 
 struct CommandKey {
   std::string_view commands;  // Those that take it. Empty for all.
@@ -22,10 +22,12 @@ struct CommandKey {
 
 constexpr auto command_keys = std::to_array<CommandKey>({
     {"show plot", {"timeline", 0, "FILE", "Use this timeline, not the one that the report names"}},
-    {"plot", {"output", 'o', "FILE", "Write the plot here (default: standard output)"}},
+    {"plot", {"output", 'o', "FILE", "Write the plot here, as SVG (default: standard output)"}},
     {"summary", {"by", 0, "WHAT", "Group by command (default), user, host, label, folder or group"}},
-    {"summary", {"since", 0, "WHEN", "Only the jobs that ended since then, as in 7d or 2026-03-02"}},
+    {"summary list", {"since", 0, "WHEN", "Only the jobs that ended since then, as in 7d or 2026-03-02"}},
     {"summary", {"wide", 0, "", "Add run time, CPU efficiency, kills and the memory lost to them"}},
+    {"list", {"verdict", 0, "NAME", "Only the jobs with this verdict; may be repeated", Scope::list}},
+    {"top", {"once", 0, "", "Print the table once, even on a terminal"}},
     {"advise", {"label", 0, "TEXT", "The kind of job to advise on, as given to cgleash"}},
     {"advise", {"input", 0, "PATH", "A file or folder that the job will read; may be repeated", Scope::list}},
     {"advise", {"input-size", 0, "SIZE", "The size of its input, in place of --input"}},
@@ -42,6 +44,8 @@ constexpr auto command_keys = std::to_array<CommandKey>({
      {"format", 0, "FORMAT",
       "advise: size (default), mib, sbatch, submit, snakemake, nextflow, classad-map, qedit or scontrol"}},
     {"replay", {"format", 0, "FORMAT", "replay: table (default) or attempts"}},
+    {"top", {"format", 0, "FORMAT", "top: table (default), json, prometheus or classad"}},
+    {"list", {"format", 0, "FORMAT", "list: table (default), csv or ids"}},
     {"", {"help", 'h', "", "Print this help"}},
     {"", {"version", 0, "", "Print the version"}},
 });
@@ -65,7 +69,26 @@ Moment parse_since(std::string_view text) {
 }
 
 bool reads_histories(Command command) {
-  return command == Command::summary || command == Command::advise || command == Command::replay;
+  return command == Command::summary || command == Command::advise || command == Command::replay || command == Command::list;
+}
+
+std::vector<Verdict> parse_verdicts(std::string_view text) {
+  std::vector<Verdict> verdicts;
+  for (const auto word : split(text, std::string(list_separator) + ", ")) {
+    verdicts.push_back(parse_choice<Verdict>(word, verdict_names));
+  }
+  // An unset variable must not bring all the jobs, to be submitted again.
+  if (verdicts.empty()) throw Failure("it is empty. Give a verdict, such as memory-limit.");
+  return verdicts;
+}
+
+// No program would open SVG under the name of another kind of picture.
+std::string parse_plot_path(std::string_view path) {
+  const std::size_t dot = path.rfind('.');
+  const std::string extension = dot == std::string_view::npos ? "" : lowercase(path.substr(dot + 1));
+  if (!has_word("png jpg jpeg gif webp bmp tif tiff pdf ps eps svgz", extension)) return std::string(path);
+  throw Failure("plot writes SVG, not {}. Give {}, and convert that if need be, as with rsvg-convert.",
+                extension, in_quotes(fmt::format("{}.svg", path.substr(0, dot))));
 }
 
 Bytes parse_ceiling(std::string_view text) {
@@ -115,6 +138,10 @@ void read_format(const Settings& given, Options& options) {
     if (given.contains("chosen-at")) {
       options.chosen_at = choice_setting<ChosenAt>(given, "chosen-at", {"submit", "start"});
     }
+  } else if (options.command == Command::top) {
+    options.top_format = choice_setting<Options::TopFormat>(given, "format", {"table", "json", "prometheus", "classad"});
+  } else if (options.command == Command::list) {
+    options.list_format = choice_setting<ListFormat>(given, "format", {"table", "csv", "ids"});
   } else {
     options.format =
         choice_setting<Options::Format>(given, "format", {"table", "csv", "json", "html", "prometheus"});
@@ -125,7 +152,7 @@ void read_format(const Settings& given, Options& options) {
 
 Options parse_options(int argc, char* const* argv) {
   if (argc < 2) {
-    throw Failure("no command given. Use show, plot, summary, why, advise or replay, or see --help.");
+    throw Failure("no command given. Use one of {}, or see --help.", fmt::join(command_names, ", "));
   }
   const std::string_view first = argv[1];
   if (first == "--help" || first == "-h") return {.command = Command::help};
@@ -143,13 +170,19 @@ Options parse_options(int argc, char* const* argv) {
 
   Options options{.command = *command, .paths = std::move(paths)};
   options.timeline = path_setting(given, "timeline");
-  options.output = path_setting(given, "output").value_or("-");
+  options.output = parse_plot_path(path_setting(given, "output").value_or("-"));
   options.by = choice_setting<GroupBy>(given, "by", group_by_names);
   options.since = parse_setting(given, "since", parse_since);
   options.wide = given.contains("wide");
+  options.once = given.contains("once");
+  options.verdicts = parse_setting(given, "verdict", parse_verdicts).value_or(std::vector<Verdict>{});
   read_format(given, options);
   read_advice_options(given, options.advice);
 
+  if (options.command == Command::top && options.paths.empty()) return options;
+  if (options.command == Command::top) {
+    throw Failure("top reads no file: it shows the jobs that run now. For {}, use list or show.", in_quotes(options.paths.front()));
+  }
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};
   if (options.paths.empty()) {
     throw Failure("{0} needs a report{1}, as in \"cgleash-report {0} job.json\".", first,
@@ -171,6 +204,8 @@ std::string usage() {
        cgleash-report why [FILE]
        cgleash-report advise PATH... [--label TEXT] [--input PATH] [--default SIZE] [OPTION]...
        cgleash-report replay PATH... [--policy POLICY] [--chosen-at WHEN] [OPTION]...
+       cgleash-report top [--once] [--format FORMAT]
+       cgleash-report list PATH... [--verdict NAME]... [--since WHEN] [--format FORMAT]
 
   show      What became of one job, from its reports of "cgleash --report".
   plot      Its memory over time, as SVG. Needs "cgleash --timeline" too.
@@ -180,6 +215,8 @@ std::string usage() {
             HTCondor, Slurm, LSF, PBS or Grid Engine, or from the kernel's log.
   advise    What a job should request, learnt from "cgleash --history" or any such PATH.
   replay    What that advice would have saved on a history, and the retries it would cost.
+  top       The jobs that run under cgleash on this machine, and their present steps.
+  list      A line for each job, or the ids of those to submit again.
 
 )" + options_help(keys) +
          "\nA file named - is standard input. See cgleash-report(1).\n";

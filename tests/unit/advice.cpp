@@ -211,10 +211,10 @@ TEST_CASE_METHOD(Job, "a kill at a limit that cache had filled does not claim a 
 TEST_CASE("a runtime's last growth counts toward its heap, though no list of processes showed it") {
   const LimitFacts limits;
   Evidence evidence;
-  Measurements measured(limits, evidence.memory, evidence.largest);
+  Measurements measured(limits, evidence.memory);
   Decision decision;
   measured.add(Sample{.need = 70_MiB}, Seconds(1));
-  measured.add(Processes{{.pid = 1, .bytes = 60_MiB, .runtime = default_java}}, false, decision);
+  measured.add(Processes{{.pid = 1, .bytes = 60_MiB, .runtime = default_java}}, decision);
   measured.publish(decision);
   measured.add(Sample{.need = 150_MiB}, Seconds(2));
   measured.publish(decision);
@@ -225,7 +225,7 @@ TEST_CASE("a high-water mark that a cgroup's faults do not explain makes the nee
   const LimitFacts limits{{}, Enforcement::cgroup_v2};
   const auto peak = GENERATE(std::optional<Bytes>(), std::optional(1_MiB));
   Evidence evidence;
-  Measurements measured(limits, evidence.memory, evidence.largest);
+  Measurements measured(limits, evidence.memory);
   Decision decision;
   measured.add_death({.pid = 1, .high_water = 60_MiB});
   measured.add(Sample{.need = 1_MiB, .cache = 0_MiB, .peak = peak}, Seconds(0.1));

@@ -23,14 +23,15 @@ inline bool mentions(std::string_view text, std::string_view part) {
 
 // The report of a job that was cut short. Wherever a report has text from outside, it has `text`.
 inline Report report_for(Cause cause, const std::string& text = "text") {
-  const Evidence evidence{.limits = {{.hard = 256_MiB, .soft = 128_MiB}},
-                          .fate = {.cause = cause, .exit_code = 0, .oom_killed = true},
-                          .memory = {.need = 60_MiB},
-                          .cgroup = text,
-                          .outer = OuterLimit{text, 1024_MiB},
-                          .largest = {{7, text, 59_MiB}},
-                          .events = {{Seconds(1), "oom-kill", text}},
-                          .warnings = {{text}}};
+  const Evidence evidence{
+      .limits = {{.hard = 256_MiB, .soft = 128_MiB}},
+      .fate = {.cause = cause, .exit_code = 0, .oom_killed = true},
+      .memory = {.need = 60_MiB},
+      .cgroup = text,
+      .outer = OuterLimit{text, 1024_MiB},
+      .programs = {.table = {{text, 59_MiB}}, .largest = {{7, text, 59_MiB}}, .step = {text, 59_MiB, 1}},
+      .events = {{Seconds(1), "oom-kill", text}},
+      .warnings = {{text}}};
   Report report = judge({.command = {text, text},
                          .job = {.id = text},
                          .requested = 256_MiB,

@@ -17,7 +17,7 @@ TEST_CASE("the front reports with the last findings, and with all of them") {
                      .fate = {.cause = Cause::outer_limit, .signal = SIGKILL},
                      .cgroup = "/batch/job",
                      .outer = OuterLimit{"/batch", 512_MiB},
-                     .largest = {{7, "java", 59_MiB}},
+                     .programs = {.table = {{"java Main", 59_MiB}}, .largest = {{7, "java", 59_MiB}}},
                      .unseen_work = "it ran srun",
                      .warnings = {{"aloud"}, {"", false}}});
   for (int look = 1; look <= 3; ++look) {

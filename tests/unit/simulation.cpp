@@ -227,6 +227,7 @@ Readers Simulation::readers() {
           },
       .io = [](int /*pid*/) { return std::nullopt; },
       .is_being_killed = [this](int pid) { return is_killed(pid); },
+      .text = [](int pid, std::string_view /*file*/) { return pid == main_process ? "main" : "worker"; },
       .sample_above = above,
       .sample_around = [](std::size_t /*level*/) { return Sample{}; },
       .own_cpu_time = [] { return Seconds{}; },

@@ -58,7 +58,7 @@ class AllocationMeter {
     const auto first = limit.cgroup ? now.read.sample_above(level_) : std::nullopt;
     if (!first) return;
     figures_.memory.last_sample = *first;  // An earlier peak is not this run's.
-    measured_.emplace(limits, figures_.memory, no_processes_);
+    measured_.emplace(limits, figures_.memory);
     at_start_ = now.read.totals_above(level_);
     counts_ = now.counts().value_or(OomCounts{});
   }
@@ -112,7 +112,6 @@ class AllocationMeter {
   AllocationFigures& figures_;
   std::size_t level_ = 0;
   std::optional<Measurements> measured_;
-  std::vector<ProcessSize> no_processes_;
   std::pair<OomCounts, std::optional<CpuTime>> at_start_;
   OomCounts counts_;
   bool has_shares_ = false;

@@ -110,6 +110,7 @@ class State::Rules {
       work.add_death(child);
       kills.add_death(child, is_main, now.at);
       measured.add_death(child);
+      programs.add_death(child);
       polled_.add_death(child);
       if (is_main) std::tie(fate.exit_code, fate.signal) = std::pair(child.exit_code, child.signal);
     }
@@ -248,6 +249,7 @@ class State::Rules {
 
   void publish() {
     measured.publish(decision_);
+    programs.publish(measured.estimate().need(), measured.most_files, decision_.timeline.back().at);
     const auto limit = plan.on_soft == OnSoft::stop && plan.soft ? plan.soft : plan.hard;
     if (limit && !fate.wall && !linger_.has_begun()) measured.note_growth(*limit, fate.cause.has_value());
     for (TimelinePoint& point : decision_.timeline) work.add_to(point);
@@ -276,7 +278,7 @@ class State::Rules {
       if (found.fatal) found.victim = found.fatal;
     }
     if (found.victim) {
-      fate.oom_killed = true;
+      note_victim();
       fate.lost_at_own_limit = fate.lost_at_own_limit || found.victim->cause == Cause::own_limit;
       const bool with_loan = found.victim->cause == Cause::own_limit && loan.facts.lent > Bytes{};
       decision_.record("oom-kill", "The kernel killed a process at {}{}.", describe(*found.victim, limits),
@@ -288,6 +290,11 @@ class State::Rules {
     if (found.fatal) conclude(*found.fatal);
   }
 
+  void note_victim() {
+    fate.oom_killed = true;
+    evidence.programs.at_kill = evidence.programs.step;
+  }
+
   void apply_process_limit(const std::optional<Tasks>& tasks) {
     const auto count = process_limit_.apply(tasks, decision_);
     if (count) work.add_tasks(*count);
@@ -296,21 +303,28 @@ class State::Rules {
 
   Processes list_processes(const Snapshot& now) {
     Processes all;
-    const auto add = [&](int pid, const ProcessStatus& status, Bytes of_others) {
-      if (status.high_water == Bytes{}) return;  // It has given up its memory.
-      all.push_back({pid, status.name, status.held(), of_others, status, runtimes_.find(pid, status, now)});
+    const auto add = [&](int pid, const ProcessStat& stat, const ProcessStatus& status, Bytes of_others) {
+      // One that is exiting has given up its memory. Until its exec, the main process is a copy of ours.
+      if (status.high_water == Bytes{} || (pid == now.main && stat.never_execed)) return;
+      // Shared memory that was there before the job is no need, but a file like any other.
+      const Bytes bytes = status.held() - not_negative(status.shared - measured.last().shared);
+      all.push_back({pid, stat, status, bytes, of_others, runtimes_.find(pid, status, now)});
       note_client(status.name, allocation.is_on(), decision_);
       if (status.name == "srun") allocation.see_srun(now.read.text(pid, "cmdline"));
     };
-    for (const auto& [pid, row] : polled_.rows) add(pid, row.status, row.not_its_own);
+    for (const auto& [pid, row] : polled_.rows) add(pid, row.stat, row.status, row.not_its_own);
     for (const int pid : is_polled() ? std::vector<int>{} : now.pids()) {
-      // Until its exec, the main process is a copy of ours.
-      if (pid == now.main && now.read.stat(pid).value_or(ProcessStat{}).never_execed) continue;
-      add(pid, now.read.status(pid).value_or(ProcessStatus{}), {});
+      const ProcessStat stat = now.read.stat(pid).value_or(ProcessStat{});
+      add(pid, stat, now.read.status(pid).value_or(ProcessStatus{}), {});
     }
     std::erase_if(runtimes_.known,
                   [&](auto& one) { return !std::ranges::count(all, one.first, &Process::pid); });
-    measured.add(all, fate.oom_killed == true, decision_);
+    measured.add(all, decision_);
+    // After a kill the last list stands, because the largest process may be the one that is gone.
+    if (kills.any() || all.empty()) return all;
+    std::ranges::stable_sort(all, {}, [](const Process& one) { return one.stat.start_tick; });
+    programs.add(all, is_polled() || all.size() == now.pids().size(), measured.estimate(), now);
+    if (!is_polled() && all.back().pid != now.main) decision_.youngest = all.back().pid;
     return all;
   }
 
@@ -322,8 +336,9 @@ class State::Rules {
     if (!sampled) return;
     const Sample& sample = measured.last();
     const bool is_over = sample.need > polled_limit();
-    const bool lists = (is_over && plan.on_oom == OnOom::process) ||
-                       measured.worth_listing_processes(stalls_.throttled_lately(now.at));
+    const bool is_wanted = programs.wants_list(sample.need) && !kills.any();
+    const bool lists =
+        is_over || measured.worth_listing_processes(is_wanted, stalls_.throttled_lately(now.at));
     const Processes processes = lists ? list_processes(now) : Processes{};
     if (fate.cause) return;
     if (!fate.main_ended()) apply_soft_limit(sample, now.at);
@@ -357,10 +372,10 @@ class State::Rules {
       const Processes victims = victims_.choose(need, polled_limit(), processes);
       if (victims.empty()) return;
       for (const Process& victim : victims) decision_.victims.push_back(victim.pid);
-      what = printable(victims.front().name);
+      what = printable(victims.front().stat.name);
       if (victims.size() > 1) what += fmt::format(" and {} more", victims.size() - 1);
     }
-    fate.oom_killed = true;
+    note_victim();
     decision_.record("limit-kill", "cgleash killed {} at {}, over the limit of {}.", what, human(need),
                      human(polled_limit()));
     const bool ends_job = plan.on_oom == OnOom::job || std::ranges::count(decision_.victims, main) > 0;
@@ -369,6 +384,7 @@ class State::Rules {
 
   void look_for_stall(const Snapshot& now) {
     const auto stall = stalls_.add(measured.last(), kernels_limit(), now, outer_needs_);
+    fate.is_stalled = stalls_.clock.current() > Seconds{};
     if (!stall) return;
     const auto outer = stall->outer ? stall->outer : copied_limit(limits, now);
     const Finding finding{outer ? Cause::outer_stall : Cause::stall, outer};
@@ -565,7 +581,8 @@ class State::Rules {
   bool& done;
   LimitFacts& limits = evidence.limits;
   Fate& fate = evidence.fate;
-  Measurements measured{limits, evidence.memory, evidence.largest};
+  Measurements measured{limits, evidence.memory};
+  Programs programs{evidence.programs};
   Work work{plan, evidence.work};
   Loan loan{plan, evidence};
   AllocationMeter allocation{plan, evidence.allocation};

@@ -55,6 +55,7 @@ struct Fate {
   std::optional<int> signal;
   std::optional<Seconds> wall;
   std::optional<Seconds> stalled;
+  bool is_stalled = false;
   std::optional<int> leftover_processes;
   std::optional<int> killed_processes;
   std::optional<bool> oom_killed;
@@ -89,6 +90,22 @@ struct AllocationFigures {
   std::optional<Seconds> ran_out_at;
 };
 
+// What one program holds at one moment.
+struct Step {
+  std::string name;
+  Bytes bytes;
+  int processes = 0;
+  CGLEASH_FIELDS(name, bytes, processes)
+};
+
+struct ProgramFigures {
+  std::vector<Program> table;
+  std::vector<ProcessSize> largest;
+  Step step;     // The largest at the last look before any kill.
+  Step at_kill;  // The largest when the last process was killed.
+  CGLEASH_FIELDS(table, largest, step, at_kill)
+};
+
 struct WorkFigures {
   CpuTime cpu;
   std::optional<Io> io;
@@ -113,12 +130,12 @@ struct Evidence {
   LoanFacts loan;
   std::optional<std::string> cgroup;
   std::optional<OuterLimit> outer;  // The enclosing limit that ended the job, else the tightest one.
-  std::vector<ProcessSize> largest;
+  ProgramFigures programs;
   std::string unseen_work;  // The first reason why the request may have to cover more than this run shows.
   std::vector<Event> events;
   std::vector<Warning> warnings;
   AllocationFigures allocation;
-  CGLEASH_FIELDS(limits, fate, memory, work, loan, cgroup, outer, largest, unseen, events, warnings, all)
+  CGLEASH_FIELDS(limits, fate, memory, work, loan, cgroup, outer, programs, unseen, events, warnings, all)
 };
 
 struct SignalJob {
@@ -156,6 +173,7 @@ struct Decision {
   std::vector<int> victims;
   std::optional<KillJob> kill;
   std::vector<int> likely_victims;  // Their files are to be kept open.
+  int youngest = 0;                 // When this process ends, the next step is likely to start.
   std::vector<TimelinePoint> timeline;
   bool rewrite_report = false;  // The `running` report may be the last.
 

@@ -3,6 +3,14 @@
 namespace cgleash {
 namespace {
 
+// `when` is empty, or starts with a blank.
+std::string largest_step(const Step& step, std::string_view when) {
+  if (step.bytes < mebibytes(1)) return "";  // The shell that waited for it did not fill the limit.
+  const std::string workers = step.processes > 1 ? fmt::format(" in {} processes", step.processes) : "";
+  return fmt::format(" Largest {}{}: {} ({}{}).", step.processes > 1 ? "program" : "process", when,
+                     printable(step.name), human(step.bytes), workers);
+}
+
 // For a job that memory did not end.
 std::string harm_by_memory(const Report& report, const Evidence& evidence) {
   const MemoryFacts& memory = report.memory;
@@ -10,6 +18,7 @@ std::string harm_by_memory(const Report& report, const Evidence& evidence) {
   const std::string who = evidence.allocation.ran_out_at ? " Its allocation" : " It";
   std::string text = memory.oom_killed == true ? who + " lost a process for lack of memory." : "";
   if (lost > 1) text = fmt::format("{} lost {} processes for lack of memory.", who, lost);
+  text += largest_step(evidence.programs.at_kill, " at the last look before that");
   if (evidence.fate.lost_at_own_limit && report.limits.hard) {
     text += fmt::format(" To lose none, it needs more than its limit of {}.", human(*report.limits.hard));
   }
@@ -34,10 +43,10 @@ std::string what_filled_it(const Evidence& evidence) {
   if (all.shared && all.need && *all.shared * 2 >= *all.need && *all.shared >= mebibytes(1)) {
     text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*all.shared));
   }
-  // A victim may have lived between two looks, and the shell that is left did not fill the limit.
-  const auto [pid, name, size] = evidence.largest.empty() ? ProcessSize{} : evidence.largest.front();
-  if (pid == 0 || (size < mebibytes(1) && size * 64 < all.need.value_or(Bytes{}))) return text;
-  return fmt::format("{} Largest process: {} ({}).", text, printable(name), human(size));
+  // A victim may have lived between two looks.
+  const Step& step = evidence.programs.step;
+  const bool is_most = step.bytes * 2 >= evidence.memory.recent_need;
+  return text + largest_step(step, is_most ? "" : " at the last look");
 }
 
 std::string not_the_request(const Report& report) {
@@ -259,7 +268,7 @@ Report judge_not_started(const Plan& plan, const Evidence& evidence, std::string
 }
 
 Report judge(const Plan& plan, const Evidence& evidence) {
-  const auto& [limits, fate, figures, work, loan, cgroup, outer, largest, unseen, events, said, all] =
+  const auto& [limits, fate, figures, work, loan, cgroup, outer, programs, unseen, events, said, all] =
       evidence;
   Report report = judge_not_started(plan, evidence, "");
   report.verdict = verdict_of(fate);
@@ -282,9 +291,11 @@ Report judge(const Plan& plan, const Evidence& evidence) {
     report.limits.cpu = plan.cpu_time;
     report.limits.processes = plan.processes;
   }
-  MemoryFacts& memory =
-      report.memory = {figures.need,    {},           figures.mapped, {}, figures.peak, figures.shared,
-                       fate.oom_killed, fate.stalled, largest};
+  MemoryFacts& memory = report.memory = {figures.need,     {},
+                                         figures.mapped,   {},
+                                         figures.peak,     figures.shared,
+                                         fate.oom_killed,  fate.stalled,
+                                         programs.largest, programs.table};
   if (fate.may_have_lost_process && fate.oom_killed != true) memory.oom_killed.reset();
   if (memory.oom_killed) job.lost_processes = fate.lost_processes;
   if (figures.need) {

@@ -1,28 +1,18 @@
-// What the samples add up to: the need, how far it can be trusted, and the largest processes.
+// What the samples add up to: the need, and how far it can be trusted.
 #pragma once
 
-#include "launcher/judge/runtimes.hpp"
+#include "launcher/judge/programs.hpp"
 #include "launcher/judge/stalls.hpp"
 
 namespace cgleash {
 
-struct Process {
-  int pid = 0;
-  std::string name;
-  Bytes bytes;      // Its part of the need, with shared pages counted in full.
-  Bytes of_others;  // Under polling, the part of that which is counted for the forks that share it.
-  ProcessStatus status;
-  Runtime runtime;
-};
-using Processes = std::vector<Process>;
-
 class Measurements {
  public:
   MemoryFigures& figures;
-  std::vector<ProcessSize>& largest;
+  Bytes most_files;  // That one process was seen to map.
 
-  Measurements(const LimitFacts& limits, MemoryFigures& so_far, std::vector<ProcessSize>& ranking)
-      : figures(so_far), largest(ranking), limits_(limits), estimate_(so_far) {}
+  Measurements(const LimitFacts& limits, MemoryFigures& so_far)
+      : figures(so_far), limits_(limits), estimate_(so_far) {}
 
   [[nodiscard]] const NeedEstimate& estimate() const { return estimate_; }
   [[nodiscard]] const Sample& last() const { return estimate_.last(); }
@@ -47,43 +37,33 @@ class Measurements {
     }
   }
 
-  [[nodiscard]] bool worth_listing_processes(bool throttled) const {
+  [[nodiscard]] bool worth_listing_processes(bool is_wanted, bool throttled) const {
     // While an ancestor throttles the job, each file that we open can cost us seconds too.
     constexpr std::int64_t growth_worth_the_wait = 4;
-    if (throttled && !largest.empty()) return last().need >= need_at_ranking_ * growth_worth_the_wait;
+    if (throttled) return last().need >= need_at_listing_ * growth_worth_the_wait;
     // Only the processes show a mapped file that was in the cache already, or a runtime.
     const bool has_changed = last().faulted > faulted_at_listing_ && sampled_at_ - listed_at_ >= Seconds(0.5);
-    return needs_ranking() || estimate_.may_hide_peak() || has_changed;
+    return is_wanted || estimate_.may_hide_peak() || has_changed;
   }
 
-  void add(const Processes& processes, bool after_a_kill, Decision& decision) {
+  void add(const Processes& processes, Decision& decision) {
     listed_at_ = sampled_at_;
     faulted_at_listing_ = last().faulted;
     if (processes.empty()) return;
-    const bool ranks = needs_ranking();
-    // After a kill the old ranking stays, because the largest process may be the one that is gone.
-    if (ranks && !after_a_kill) {
-      need_at_ranking_ = last().need;
-      largest.clear();
-    }
     runtime_ = {};
     need_at_listing_ = last().need;
     for (const Process& process : processes) {
-      // Shared memory that was there before the job is no need, but a file like any other.
-      const Bytes not_its_own = not_negative(process.status.shared - last().shared);
-      const Bytes bytes = process.bytes - not_its_own;
-      const Bytes files = process.status.file + not_its_own;
-      note_runtime(process.runtime, bytes, limits_, figures.clues, decision);
-      if (process.runtime.kind != Runtime::Kind::none && bytes >= runtime_.second) {
-        runtime_ = {process.runtime, bytes};
+      const Bytes files = process.status.file + process.status.held() - process.bytes;
+      note_runtime(process.runtime, process.bytes, limits_, figures.clues, decision);
+      if (process.runtime.kind != Runtime::Kind::none && process.bytes >= runtime_.second) {
+        runtime_ = {process.runtime, process.bytes};
       }
-      most_files_ = std::max(most_files_, files);
+      most_files = std::max(most_files, files);
       estimate_.add_high_water(process.status.high_water, files);
-      if (ranks) rank(largest, {process.pid, process.name, bytes});
     }
   }
 
-  void add_death(const ChildEnded& child) { rank(dead_, {child.pid, child.name, child.high_water}); }
+  void add_death(const ChildEnded& child) { largest_dead_ = std::max(largest_dead_, child.high_water); }
 
   // The job has just run out at this limit.
   void add_kill(Bytes limit) {
@@ -99,18 +79,13 @@ class Measurements {
 
   // Brings the figures and the timeline up to date, once all that came with a sample is known.
   void publish(Decision& decision) {
-    for (const ProcessSize& dead : dead_) {
-      estimate_.add_high_water(dead.bytes, most_files_);
-      // Kernels that keep no peak count faults in batches of 32, and 32 huge pages are 64 MiB.
-      Bytes& most = with_unseen_.of(Unseen::between_looks);
-      if (by_kernel(limits_.enforcement) && !last().peak) most = std::max(most, dead.bytes - most_files_);
-    }
+    const Bytes dead = std::exchange(largest_dead_, {});
+    estimate_.add_high_water(dead, most_files);
+    // Kernels that keep no peak count faults in batches of 32, and 32 huge pages are 64 MiB.
+    Bytes& most = with_unseen_.of(Unseen::between_looks);
+    if (by_kernel(limits_.enforcement) && !last().peak) most = std::max(most, dead - most_files);
     const Bytes need = estimate_.need();
-    // A large process can live and be killed between two looks.
-    for (const auto& [pid, name, high_water] : std::exchange(dead_, {})) {
-      mapped_ = std::max(mapped_, high_water - std::max(need, estimate_.ceiling()));
-      if (!name.empty()) rank(largest, {pid, name, std::clamp(high_water - most_files_, Bytes{}, need)});
-    }
+    mapped_ = std::max(mapped_, dead - std::max(need, estimate_.ceiling()));
     if (!figures.need || need > *figures.need) {
       // A peak that fell between two samples gets a point of its own, with no figure for the cache.
       if (need > last().need) decision.timeline.push_back({sampled_at_, need, std::nullopt, limits_.hard});
@@ -123,7 +98,7 @@ class Measurements {
     decision.timeline.push_back({sampled_at_, last().need, last().cache, limits_.hard});
     figures.peak = last().peak;
     if (estimate_.kernel_keeps_peak()) figures.peak = std::max(figures.peak, figures.need);
-    figures.mapped = std::max({figures.mapped.value_or(Bytes{}), mapped_, most_files_});
+    figures.mapped = std::max({figures.mapped.value_or(Bytes{}), mapped_, most_files});
     figures.recent_need = estimate_.recent();
     figures.last_sample = last();
   }
@@ -176,20 +151,6 @@ class Measurements {
       "huge pages from hugetlbfs are not counted",
       "it may have had a peak between two samples"};
 
-  // Keeps a process's largest size, if that is among the five largest of all.
-  static void rank(std::vector<ProcessSize>& ranking, const ProcessSize& process) {
-    const auto place = std::ranges::find(ranking, process.pid, &ProcessSize::pid);
-    if (place != ranking.end() && place->bytes >= process.bytes) return;
-    (place != ranking.end() ? *place : ranking.emplace_back()) = process;
-    std::ranges::sort(ranking, std::greater(), [](auto& one) { return std::pair(one.bytes, one.pid); });
-    ranking.resize(std::min<std::size_t>(ranking.size(), 5));
-  }
-
-  [[nodiscard]] bool needs_ranking() const {
-    constexpr double worth_a_new_ranking = 1.05;
-    return largest.empty() || last().need > share_of(need_at_ranking_, worth_a_new_ranking);
-  }
-
   const LimitFacts& limits_;
   NeedEstimate estimate_;
   Crawl crawl_;
@@ -202,9 +163,7 @@ class Measurements {
   Seconds roomy_at_{};                 // When the job was last well below its limit.
   Bytes mapped_;
   Bytes unwritten_before_;
-  Bytes need_at_ranking_;
-  Bytes most_files_;               // That one process was seen to map.
-  std::vector<ProcessSize> dead_;  // Since the last publish(), by their high-water marks.
+  Bytes largest_dead_;  // The high-water mark of those that have died since the last publish().
 };
 
 }  // namespace cgleash

@@ -180,7 +180,6 @@ class PolledNeed {
     Sample& sum = sample_ = {.faulted = sample_.faulted, .major_faults = sample_.major_faults};
     Bytes largest;
     Bytes shares_of_files;
-    Bytes page_tables;
     resident_ = files_ = {};
     for (const auto& [pid, row] : rows) {
       if (row.memory_of != 0) continue;
@@ -192,7 +191,7 @@ class PolledNeed {
       // A new fork may have pages that its parent had freed.
       const bool was_read = row.hidden || row.share.whole_anonymous > Bytes{};
       if (was_read) largest = std::max(largest, status.anonymous - row.share.freed);
-      page_tables += status.page_tables;
+      sum.buffers += status.page_tables;
       resident_ += status.held();
       files_ += status.file;
       shares_of_files += row.share.file;
@@ -202,7 +201,7 @@ class PolledNeed {
       locked = std::max(locked, std::min(status.locked, status.file));
       sum.unseen.of(Unseen::huge_pages) = std::max(sum.unseen.of(Unseen::huge_pages), status.huge_pages);
     }
-    sum.need = std::max(sum.need, largest) + sum.shared + page_tables;
+    sum.need = std::max(sum.need, largest) + sum.shared + sum.buffers;
   }
 
   void count_exactly(Bytes limit, const Snapshot& now) {

@@ -16,6 +16,10 @@ struct ProcessTexts {
 using Words = std::vector<std::string_view>;
 
 constexpr std::string_view end_of_entry{"\0", 1};
+// The options that take the next word.
+constexpr std::string_view valued_for_java =
+    "-cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports";
+constexpr std::string_view valued_for_node = "-e --eval -p --print -r --require --import --loader --title";
 constexpr double java_heap_share = 0.25;  // The default of -XX:MaxRAMPercentage.
 constexpr double node_heap_share = 0.5;
 constexpr double dotnet_heap_share = 0.75;
@@ -58,9 +62,7 @@ inline Runtime java_runtime(bool is_launcher, const ProcessTexts& texts) {
   add_variable(texts, "JAVA_TOOL_OPTIONS=", options);
   if (is_launcher) {
     add_variable(texts, "JDK_JAVA_OPTIONS=", options);
-    add_arguments(texts,
-                  "-cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports",
-                  options);
+    add_arguments(texts, valued_for_java, options);
   }
   // The JDK's other tools, such as javac, pass these on.
   for (const auto word : is_launcher ? Words{} : split(texts.arguments, end_of_entry)) {
@@ -93,7 +95,7 @@ inline Runtime java_runtime(bool is_launcher, const ProcessTexts& texts) {
 inline std::optional<double> node_heap(const ProcessTexts& texts) {
   Words options;
   add_variable(texts, "NODE_OPTIONS=", options);
-  add_arguments(texts, "-e --eval -p --print -r --require --import --loader", options);
+  add_arguments(texts, valued_for_node, options);
   const bool fixed = has_any(options, {"--max-old-space-size=", "--max_old_space_size=", "--max-heap-size"});
   return fixed ? std::nullopt : std::optional(node_heap_share);
 }

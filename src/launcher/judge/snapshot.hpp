@@ -43,7 +43,7 @@ struct Sample {
   UnseenSizes unseen{};  // With these, it is an upper bound.
   Bytes shared;
   Bytes swapped;
-  Bytes buffers;  // The part of a cgroup's need that is the kernel's, as for sockets and pipes.
+  Bytes buffers;  // The part of the need that is the kernel's, as for page tables, sockets and pipes.
   std::optional<Bytes> cache;
   std::optional<Bytes> peak;
   Bytes mapped;     // The cache that is mapped into processes.
@@ -248,7 +248,7 @@ struct Snapshot {
   Outcome outcome;
   std::vector<ChildEnded> ended;
   std::uint64_t signals = 0;  // Sent to the launcher or to its process group.
-  bool alarm = false;         // The kernel has signalled a memory event.
+  bool alarm = false;         // The kernel has signalled a memory event, or the end of a step.
   bool front_killed = false;
   bool supervisor_killed = false;
   int too_many_tasks = 0;  // The guard has counted so many at once, and is killing the job's process group.

@@ -5,6 +5,7 @@
 
 #include "cgleash/history.hpp"
 #include "cgleash/launch.hpp"
+#include "launcher/output/live.hpp"
 #include "launcher/output/timeline.hpp"
 #include "launcher/run/run.hpp"
 
@@ -63,6 +64,8 @@ class Outputs {
     for (const TimelinePoint& point : decision.timeline) {
       if (timeline_ && !send({Errand::point, point})) dropped_rows_ = true;
     }
+    const bool has_sample = !decision.timeline.empty() && !evidence.fate.wall;
+    if (has_sample) live_.show(plan_.job, user_, evidence, decision.timeline.back().at);
     const bool rewrites = decision.rewrite_report && (report_ || history_);
     if (evidence.fate.wall || evidence.fate.main_ended() || (!rewrites && !has_more_to_say(evidence))) return;
     if (errands_.writer || start_writer(true)) send({rewrites ? Errand::rewrite : Errand::say});
@@ -210,6 +213,7 @@ class Outputs {
   std::optional<ReportFile> report_;
   std::optional<ReportFile> history_;  // The same report, in the history.
   std::optional<TimelineFile> timeline_;
+  LiveFile live_;
   Texts last_warnings_;
   Pipe errands_;
   Helper writer_;

@@ -82,6 +82,8 @@ class Job {
       if (!sent && errno != ESRCH) outcome().kill_was_refused = true;
     }
     if (decision.kill) kill_job(*decision.kill);
+    constexpr long pidfd_open = 434;  // Older headers lack it, and kernels before 5.3 give no descriptor.
+    if (decision.youngest != 0) youngest_ = Fd(static_cast<int>(syscall(pidfd_open, decision.youngest, 0)));
     // While a victim dies, the cgroup is full, and opening a file could make the kernel look for another.
     if (!decision.likely_victims.empty()) {
       std::erase_if(statuses_,
@@ -124,11 +126,13 @@ class Job {
     std::vector<pollfd> waits;
     if (look.or_on_alarm) waits = cgroup_ != nullptr ? cgroup_->job->alarms(true, soft) : ancestry().alarms();
     if (look.or_on_alarm && cgroup_ != nullptr && cgroup_->pids) waits.push_back(cgroup_->pids->alarm());
+    waits.push_back({look.or_on_alarm ? youngest_.get() : -1, POLLIN, 0});
     waits.insert(waits.begin(), {{run_.signal_queue.get(), POLLIN, 0}, {from_front.get(), POLLIN, 0}});
     poll(waits.data(), waits.size(),
          static_cast<int>(std::ceil(std::max(look.when - at_, Seconds{}).count() * 1000)));
     now.at = at_ = cgleash::now() - shared_.started;
     now.alarm = std::any_of(waits.begin() + 2, waits.end(), [](pollfd alarm) { return alarm.revents != 0; });
+    if (waits.back().revents != 0) youngest_ = Fd();
     // Such a signal came before the job existed, or from somebody who signals all of cgleash by name.
     const auto signal = waits[0].revents != 0 ? next_signal(Seconds{}) : std::nullopt;
     if (signal && signal->si_signo != SIGCHLD && !in_front_) {
@@ -254,6 +258,7 @@ class Job {
   Ancestry own_ancestry_;
   SharedMemoryReader shared_memory_;
   std::map<int, Fd> statuses_;
+  Fd youngest_;  // It is readable once that process has ended.
   const Readers readers_{
       .stat = read_stat,
       .status = read_status,

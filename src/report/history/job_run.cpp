@@ -1,9 +1,12 @@
 #include "report/history/job_run.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "cgleash/advice.hpp"
 #include "cgleash/text.hpp"
+#include "report/read/steps.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {
@@ -20,6 +23,8 @@ Bytes request_for(const Report& report, Need need) {
 // The request is the allocation's, so its figures take the place of the command's.
 void take_allocation(const Report& report, const AllocationFacts& allocation, JobRun& run) {
   run.need = allocation_need_of(report);
+  // Most of the allocation's need may be that of other steps and ranks.
+  if (report.memory.need.value_or(Bytes{}) * 2 < allocation.need && report.job.tasks.value_or(1) == 1) run.peak_step = "";
   run.mapped = {};  // The fitting request has room for them.
   run.advised = allocation.fitting.value_or(
       std::max(request_for_need(run.need->bytes), run.requested.value_or(Bytes{})));
@@ -123,6 +128,7 @@ std::optional<double> JobRun::gib_hours(std::optional<Bytes> size) const {
 JobRun run_of(const Report& report) {
   const JobFacts& job = report.job;
   JobRun run{.id = job.id.value_or(""),
+             .array_task = job.array_task.value_or(""),
              .command = command_name(job.command),
              .label = job.label.value_or(""),
              .user = job.user.value_or(""),
@@ -137,6 +143,10 @@ JobRun run_of(const Report& report) {
              .started = read_date(job.started.value_or("")),
              .wall = job.wall,
              .cpus = job.requested_cpus};
+  if (const auto steps = peak_steps(report); steps && steps->is_sure) {
+    run.peak_step = fmt::format("{}", fmt::join(steps->names, " and "));
+    run.peak_step_share = steps->share_of_run;
+  }
   if (run.need) run.advised = request_for(report, *run.need);
   if (job.user_cpu && job.system_cpu) run.cpu = *job.user_cpu + *job.system_cpu;
   if (report.allocation) take_allocation(report, *report.allocation, run);

@@ -46,6 +46,7 @@ struct Reading {
 // Text that is unknown is empty. Sizes are for each node.
 struct JobRun {
   std::string id;        // The scheduler's.
+  std::string array_task;  // As in JobFacts, where that is not its id.
   std::string identity;  // The same in each history that lists this run. Empty if nothing tells.
   std::string command;
   std::string label;
@@ -53,6 +54,9 @@ struct JobRun {
   std::string host;
   std::string folder;
   std::string group;
+  std::string file;       // That it was read from.
+  std::string peak_step;  // The programs that surely set its peak, and the share of the run that they took.
+  double peak_step_share = 1;
 
   Verdict verdict = Verdict::exited;
   bool failed = false;            // For no reason of memory, and perhaps before it had shown its need.

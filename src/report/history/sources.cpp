@@ -24,6 +24,7 @@ class Sources {
     name_ = path == "-" ? "standard input" : in_quotes(path);
     folder_ =
         path == "-" ? "" : ("." / std::filesystem::path(path)).parent_path().lexically_normal().native();
+    path_ = path;
     named_in_file_ = 0;
     try {
       Lines lines = Lines::of_file(path);
@@ -79,6 +80,7 @@ class Sources {
   // A report that says "running" may be an older copy of one in a later file.
   void take(JobRun& run) {
     if (run.folder.empty()) run.folder = folder_;
+    run.file = path_;
     run.verdict == Verdict::running && !run.by_scheduler ? running_.push_back(std::move(run)) : count(run);
   }
 
@@ -117,6 +119,7 @@ class Sources {
   JobParts parts_;
   std::vector<JobRun> running_;
 
+  std::string path_;
   std::string name_;
   std::string folder_;
   std::size_t named_in_file_ = 0;

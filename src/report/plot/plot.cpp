@@ -9,6 +9,7 @@
 
 #include "report/chart/chart.hpp"
 #include "report/read/need.hpp"
+#include "report/read/steps.hpp"
 #include "report/show/show.hpp"
 #include "report/text/layout.hpp"
 
@@ -115,6 +116,7 @@ Seconds last_moment(const Report& report, const Timeline& timeline) {
   Seconds last =
       std::max(report.job.wall.value_or(Seconds{}), timeline.empty() ? Seconds{} : timeline.back().at);
   for (const Event& event : report.events) last = std::max(last, event.at);
+  for (const Program& program : report.memory.programs) last = std::max(last, program.end);
   return last;
 }
 
@@ -140,7 +142,7 @@ class Sheet {
     if (!is_measured) body_ += svg_text(centre, "The timeline holds no measurement.", "middle");
     levels();
     event_marks();
-    y_ = frame_.bottom + 46;
+    steps();
     legend();
     for (const Panel& one : panels_of(report_, timeline_)) panel(one);
     notes();
@@ -263,6 +265,21 @@ class Sheet {
     }
   }
 
+  void steps() {
+    constexpr double lane_height = 26;
+    y_ = frame_.bottom + 46;
+    const double top = frame_.bottom + 32;
+    for (const StepBar& bar : step_bars(report_, frame_, sheet_width - margin)) {
+      const double y = top + lane_height * static_cast<double>(bar.lane);
+      const std::string_view colour = bar.set_peak ? blue : grey;
+      stroke("step", fmt::format("M{:.1f} {}H{:.1f}", bar.left + 1, y, bar.right - 1), colour, 3,
+             bar.has_gaps ? "1 6" : "none");
+      stroke("step ends", fmt::format("M{0:.1f} {2}v8M{1:.1f} {2}v8", bar.left, bar.right, y - 4), colour, 1);
+      label({bar.text_left + 3, y + 16}, bar.text, bar.set_peak ? blue : ink, R"( font-size="12")");
+      y_ = std::max(y_, y + 44);
+    }
+  }
+
   void legend() {
     const auto key = [&](double x, std::string_view text, std::string_view edge, std::string_view inside) {
       body_ += fmt::format(R"(<rect x="{}" y="{}" width="16" height="11" stroke="{}" fill="{}"/>)", x,
@@ -317,6 +334,7 @@ class Sheet {
     if (events.size() > numbered_events) {
       prose(fmt::format("And {} without a number.", count_of(events.size() - numbered_events, "event")), ink);
     }
+    prose(describe_peak(report_), ink);
     if (report_.advice) prose("Advice: " + report_.advice->text, ink);
   }
 

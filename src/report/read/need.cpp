@@ -26,6 +26,11 @@ std::optional<Need> allocation_need_of(const Report& report) {
   return need;
 }
 
+std::string need_text(const std::optional<Need>& need) {
+  constexpr std::array<const char*, 4> signs{"", "", ">= ", "> "};
+  return need ? signs.at(static_cast<std::size_t>(need->is)) + size_text(need->bytes) : "-";
+}
+
 std::string in_words(Need need) {
   if (need.is == NeedIs::exact) return size_text(need.bytes);
   if (need.is == NeedIs::sampled) return size_text(need.bytes) + ", sampled";

@@ -31,6 +31,9 @@ inline Bytes request_above_limit(Bytes limit, std::optional<Bytes> sample = {}) 
   return std::max(round_up(share_of(limit, growth_after_kill)), sample ? request_for_need(*sample) : Bytes{});
 }
 
+// "40 MiB", ">= 40 MiB", "> 64 MiB", or "-" for nothing.
+std::string need_text(const std::optional<Need>& need);
+
 // "40 MiB", "40 MiB, sampled", "at least 40 MiB", "more than 64 MiB".
 std::string in_words(Need need);
 

@@ -79,6 +79,7 @@ constexpr std::string_view required_fields() {
   if (std::is_same_v<Record, Advice>) return "request_bytes";
   if (std::is_same_v<Record, AllocationFacts>) return "need_bytes";
   if (std::is_same_v<Record, ProcessSize>) return "pid bytes";
+  if (std::is_same_v<Record, LiveFigures>) return "need_bytes highest_need_bytes";
   if (std::is_same_v<Record, Program>) return "name peak_bytes";
   return std::is_same_v<Record, Event> ? "seconds" : "";
 }
@@ -149,6 +150,18 @@ Report parse_report(std::string_view json) {
   JsonText whole;
   while (!json.empty()) whole.take(json);
   return report_from(whole.parse());
+}
+
+std::optional<LiveFigures> parse_live_figures(std::string_view json) try {
+  JsonText whole;
+  while (!json.empty()) whole.take(json);
+  LiveFigures figures;
+  store(figures, whole.parse());
+  return figures;
+} catch (const Failure&) {
+  return std::nullopt;
+} catch (const FieldFault&) {
+  return std::nullopt;
 }
 
 Report load_report(const std::string& path) {

@@ -38,6 +38,9 @@ Report report_from(const Json& json);
 // The text must be one report.
 Report parse_report(std::string_view json);
 
+// What a launcher shows of its running job. Nothing if the text is not that.
+std::optional<LiveFigures> parse_live_figures(std::string_view json);
+
 // As parse_report(); the Failure names the file.
 Report load_report(const std::string& path);
 

@@ -1,8 +1,7 @@
 // Whether the job of a `running` report still runs. A SIGKILL to all of cgleash leaves such a report too.
 #include <sys/utsname.h>
 
-#include "cgleash/files.hpp"
-#include "cgleash/text.hpp"
+#include "launcher/poll/proc.hpp"
 #include "report/read/figures.hpp"
 #include "report/read/input.hpp"
 #include "report/show/show.hpp"
@@ -11,30 +10,25 @@
 namespace cgleash::report {
 namespace {
 
-std::string of_process(std::string_view pid, std::string_view file) {
-  return read_file(AT_FDCWD, fmt::format("/proc/{}/{}", pid, file)).value_or("");
-}
-
 // A process that has the launcher's number in its own namespace, and is old enough to be it.
-bool is_launcher(const std::string& pid, const JobFacts& job, Moment started) {
+bool is_launcher(int pid, const JobFacts& job, Moment started) {
   constexpr Seconds clocks_differ{5};
-  const std::string status = of_process(pid, "status");
-  const auto numbers = split(keyed_text(status, "NSpid").value_or(pid));
-  if (numbers.empty() || to_integer(numbers.back()) != job.pid.value_or(0)) return false;
-  const std::string stat = of_process(pid, "stat");
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1));
-  if (fields.size() < 20 || fields.front() == "Z") return false;
+  const std::string status = read_of_process(pid, "status");
+  const auto numbers = split(keyed_text(status, "NSpid").value_or(""));
+  if ((numbers.empty() ? pid : to_integer(numbers.back())) != job.pid.value_or(0)) return false;
+  const auto stat = parse_stat(read_of_process(pid, "stat"));
+  if (!stat || stat->state == 'Z') return false;
   const auto boot = counter(read_file(AT_FDCWD, "/proc/stat").value_or(""), "btime");
-  return Moment(to_seconds(boot + to_integer(fields[19]).value_or(0) / sysconf(_SC_CLK_TCK), 0)) <
-         started + clocks_differ;
+  return Moment(to_seconds(boot + stat->start_tick / sysconf(_SC_CLK_TCK), 0)) < started + clocks_differ;
 }
 
 std::optional<bool> runs_on_this_machine(const JobFacts& job) {
   utsname names{};
   const auto started = read_date(job.started.value_or(""));
   if (!job.pid || !started || uname(&names) != 0 || job.host != names.nodename) return std::nullopt;
-  for (const std::string& pid : list_directory(AT_FDCWD, "/proc", Entries::directories)) {
-    if (to_integer(pid) && is_launcher(pid, job, *started)) return true;
+  for (const std::string& entry : list_directory(AT_FDCWD, "/proc", Entries::directories)) {
+    const auto pid = static_cast<int>(to_integer(entry).value_or(0));
+    if (pid > 0 && is_launcher(pid, job, *started)) return true;
   }
   // A /proc that hides other users' processes hides the first one too.
   return exists(AT_FDCWD, "/proc/1/status") ? std::optional(false) : std::nullopt;

@@ -8,6 +8,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/read/need.hpp"
+#include "report/read/steps.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::report {
@@ -114,6 +115,22 @@ std::string history(const Timeline& timeline) {
                      size_text(*highest));
 }
 
+// In the order in which they started.
+std::string steps(const Report& report) {
+  std::vector<Program> programs = report.memory.programs;
+  std::ranges::stable_sort(programs, {}, &Program::start);
+  std::vector<Row> rows;
+  for (const Program& program : programs) {
+    const auto tenths = [](Seconds time) { return duration(Seconds(std::round(time.count() * 10) / 10)); };
+    const std::string runs =
+        program.runs > 1 ? fmt::format(", {} runs, {} in all", program.runs, tenths(running_time(program))) : "";
+    rows.push_back({size_text(program.peak), clip_name(program.name, 48),
+                    fmt::format("{} to {}{}", tenths(program.start), tenths(program.end), runs)});
+  }
+  const std::string peak = describe_peak(report);
+  return table(rows, "><<", "  ") + (peak.empty() ? "" : paragraph(peak, "  "));
+}
+
 std::string processes(const Report& report) {
   std::vector<Row> rows;
   for (const ProcessSize& process : report.memory.largest_processes) {
@@ -214,6 +231,7 @@ std::string show(const Report& report, const Timeline& timeline, Palette palette
   section("Job", job);
   section(fmt::format("Memory (enforcement: {})", name(report.limits.enforcement)), bars(report));
   section("Need over time", history(timeline));
+  section("Steps", steps(report));
   section("Largest processes", processes(report));
   section("Beside memory", other_figures(report));
   section("Events", events(report));

@@ -6,9 +6,8 @@
 #include <utility>
 
 #include "cgleash/text.hpp"
-#include "htcondor/ad.hpp"
 #include "report/summary/summary_output.hpp"
-#include "report/text/layout.hpp"
+#include "report/text/metrics.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -17,37 +16,9 @@ constexpr std::size_t most_wasteful = 40;
 constexpr std::size_t most_killed = 10;  // Beside those.
 constexpr std::size_t most_hosts = 50;
 
-std::string label_pair(std::string_view label, std::string_view value) {
-  return fmt::format("{}=\"{}\"", label, with_backslashes(clip_name(value, 200), R"(\")"));
-}
-
 std::optional<double> byte_seconds(std::optional<double> gib_hours) {
   return gib_hours ? std::optional(*gib_hours * 0x1p30 * 3600) : std::nullopt;
 }
-
-// Every figure is a gauge, because the jobs that it covers change from one run to the next.
-class Metrics {
- public:
-  void begin(std::string_view name, std::string_view help) {
-    name_ = fmt::format("cgleash_{}", name);
-    heading_ = fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name_, help);
-  }
-
-  // What was not measured has no series.
-  void add(std::string_view labels, std::optional<double> value) {
-    if (!value) return;
-    text_ += std::exchange(heading_, {});
-    text_ += labels.empty() ? fmt::format("{} {}\n", name_, *value)
-                            : fmt::format("{}{{{}}} {}\n", name_, labels, *value);
-  }
-
-  std::string text() && { return std::move(text_); }
-
- private:
-  std::string name_;
-  std::string heading_;
-  std::string text_;
-};
 
 using Labelled = std::vector<std::pair<std::string, const Group*>>;
 

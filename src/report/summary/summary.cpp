@@ -155,6 +155,10 @@ void Tally::add(const JobRun& run) {
     learn(group, label_of(run), *lesson);
   }
   if (!run.need || !run.tells_of_need()) return;
+  if (!run.by_scheduler && run.need->bytes >= group.highest_watched) {
+    std::tie(group.highest_watched, group.peak_step, group.peak_step_share) =
+        std::tie(run.need->bytes, run.peak_step, run.peak_step_share);
+  }
   group.samples.push_back({.need = run.need->bytes,
                            .requested = run.requested.value_or(Bytes{}),
                            .input_bytes = static_cast<float>(run.input.value_or(Bytes{}).count),

@@ -62,6 +62,9 @@ struct Group : Totals {
   std::optional<Need> highest;
   std::optional<Bytes> request;
   std::optional<Seconds> median_wall;
+  Bytes highest_watched;  // The highest need that a launcher has measured, and as in that run:
+  std::string peak_step;
+  double peak_step_share = 1;
   std::vector<std::string> killing_hosts;  // Those of Summary::killing_hosts that killed one of these jobs.
   std::uint32_t doubtful_kills = 0;        // Those of its own kills that were on a suspect host.
   std::vector<Sample> samples;

@@ -64,14 +64,6 @@ OrderedJson wide_figures(const Group& group) {
       {"reserved_gib_hours", or_null(group.reserved_gib_hours)}};
 }
 
-// A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first.
-std::string csv_text(std::string_view text) {
-  const std::string shown = printable(text);
-  std::string field = trim(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
-  for (const char c : shown) field.append(c == '"' ? 2 : 1, c);
-  return field + '"';
-}
-
 OrderedJson json_need(const std::optional<Need>& need) {
   return need ? OrderedJson{{"bytes", need->bytes.count}, {"is", std::string(name(need->is))}}
               : OrderedJson();
@@ -91,6 +83,9 @@ OrderedJson json_group(const Group& group, bool wide) {
                    {"unused_gib_hours", or_null(group.unused_gib_hours)},
                    {"request_bytes", group.request ? OrderedJson(group.request->count) : OrderedJson()},
                    {"killing_hosts", group.killing_hosts}};
+  if (!group.peak_step.empty()) {
+    json["peak_step"] = {{"name", group.peak_step}, {"share_of_run", group.peak_step_share}};
+  }
   if (wide) json.update(wide_figures(group));
   return json;
 }
@@ -122,14 +117,14 @@ std::string summary_table(const Summary& summary, bool wide, Palette palette) {
   const auto unit = UsageUnit::for_groups(summary, wide);
 
   std::vector<Row> rows;
-  const auto add = [&](Row row, const Row& more, std::string last) {
+  const auto add = [&](Row row, const Row& more, const Row& last) {
     if (wide) row.insert(row.end(), more.begin(), more.end());
-    row.push_back(std::move(last));
+    row.insert(row.end(), last.begin(), last.end());
     rows.push_back(std::move(row));
   };
   add({titles.at(static_cast<std::size_t>(summary.by)), "JOBS", "MEDIAN", "P95", "HIGHEST",
        fmt::format("UNUSED {}", unit.name), "ASK FOR"},
-      {"RUN TIME", "CPU", "KILLS", fmt::format("LOST {}", unit.name)}, "VERDICTS");
+      {"RUN TIME", "CPU", "KILLS", fmt::format("LOST {}", unit.name)}, {"PEAK STEP", "VERDICTS"});
   for (const Group& group : summary.groups) {
     // Any part of a folder's path may tell it from its neighbours.
     add({group_text(group.name, summary.by == GroupBy::folder ? 200 : 48), std::to_string(group.jobs),
@@ -137,11 +132,11 @@ std::string summary_table(const Summary& summary, bool wide, Palette palette) {
          unit.number(group.unused_gib_hours), request_text(group.request)},
         {time_text(group.median_wall), percent_text(group.cpu_efficiency()), std::to_string(group.kills()),
          unit.number(group.lost_gib_hours())},
-        verdicts_cell(group));
+        {peak_step_text(group), verdicts_cell(group)});
   }
-  std::string text = table(rows, wide ? "<>>>>>>>>>><" : "<>>>>>><");
-  const std::size_t heading = text.find('\n');
-  text.replace(0, heading, palette.paint(Colour::bold, std::string_view(text).substr(0, heading)));
+  std::string alignment = wide ? "<>>>>>>>>>><<" : "<>>>>>><<";
+  drop_empty_columns(rows, alignment, {"PEAK STEP"});
+  std::string text = palette.with_heading(table(rows, alignment));
 
   for (const std::string& note : caveats(summary)) text.append("\n").append(paragraph(note));
   text += hosts_table(palette.paint(Colour::red, "Hosts that keep killing jobs from outside"),

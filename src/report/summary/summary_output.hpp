@@ -62,10 +62,8 @@ struct UsageUnit {
 // For prose, in a unit of its own: "120 MiB-s", "1.2 million GiB-h".
 std::string usage_text(std::optional<double> gib_hours);
 
-// Each gives "-" for nothing.
-std::string need_text(const std::optional<Need>& need);
-std::string time_text(std::optional<Seconds> time);
-std::string percent_text(std::optional<double> share);
+// "python3 call.py (4% of the run)", or "-".
+std::string peak_step_text(const Group& group);
 
 // Printable, and no wider than `most` columns.
 std::string group_text(std::string_view name, std::size_t most);

@@ -43,17 +43,11 @@ std::string usage_text(std::optional<double> gib_hours) {
                        : UsageUnit::for_figure(figure).text(gib_hours);
 }
 
-std::string need_text(const std::optional<Need>& need) {
-  constexpr std::array<const char*, 4> signs{"", "", ">= ", "> "};
-  return need ? signs.at(static_cast<std::size_t>(need->is)) + size_text(need->bytes) : "-";
-}
-
-std::string time_text(std::optional<Seconds> time) { return time ? duration(*time) : "-"; }
-
-std::string percent_text(std::optional<double> share) {
-  if (!share) return "-";
-  if (*share >= 0.995 && *share < 1) return ">99%";
-  return *share > 0 && *share < 0.005 ? "<1%" : fmt::format("{:.0f}%", *share * 100);
+std::string peak_step_text(const Group& group) {
+  constexpr double all_along = 0.9;
+  if (group.peak_step.empty()) return "-";
+  const bool is_brief = group.peak_step_share < all_along;
+  return clip_name(group.peak_step, 48) + (is_brief ? " (" + percent_text(group.peak_step_share) + " of the run)" : "");
 }
 
 std::string group_text(std::string_view name, std::size_t most) {

@@ -15,9 +15,9 @@ std::string_view environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-bool takes_escapes(int fd) { return isatty(fd) == 1 && environment("TERM") != "dumb"; }
-
 }  // namespace
+
+bool takes_escapes(int fd) { return isatty(fd) == 1 && environment("TERM") != "dumb"; }
 
 Palette palette() { return {takes_escapes(STDOUT_FILENO) && environment("NO_COLOR").empty()}; }
 

@@ -7,6 +7,8 @@
 
 namespace cgleash::report {
 
+bool takes_escapes(int fd);
+
 // For standard output.
 Palette palette();
 

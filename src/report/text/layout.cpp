@@ -86,6 +86,16 @@ std::string table(const std::vector<Row>& rows, std::string_view alignment, std:
   return text;
 }
 
+void drop_empty_columns(std::vector<Row>& rows, std::string& alignment, const Row& titles) {
+  for (std::size_t column = alignment.size(); column-- > 0;) {
+    const auto is_empty = [column](const Row& row) { return row[column] == "-"; };
+    const bool is_optional = std::ranges::count(titles, rows.front()[column]) > 0;
+    if (!is_optional || !std::all_of(rows.begin() + 1, rows.end(), is_empty)) continue;
+    for (Row& row : rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
+    alignment.erase(column, 1);
+  }
+}
+
 std::string size_text(std::optional<Bytes> size) {
   if (!size) return "-";
   if (*size < least_in_gibibytes) return human(*size);
@@ -110,12 +120,32 @@ std::string markup_text(std::string_view text) {
   return escaped;
 }
 
+std::string csv_text(std::string_view text) {
+  const std::string shown = printable(text);
+  std::string field = trim(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  for (const char c : shown) field.append(c == '"' ? 2 : 1, c);
+  return field + '"';
+}
+
+std::string time_text(std::optional<Seconds> time) { return time ? duration(*time) : "-"; }
+
+std::string percent_text(std::optional<double> share) {
+  if (!share) return "-";
+  if (*share >= 0.995 && *share < 1) return ">99%";
+  return *share > 0 && *share < 0.005 ? "<1%" : fmt::format("{:.0f}%", *share * 100);
+}
+
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
 }
 
 std::string Palette::paint(Colour colour, std::string_view text) const {
   return enabled ? fmt::format("\033[{}m{}\033[0m", static_cast<int>(colour), text) : std::string(text);
+}
+
+std::string Palette::with_heading(std::string table) const {
+  const std::size_t heading = table.find('\n');
+  return table.replace(0, heading, paint(Colour::bold, std::string_view(table).substr(0, heading)));
 }
 
 }  // namespace cgleash::report

@@ -36,6 +36,9 @@ std::string paragraph(std::string_view text, std::string_view lead = "");
 using Row = std::vector<std::string>;
 std::string table(const std::vector<Row>& rows, std::string_view alignment, std::string_view indent = "");
 
+// Takes out the columns with these titles, if they have only "-" below the first row.
+void drop_empty_columns(std::vector<Row>& rows, std::string& alignment, const Row& titles);
+
 // "1100 MiB", "26.5 GiB", or "-" for nothing. Five digits of MiB, as human() gives, are hard to compare.
 std::string size_text(std::optional<Bytes> size);
 
@@ -48,6 +51,13 @@ std::string with_commas(std::size_t count);
 // Printable, and safe between the tags of SVG or HTML.
 std::string markup_text(std::string_view text);
 
+// In quotes. A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+std::string csv_text(std::string_view text);
+
+// Both give "-" for nothing.
+std::string time_text(std::optional<Seconds> time);
+std::string percent_text(std::optional<double> share);
+
 // "1 job", "2,000 jobs".
 std::string count_of(std::size_t count, std::string_view noun);
 
@@ -56,6 +66,7 @@ enum class Colour { bold = 1, red = 31, green = 32, yellow = 33 };
 struct Palette {
   bool enabled = false;
   [[nodiscard]] std::string paint(Colour colour, std::string_view text) const;
+  [[nodiscard]] std::string with_heading(std::string table) const;  // Its first line is bold.
 };
 
 // In any letter case.
