@@ -19,7 +19,7 @@ class JobCgroup {
     auto one = std::make_unique<JobCgroup>(plan, hierarchy, parent);
     one->job = left.empty() ? one->parent_.make_child(address, plan.processes.has_value())
                             : open_cgroup(hierarchy, left);
-    if (!one->job) throw one->refused("cannot open the job's cgroup", errno);
+    if (!one->job) throw one->parent_.refused("cannot open the job's cgroup", errno);
     one->launcher_ =
         open_cgroup(hierarchy, address.among_callers ? child_of(parent, callers_leaf) : hierarchy.own);
     if (one->parent_.gives_pids) one->pids.emplace(hierarchy, *one->job);
@@ -32,11 +32,7 @@ class JobCgroup {
   }
 
   JobCgroup(const Plan& plan, const Hierarchy& hierarchy, const std::string& parent)
-      : ancestry(hierarchy, parent),
-        plan_(plan),
-        hierarchy_(hierarchy),
-        parent_name_(parent),
-        parent_(hierarchy, parent) {}
+      : ancestry(hierarchy, parent), plan_(plan), hierarchy_(hierarchy), parent_(hierarchy, parent) {}
   ~JobCgroup() { remove({}, false); }
 
   [[nodiscard]] Enforcement version() const { return hierarchy_.version; }
@@ -48,12 +44,12 @@ class JobCgroup {
     auto& [hard, soft, swap, protect, borrow, brake] = read_back;
     for (const LimitFile& file : job->files_for(limits, plan_.ends_at_a_kill() && !plan_.is_slurm_task)) {
       const auto text = job->write(file.name, file.value) ? setting(file.name) : std::nullopt;
-      if (!text && (file.required || errno != ENOENT)) throw refused("cannot set " + file.name, errno);
-      if (!text) continue;
+      if (!text && !file.required && errno == ENOENT) continue;
+      if (!text) throw parent_.refused("cannot set " + file.name, errno);
       written_[file.name] = {file, *text};
       if (file.limit != nullptr) read_back.*file.limit = parse_limit_file(*text);
     }
-    if (limits.hard && !if_limited(hard)) throw refused("the limit did not read back", EIO);
+    if (limits.hard && !if_limited(hard)) throw parent_.refused("the limit did not read back", EIO);
     if (hierarchy_.is_v1() && hard && if_limited(swap)) *swap = *swap - *hard;  // Its file has the sum.
     // Where Slurm's limit runs out first, a copy of it would only make an older Java shrink its heap.
     const Ancestor* above = plan_.is_slurm_task && !hierarchy_.is_v1() ? ancestors.tightest() : nullptr;
@@ -72,8 +68,8 @@ class JobCgroup {
            "may swap instead of being killed. Boot with swapaccount=1, or turn swap off.");
     }
     warn(limits.protect && !protect, "--protect is not applied: it needs cgroup v2.");
-    warn(plan_.user && owner_of(hierarchy_, parent_name_) == plan_.user->uid,
-         "The job's user owns " + parent_name_ + ", so the job could leave its cgroup.");
+    warn(plan_.user && owner_of(hierarchy_, parent_.name()) == plan_.user->uid,
+         "The job's user owns " + parent_.name() + ", so the job could leave its cgroup.");
     return {hard, if_limited(soft), if_limited(swap), protect >= unlimited ? hard : protect, borrow, brake};
   }
 
@@ -119,11 +115,11 @@ class JobCgroup {
     const int error = errno;
     kill_and_reap(child);
     if (!is_in && error == EACCES) {
-      throw obstacle_in(parent_name_, "this user may not move a process there from " + hierarchy_.own,
+      throw obstacle_in(parent_.name(), "this user may not move a process there from " + hierarchy_.own,
                         "Start cgleash from a cgroup within the delegated one.");
     }
-    throw refused(is_in ? "cannot move a process into its pids cgroup" : "cannot move a process into it",
-                  error);
+    throw parent_.refused(
+        is_in ? "cannot move a process into its pids cgroup" : "cannot move a process into it", error);
   }
 
   // Housekeeping that need not delay the job's start.
@@ -231,13 +227,8 @@ class JobCgroup {
     return text ? std::optional(text->substr(0, text->find('\n'))) : std::nullopt;
   }
 
-  [[nodiscard]] Obstacle refused(std::string_view attempt, int error) const {
-    return refusal(hierarchy_, parent_name_, attempt, error);
-  }
-
   const Plan& plan_;
   Hierarchy hierarchy_;
-  std::string parent_name_;
   Parent parent_;
   std::unique_ptr<Cgroup> launcher_;
   std::map<std::string, Written> written_;

@@ -25,18 +25,22 @@ class Parent {
     if (!cgroup_) throw refusal(hierarchy_, name, "cannot open it", errno);
   }
 
+  [[nodiscard]] const std::string& name() const { return cgroup_->name(); }
+  [[nodiscard]] Obstacle refused(std::string_view attempt, int error) const {
+    return refusal(hierarchy_, name(), attempt, error);
+  }
+
   // Makes the job's cgroup, and writes its address before it exists. Throws an Obstacle.
   std::unique_ptr<Cgroup> make_child(CgroupAddress& address, bool needs_pids) {
-    const std::string& name = cgroup_->name();
     // Cgroup v1 and the root of v2, which have no cgroup.type, may hold processes and give limits at once.
     address.among_callers = holds_caller() && exists(cgroup_->dir(), "cgroup.type");
     const Fd held = address.among_callers ? lock() : Fd();
     // No cgroup has this name, but it tells the front which parent may have been split.
-    address.set(child_of(name, run_prefix));
+    address.set(child_of(name(), run_prefix));
     if (!hierarchy_.is_v1()) {
       enable_controllers(address.among_callers, needs_pids);
     } else if (cgroup_->limit() && cgroup_->read_size("memory.use_hierarchy") == Bytes{0}) {
-      throw obstacle_in(name, "its memory.use_hierarchy is 0, so a child would escape its limit",
+      throw obstacle_in(name(), "its memory.use_hierarchy is 0, so a child would escape its limit",
                         "As root, write 1 to that file.");
     }
     constexpr int most_names = 1000;
@@ -44,12 +48,12 @@ class Parent {
       const std::string leaf =
           fmt::format("{}{}{}", run_prefix, address.owner, attempt > 0 ? fmt::format("-{}", attempt) : "");
       if (attempt < most_names && exists(cgroup_->dir(), leaf)) continue;
-      address.set(child_of(name, leaf));
+      address.set(child_of(name(), leaf));
       if (mkdirat(cgroup_->dir(), leaf.c_str(), 0755) != 0) {
         if (errno == EEXIST && attempt < most_names) continue;
-        throw refusal(hierarchy_, name, "cannot make a cgroup in it", errno);
+        throw refused("cannot make a cgroup in it", errno);
       }
-      auto child = open_cgroup(hierarchy_, child_of(name, leaf));
+      auto child = open_cgroup(hierarchy_, child_of(name(), leaf));
       // The lock tells a sweep that this run is live. One may have come and gone before we got it.
       if (child && flock(child->dir(), LOCK_EX | LOCK_NB) == 0 && exists(child->dir(), "cgroup.procs")) {
         return child;
@@ -57,8 +61,7 @@ class Parent {
       const int error = errno;
       unlinkat(cgroup_->dir(), leaf.c_str(), AT_REMOVEDIR);
       const bool swept = error == ENOENT || error == EWOULDBLOCK;
-      const bool gives_up = !swept || attempt >= most_names;
-      if (gives_up) throw refusal(hierarchy_, name, "cannot open the new cgroup", error);
+      if (!swept || attempt >= most_names) throw refused("cannot open the new cgroup", error);
     }
   }
 
@@ -77,7 +80,7 @@ class Parent {
 
   // Removes the cgroups of runs that died without cleaning up.
   void sweep(std::string_view own_leaf) {
-    const bool caller_is_a_child = hierarchy_.own != "/" && parent_of(hierarchy_.own) == cgroup_->name();
+    const bool caller_is_a_child = hierarchy_.own != "/" && parent_of(hierarchy_.own) == name();
     const auto children = cgroup_->children();
     if (children == (caller_is_a_child ? 2 : 1)) return;
     // In a crowd, each run tries a few from another place, so between them they come to all. A position is a
@@ -90,7 +93,7 @@ class Parent {
          list_directory(cgroup_->dir(), ".", Entries::directories, is_crowded ? few : SIZE_MAX, place)) {
       if (leaf == survivors_leaf) unlinkat(cgroup_->dir(), survivors_leaf, AT_REMOVEDIR);
       if (!is_a_runs(leaf) || leaf == own_leaf) continue;
-      const auto stale = open_cgroup(hierarchy_, child_of(cgroup_->name(), leaf));
+      const auto stale = open_cgroup(hierarchy_, child_of(name(), leaf));
       struct stat made {};
       if (!stale || is_within(hierarchy_.own, stale->name()) || fstat(stale->dir(), &made) != 0) continue;
       // Only the lock tells a live run from a dead one: its PID may be of another namespace, or in use again.
@@ -154,7 +157,6 @@ class Parent {
   }
 
   void enable_controllers(bool shared, bool needs_pids) {
-    const std::string& name = cgroup_->name();
     const std::string enabled = cgroup_->read(subtree_control).value_or("");
     if (has_word(enabled, "memory")) {
       gives_pids =
@@ -163,8 +165,8 @@ class Parent {
     }
     const std::string offered = cgroup_->read("cgroup.controllers").value_or("");
     if (!has_word(offered, "memory")) {
-      throw obstacle_in(name, "the memory controller is not delegated to it",
-                        controller_fix(hierarchy_, name));
+      throw obstacle_in(name(), "the memory controller is not delegated to it",
+                        controller_fix(hierarchy_, name()));
     }
     // A shared parent is given back as it was found, so there the exact count of tasks comes at no cost.
     gives_pids = has_word(offered, "pids") && (shared || needs_pids);
@@ -173,9 +175,9 @@ class Parent {
       return control && write_all(control.get(), gives_pids ? "+memory +pids" : "+memory");
     };
     if (enable()) return;
-    if (errno != EBUSY) throw refusal(hierarchy_, name, "cannot enable the memory controller", errno);
+    if (errno != EBUSY) throw refused("cannot enable the memory controller", errno);
     if (!shared) {
-      throw obstacle_in(name, "other processes are in it, and cgroup v2 then gives its children no limits",
+      throw obstacle_in(name(), "other processes are in it, and cgroup v2 then gives its children no limits",
                         "Name a cgroup that holds no process, or start cgleash inside this one.");
     }
     int error = mkdirat(cgroup_->dir(), callers_leaf, 0755) == 0 || errno == EEXIST ? EBUSY : errno;
@@ -183,18 +185,18 @@ class Parent {
       if (error == EBUSY) error = move_processes(".", callers_leaf) && enable() ? 0 : errno;
       return error != EBUSY;
     });
-    if (error != 0) throw refusal(hierarchy_, name, "cannot move its processes to a child", error);
+    if (error != 0) throw refused("cannot move its processes to a child", error);
   }
 
   [[nodiscard]] bool holds_caller() const {
-    return hierarchy_.own == cgroup_->name() || hierarchy_.own == child_of(cgroup_->name(), callers_leaf);
+    return hierarchy_.own == name() || hierarchy_.own == child_of(name(), callers_leaf);
   }
 
   // A manager may have delegated the parent and kept the caller's cgroup to itself. The processes then go
   // into a cgroup beside the job's, which a later sweep removes once it is empty.
   void give_back(const Cgroup& child) {
     const std::string callers =
-        holds_caller() && is_split() ? child_of(cgroup_->name(), callers_leaf) : hierarchy_.own;
+        holds_caller() && is_split() ? child_of(name(), callers_leaf) : hierarchy_.own;
     for (const int pid : child.processes()) {
       const std::string number = std::to_string(pid);
       if (write_file(AT_FDCWD, hierarchy_.path_of(callers) + "/cgroup.procs", number) || errno == ESRCH) {
