@@ -55,11 +55,9 @@ class Parent {
       }
       auto child = open_cgroup(hierarchy_, child_of(name(), leaf));
       // The lock tells a sweep that this run is live. One may have come and gone before we got it.
-      if (child && flock(child->dir(), LOCK_EX | LOCK_NB) == 0 && exists(child->dir(), "cgroup.procs")) {
-        return child;
-      }
+      if (child && try_lock(child->dir()) && exists(child->dir(), "cgroup.procs")) return child;
       const int error = errno;
-      unlinkat(cgroup_->dir(), leaf.c_str(), AT_REMOVEDIR);
+      remove_leaf(leaf.c_str());
       const bool swept = error == ENOENT || error == EWOULDBLOCK;
       if (!swept || attempt >= most_names) throw refused("cannot open the new cgroup", error);
     }
@@ -68,9 +66,7 @@ class Parent {
   // False if processes remain in it for this long.
   bool remove_child(Cgroup& child, Seconds patience, bool spares_processes) {
     const std::string leaf(leaf_of(child.name()));
-    const auto remove = [&] {
-      return unlinkat(cgroup_->dir(), leaf.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
-    };
+    const auto remove = [&] { return remove_leaf(leaf.c_str()) || errno == ENOENT; };
     return remove() || retry_for(patience, [&] {
              spares_processes ? give_back(child) : child.kill_all({});
              for (const auto& path : child.below()) unlinkat(child.dir(), path.c_str(), AT_REMOVEDIR);
@@ -91,15 +87,13 @@ class Parent {
         is_crowded ? static_cast<std::uint32_t>(std::lround(now().count() * 1e6)) * 2654435761U / 2 : 0;
     for (const auto& leaf :
          list_directory(cgroup_->dir(), ".", Entries::directories, is_crowded ? few : SIZE_MAX, place)) {
-      if (leaf == survivors_leaf) unlinkat(cgroup_->dir(), survivors_leaf, AT_REMOVEDIR);
+      if (leaf == survivors_leaf) remove_leaf(survivors_leaf);
       if (!is_a_runs(leaf) || leaf == own_leaf) continue;
       const auto stale = open_cgroup(hierarchy_, child_of(name(), leaf));
       struct stat made {};
       if (!stale || is_within(hierarchy_.own, stale->name()) || fstat(stale->dir(), &made) != 0) continue;
       // Only the lock tells a live run from a dead one: its PID may be of another namespace, or in use again.
-      if (made.st_uid == own_uid() && flock(stale->dir(), LOCK_EX | LOCK_NB) == 0) {
-        remove_child(*stale, time_to_sweep, false);
-      }
+      if (made.st_uid == own_uid() && try_lock(stale->dir())) remove_child(*stale, time_to_sweep, false);
     }
   }
 
@@ -120,14 +114,9 @@ class Parent {
     };
     const auto leaves = list_directory(cgroup_->dir(), ".", Entries::directories);
     if (leaves.empty() || std::ranges::any_of(leaves, in_use)) return;
-    const auto disable = [this](const char* names) {
-      return write_file(cgroup_->dir(), subtree_control, names);
-    };
     // A kernel that lacks the pids controller does not know its name.
-    if (!disable("-memory -pids") && (errno != EINVAL || !disable("-memory"))) return;
-    retry_for(time_to_move, [&] {
-      return !move_processes(callers_leaf, ".") || unlinkat(cgroup_->dir(), callers_leaf, AT_REMOVEDIR) == 0;
-    });
+    if (!switch_controllers("-memory -pids") && (errno != EINVAL || !switch_controllers("-memory"))) return;
+    retry_for(time_to_move, [&] { return !move_processes(callers_leaf, ".") || remove_leaf(callers_leaf); });
   }
 
  private:
@@ -138,19 +127,21 @@ class Parent {
   static constexpr Seconds time_to_lock{20};  // Hundreds of runs may start at once.
   static constexpr int crowd = 100;  // With more children than this, a launch does nothing for each of them.
 
+  static bool try_lock(int file) { return flock(file, LOCK_EX | LOCK_NB) == 0; }
+  bool remove_leaf(const char* leaf) { return unlinkat(cgroup_->dir(), leaf, AT_REMOVEDIR) == 0; }
+  bool switch_controllers(const char* names) { return write_file(cgroup_->dir(), subtree_control, names); }
+
   // Keeps other runs from splitting or merging the parent meanwhile. Anyone who can read the file could hold
   // the lock for ever, so in the end we go on without it.
   Fd lock() {
     Fd file = open_at(cgroup_->dir(), subtree_control, O_RDONLY);
-    retry_for(time_to_lock,
-              [&] { return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; });
+    retry_for(time_to_lock, [&] { return try_lock(file.get()) || errno != EWOULDBLOCK; });
     return file;
   }
 
   bool move_processes(const std::string& from, const std::string& to) {
     const Fd target = open_at(cgroup_->dir(), to + "/cgroup.procs", O_WRONLY);
-    const auto pids = parse_pids(read_file(cgroup_->dir(), from + "/cgroup.procs").value_or(""));
-    for (const int pid : pids) {
+    for (const int pid : parse_pids(read_file(cgroup_->dir(), from + "/cgroup.procs").value_or(""))) {
       if (!write_all(target.get(), std::to_string(pid)) && errno != ESRCH) return false;
     }
     return true;
@@ -159,8 +150,7 @@ class Parent {
   void enable_controllers(bool shared, bool needs_pids) {
     const std::string enabled = cgroup_->read(subtree_control).value_or("");
     if (has_word(enabled, "memory")) {
-      gives_pids =
-          has_word(enabled, "pids") || (needs_pids && write_file(cgroup_->dir(), subtree_control, "+pids"));
+      gives_pids = has_word(enabled, "pids") || (needs_pids && switch_controllers("+pids"));
       return;
     }
     const std::string offered = cgroup_->read("cgroup.controllers").value_or("");
@@ -196,12 +186,10 @@ class Parent {
   // into a cgroup beside the job's, which a later sweep removes once it is empty.
   void give_back(const Cgroup& child) {
     const std::string callers =
-        holds_caller() && is_split() ? child_of(name(), callers_leaf) : hierarchy_.own;
+        hierarchy_.path_of(holds_caller() && is_split() ? child_of(name(), callers_leaf) : hierarchy_.own);
     for (const int pid : child.processes()) {
       const std::string number = std::to_string(pid);
-      if (write_file(AT_FDCWD, hierarchy_.path_of(callers) + "/cgroup.procs", number) || errno == ESRCH) {
-        continue;
-      }
+      if (write_file(AT_FDCWD, callers + "/cgroup.procs", number) || errno == ESRCH) continue;
       mkdirat(cgroup_->dir(), survivors_leaf, 0755);
       write_file(cgroup_->dir(), fmt::format("{}/cgroup.procs", survivors_leaf), number);
     }
