@@ -106,11 +106,8 @@ class Parent {
     const Fd held = lock();
     const auto in_use = [this](const std::string& leaf) {
       // Taking the controllers away would lift a limit that somebody has set beside us.
-      const auto is_set = [&](const char* file) {
-        return to_integer(read_record(cgroup_->dir(), leaf + file).value_or("")).has_value();
-      };
-      return is_a_runs(leaf) ||
-             std::ranges::any_of(std::array{"/memory.max", "/memory.high", "/pids.max"}, is_set);
+      const auto limit = [&](const char* file) { return read_number(cgroup_->dir(), leaf + file); };
+      return is_a_runs(leaf) || limit("/memory.max") || limit("/memory.high") || limit("/pids.max");
     };
     const auto leaves = list_directory(cgroup_->dir(), ".", Entries::directories);
     if (leaves.empty() || std::ranges::any_of(leaves, in_use)) return;

@@ -110,13 +110,9 @@ class CgroupV1 final : public Cgroup {
   }
 
   bool reached_a_limit(std::string path) {
-    const auto number = [&](const char* file) {
-      return to_integer(read_record(dir(), path + file).value_or("")).value_or(0);
-    };
+    const auto size = [&](const char* file) { return Bytes{read_number(dir(), path + file).value_or(0)}; };
     for (; path != "."; path.erase(path.rfind('/'))) {
-      if (number("/memory.max_usage_in_bytes") >= number("/memory.limit_in_bytes") - charge_batch().count) {
-        return true;
-      }
+      if (size("/memory.max_usage_in_bytes") >= size("/memory.limit_in_bytes") - charge_batch()) return true;
     }
     return false;
   }

@@ -30,6 +30,10 @@ inline Bytes kib_field(std::string_view text, std::string_view key) {
   return counted_size(text, key, kibibytes(1));
 }
 
+inline std::optional<std::int64_t> read_number(int dir, const std::string& path) {
+  return to_integer(read_record(dir, path).value_or(""));
+}
+
 inline std::string meminfo() { return read_record(AT_FDCWD, "/proc/meminfo").value_or(""); }
 inline Bytes machine_size(std::string_view key) { return kib_field(meminfo(), key); }
 
