@@ -50,8 +50,8 @@ class Witness {
       std::ranges::transform(matched_, strays_, matched_.begin(), std::ranges::max);
       strays_at_.reset();
     }
-    if (!strays_at_ && heard() != matched_) {
-      strays_ = heard();
+    if (!strays_at_ && !std::equal(heard_.begin(), heard_.end(), matched_.begin())) {
+      std::ranges::copy(heard_, strays_.begin());
       strays_at_ = now();
     }
     if (!strays_at_) return std::nullopt;
@@ -80,12 +80,6 @@ class Witness {
     sigset_t waiting{};
     const sigset_t none{};
     return sigpending(&waiting) == 0 && std::memcmp(&waiting, &none, sizeof none) != 0;
-  }
-
-  [[nodiscard]] Counts heard() const {
-    Counts counts{};
-    std::ranges::copy(heard_, counts.begin());
-    return counts;
   }
 
   pid_t front_;
@@ -159,9 +153,8 @@ class Front {
     if (asks_to_end(relay.number)) asked_to_end_ = {relay.number, now()};
     const bool to_group = witness_.saw(signal);
     // The guard passes on to us what the terminal has sent to the job's group.
-    const bool from_guard = shared_.guard != 0 && signal.si_pid == shared_.guard;
-    relay.reached_job = from_guard;
-    if (!from_guard) address(relay, to_group);
+    relay.reached_job = shared_.guard != 0 && signal.si_pid == shared_.guard;
+    if (!relay.reached_job) address(relay, to_group);
     write_all(run_.to_supervisor.writer.get(), {reinterpret_cast<const char*>(&relay), sizeof relay});
     // While leftovers are waited for, there is no main process whose stop we could mirror.
     if (relay.number == SIGTSTP && shared_.job_reaped) stop(SIGTSTP, false);
