@@ -23,12 +23,11 @@ class Witness {
   }
 
   bool saw(const siginfo_t& signal) {
-    const timespec a_while{.tv_sec = 1};
     const auto number = static_cast<std::size_t>(signal.si_signo);
     asked_.store(1);
     while (pid_ > 0) {
       kill(pid_, SIGCHLD);
-      asked_.wait_while(1, &a_while);
+      asked_.wait_while(1, timespec{.tv_sec = 1});
       if (asked_ == 0) {
         if (heard_[number] == matched_[number]) return false;
         ++matched_[number];

@@ -16,15 +16,12 @@ struct Futex : std::atomic<int> {
   }
 
   // It may return early.
-  void wait_while(int value, const timespec* longest = nullptr) {
-    if (load() == value) syscall(SYS_futex, this, FUTEX_WAIT, value, longest);
+  void wait_while(int value, std::optional<timespec> longest = {}) {
+    if (load() == value) syscall(SYS_futex, this, FUTEX_WAIT, value, longest ? &*longest : nullptr);
   }
 
   // The same while it is 0, for a hundredth of a second at most.
-  void wait_a_moment() {
-    const timespec a_moment{.tv_nsec = 10'000'000};
-    wait_while(0, &a_moment);
-  }
+  void wait_a_moment() { wait_while(0, timespec{.tv_nsec = 10'000'000}); }
 };
 
 // A signal on its way to the job.

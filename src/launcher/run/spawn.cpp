@@ -112,7 +112,7 @@ Helper spawn_job(const Run& run, JobCgroup* cgroup, const std::function<void()>&
   };
   // If that fails, only the supervisor counts.
   const timespec a_while{.tv_sec = 1};
-  if (needs_guard && helper.start("cgleash-guard", true, work)) run.shared.guard.wait_while(0, &a_while);
+  if (needs_guard && helper.start("cgleash-guard", true, work)) run.shared.guard.wait_while(0, a_while);
   if (run.shared.guard != 0) setpgid(job, run.shared.guard);
   // From another session we would orphan a group that the job makes, and it could not use the terminal.
   if (!run.leads_shells_job || setpgid(0, 0) != 0) setsid();
