@@ -11,7 +11,7 @@ class Handover {
  public:
   void save(State& state) {
     std::string bytes;
-    const auto put = [&](void* from, std::size_t size) { bytes.append(static_cast<char*>(from), size); };
+    const auto put = [&](const char* from, std::size_t size) { bytes.append(from, size); };
     copy(put, state.evidence, state.kills);
     if (bytes.size() > room) return;
     // There are two copies, so that one is whole at whatever moment we die.
@@ -28,9 +28,7 @@ class Handover {
       bytes.assign(copies_.at(version % 2).data(), sizes_.at(version % 2));
     }
     std::size_t next = 0;
-    const auto get = [&](void* to, std::size_t size) {
-      next += bytes.copy(static_cast<char*>(to), size, next);
-    };
+    const auto get = [&](char* to, std::size_t size) { next += bytes.copy(to, size, next); };
     if (!bytes.empty()) copy(get, evidence, kills);
   }
 
@@ -43,7 +41,7 @@ class Handover {
   template <typename Value>
   static void copy_one(const auto& move, Value& value) {
     if constexpr (std::is_trivially_copyable_v<Value>) {
-      move(&value, sizeof value);
+      move(reinterpret_cast<char*>(&value), sizeof value);
     } else if constexpr (requires { value.has_value(); }) {
       bool is_there = value.has_value();
       copy(move, is_there);

@@ -14,7 +14,6 @@ namespace cgleash {
 
 inline sigset_t only(int signal) {
   sigset_t set{};
-  sigemptyset(&set);
   sigaddset(&set, signal);
   return set;
 }
@@ -171,10 +170,8 @@ class Helper {
 
 // The null-terminated array that exec takes. It points into `words`.
 inline std::vector<char*> exec_array(const std::vector<std::string>& words) {
-  std::vector<char*> array;
-  array.reserve(words.size() + 1);
-  for (const auto& word : words) array.push_back(const_cast<char*>(word.c_str()));
-  array.push_back(nullptr);
+  std::vector<char*> array(words.size() + 1, nullptr);
+  for (std::size_t i = 0; i < words.size(); ++i) array[i] = const_cast<char*>(words[i].c_str());
   return array;
 }
 
