@@ -155,14 +155,12 @@ class Ancestry {
 };
 
 // From our own cgroup up. Cgroup v1 tells which limit ran out only if we write to cgroup.event_control.
-inline Ancestry own_ancestry(bool may_write) {
-  try {
-    Hierarchy hierarchy = find_hierarchy();
-    if (!may_write) hierarchy.read_only = true;
-    return {hierarchy, hierarchy.own};
-  } catch (const Obstacle&) {
-    return {};
-  }
+inline Ancestry own_ancestry(bool may_write) try {
+  Hierarchy hierarchy = find_hierarchy();
+  if (!may_write) hierarchy.read_only = true;
+  return {hierarchy, hierarchy.own};
+} catch (const Obstacle&) {
+  return {};
 }
 
 inline Ancestors own_ancestors() { return own_ancestry(false).read(); }

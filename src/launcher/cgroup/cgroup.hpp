@@ -117,8 +117,7 @@ class Cgroup {
       write("memory.swap.max", "0");
       write("memory.max", "0");
     }
-    if (write_file(dir(), "cgroup.kill", "1")) return;
-    kill_processes([this](auto& /*stop*/) { return processes(); });
+    if (!write_file(dir(), "cgroup.kill", "1")) kill_processes([&](auto& /*stop*/) { return processes(); });
   }
 
  private:

@@ -72,12 +72,10 @@ class Pids {
     }
     for (std::string name = cgroup_->name(); tasks.refusals > 0 && name != hierarchy_.top;) {
       name = parent_of(name);
-      const auto read = [&](const char* file) {
-        return number_in(read_record(AT_FDCWD, hierarchy_.path_of(name) + file));
-      };
-      if (const auto limit = read("/pids.max")) {
-        tasks.room = std::min(tasks.room, *limit - read("/pids.current").value_or(0) + tasks.now);
-      }
+      const std::string path = hierarchy_.path_of(name);
+      const auto read = [&](const char* file) { return number_in(read_record(AT_FDCWD, path + file)); };
+      const auto limit = read("/pids.max");
+      if (limit) tasks.room = std::min(tasks.room, *limit - read("/pids.current").value_or(0) + tasks.now);
     }
   }
 

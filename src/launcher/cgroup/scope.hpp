@@ -12,9 +12,10 @@ inline bool is_unit(const std::string& name) {
          exists(AT_FDCWD, "/run/systemd/system");
 }
 
-// Only newer managers leave this mark.
-inline bool is_marked_delegated(const Hierarchy& hierarchy) {
-  return getxattr(hierarchy.path_of(hierarchy.own).c_str(), "user.delegate", nullptr, 0) > 0;
+// Only newer managers mark a unit that they have delegated.
+inline bool in_unmarked_unit(const Hierarchy& hierarchy) {
+  if (!is_unit(hierarchy.own)) return false;
+  return getxattr(hierarchy.path_of(hierarchy.own).c_str(), "user.delegate", nullptr, 0) <= 0;
 }
 
 inline std::string unit_property(const std::string& name, const std::string& property) {
@@ -26,14 +27,12 @@ inline std::string unit_property(const std::string& name, const std::string& pro
 
 // Whether we are in a login session or a desktop application: a unit that systemd keeps to itself.
 inline bool in_login_unit(const Hierarchy& hierarchy) {
-  return hierarchy.own.starts_with("/user.slice/") && is_unit(hierarchy.own) &&
-         !is_marked_delegated(hierarchy);
+  return hierarchy.own.starts_with("/user.slice/") && in_unmarked_unit(hierarchy);
 }
 
 // systemd may take the controllers from such a unit's children at any time, and their limits with them.
 inline bool in_undelegated_unit(const Hierarchy& hierarchy) {
-  return is_unit(hierarchy.own) && !is_marked_delegated(hierarchy) &&
-         unit_property(hierarchy.own, "Delegate") == "no";
+  return in_unmarked_unit(hierarchy) && unit_property(hierarchy.own, "Delegate") == "no";
 }
 
 // Whether this cgroup is a unit that systemd stops when the kernel kills any process in it or below it.

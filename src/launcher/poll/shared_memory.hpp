@@ -68,10 +68,8 @@ class SharedMemoryReader {
   std::optional<Age> age_of_file(View& view, const std::string& path, std::int64_t inode) const {
     const auto ask = [&](int folder, const std::string& name) -> std::optional<Age> {
       struct statx file {};
-      if (statx(folder, name.c_str(), 0, STATX_INO | STATX_BTIME | STATX_MTIME, &file) != 0 ||
-          std::cmp_not_equal(file.stx_ino, inode)) {
-        return std::nullopt;
-      }
+      if (statx(folder, name.c_str(), 0, STATX_INO | STATX_BTIME | STATX_MTIME, &file) != 0) return {};
+      if (std::cmp_not_equal(file.stx_ino, inode)) return {};
       // Tmpfs keeps the time of birth from Linux 5.18 on.
       const auto made = (file.stx_mask & STATX_BTIME) != 0 ? file.stx_btime : file.stx_mtime;
       return to_seconds(made.tv_sec, made.tv_nsec) < since_ ? Age::older : Age::newer;
@@ -94,9 +92,7 @@ class SharedMemoryReader {
     if (path.starts_with("/SYSV")) return is_older_segment(inode) ? Age::older : Age::newer;
     if (tmpfs_devices_.contains(device) || path.starts_with("/memfd:")) {
       constexpr std::size_t most_known = 10'000;
-      if (const auto known = known_files_.find({device, inode}); known != known_files_.end()) {
-        return known->second;
-      }
+      if (known_files_.contains({device, inode})) return known_files_.at({device, inode});
       const auto age = age_of_file(view, std::string(path), inode);
       if (known_files_.size() >= most_known) known_files_.clear();
       if (age) known_files_[{device, inode}] = *age;
