@@ -90,21 +90,14 @@ Quantity parse_quantity(std::string_view given, std::string_view kind, std::stri
   const auto text = trim(given);
   const auto number = text.substr(0, text.find_first_not_of("0123456789."));
   const std::string unit = lowercase(trim(text.substr(number.size())));
-  std::string_view fault;
-  if (text.starts_with('-')) {
-    fault = "it is negative";
-  } else if (number.find_first_of(digits) == std::string_view::npos) {
-    fault = "it does not start with a number";
-  } else if (unit.starts_with(',')) {
-    fault = "a comma could be a decimal point or a thousands separator";
-  } else if (std::count(number.begin(), number.end(), '.') > 1) {
-    fault = "it has more than one decimal point";
-  } else if (unit.starts_with('e') && unit.find_first_of(digits) != std::string::npos) {
-    fault = "exponents are not accepted";
-  }
-  if (!fault.empty()) {
+  const auto refuse = [&](std::string_view fault) {
     throw Failure("{} is not a {}: {}. Write it as {}.", in_quotes(given), kind, fault, examples);
-  }
+  };
+  if (text.starts_with('-')) refuse("it is negative");
+  if (number.find_first_of(digits) == number.npos) refuse("it does not start with a number");
+  if (unit.starts_with(',')) refuse("a comma could be a decimal point or a thousands separator");
+  if (std::ranges::count(number, '.') > 1) refuse("it has more than one decimal point");
+  if (unit.starts_with('e') && unit.find_first_of(digits) != unit.npos) refuse("exponents are not accepted");
   return {std::string(number), unit};
 }
 
