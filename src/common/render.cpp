@@ -1,5 +1,7 @@
 // A report as JSON, as a ClassAd and as text.
 
+#include <fmt/ranges.h>
+
 #include <nlohmann/json.hpp>
 
 #include "cgleash/report.hpp"
@@ -31,19 +33,6 @@ Document to_document(const Value& value) {
     Document list = Document::array();
     for (const auto& item : value) list.push_back(to_document(item));
     return list;
-  }
-}
-
-using Visit = std::function<void(const std::string&, const Document&)>;
-
-// The fields of the three large groups have names of their own; any other takes its group's as a prefix.
-void flatten(const Document& group, const std::string& prefix, const Visit& visit) {
-  for (const auto& [key, field] : group.items()) {
-    if (!field.is_object()) {
-      visit(prefix + key, field);
-    } else {
-      flatten(field, has_word("job limits memory", key) ? "" : key + "_", visit);
-    }
   }
 }
 
@@ -101,31 +90,33 @@ std::string text_value(std::string_view key, const Document& field) {
   return field.empty() ? "-" : list;
 }
 
-std::string render(const Document& document, Format format, std::string_view attribute_prefix) {
-  if (format == Format::json) return document.dump(2, ' ', false, Document::error_handler_t::replace) + "\n";
+// The fields of the three large groups have names of their own; any other takes its group's as a prefix.
+std::string render(const Document& group, Format format, const std::string& prefix = "") {
+  if (format == Format::json) return group.dump(2, ' ', false, Document::error_handler_t::replace) + "\n";
   std::string text;
-  flatten(document, "", [&](const std::string& key, const Document& field) {
-    if (format == Format::classad) {
-      text += fmt::format("{}{} = {}\n", attribute_prefix, camel_case(key), classad_value(field));
-      return;
+  for (const auto& [name, field] : group.items()) {
+    const std::string key = prefix + name;
+    if (field.is_object()) {
+      text += render(field, format, has_word("job limits memory", name) ? prefix : key + "_");
+    } else if (format == Format::classad) {
+      text += fmt::format("{} = {}\n", camel_case(key), classad_value(field));
+    } else {
+      auto words = split(key, "_");
+      std::erase(words, "bytes");
+      text += fmt::format("{:19} {}\n", fmt::format("{}:", fmt::join(words, " ")), text_value(key, field));
     }
-    std::string label;
-    for (const auto word : split(key, "_")) {
-      if (word != "bytes") append(label, " ", word);
-    }
-    text += fmt::format("{:19} {}\n", label + ":", text_value(key, field));
-  });
+  }
   return text;
 }
 
 }  // namespace
 
-std::string render(const LiveFigures& figures) { return render(to_document(figures), Format::json, ""); }
-std::string render(const Report& report, Format format) { return render(to_document(report), format, ""); }
+std::string render(const LiveFigures& figures) { return render(to_document(figures), Format::json); }
+std::string render(const Report& report, Format format) { return render(to_document(report), format); }
 
 // These attributes go into a machine ad, among everybody else's.
 std::string render(const Survey& survey, Format format) {
-  return render(to_document(survey), format, "Cgleash");
+  return render(to_document(survey), format, format == Format::classad ? "cgleash_" : "");
 }
 
 }  // namespace cgleash
