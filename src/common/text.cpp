@@ -29,8 +29,14 @@ std::size_t character_size(std::string_view text) {
 // One decimal, dropped when it is 0.
 std::string in_units(Bytes size, Bytes unit, std::string_view name) {
   const auto tenths = (size.count + unit.count / 20) / (unit.count / 10);
-  if (tenths % 10 == 0) return fmt::format("{} {}", tenths / 10, name);
-  return fmt::format("{}.{} {}", tenths / 10, tenths % 10, name);
+  return fmt::format("{} {}", static_cast<double>(tenths) / 10, name);
+}
+
+template <typename Number>
+std::optional<Number> from_whole_text(std::string_view text, auto... base) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace
@@ -126,19 +132,10 @@ bool has_word(std::string_view text, std::string_view word, std::string_view sep
 }
 
 std::optional<std::int64_t> to_integer(std::string_view text, int base) {
-  text = trim(text);
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return value;
+  return from_whole_text<std::int64_t>(trim(text), base);
 }
 
-std::optional<double> to_number(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
+std::optional<double> to_number(std::string_view text) { return from_whole_text<double>(text); }
 
 std::optional<std::string_view> keyed_text(std::string_view lines, std::string_view key) {
   for (std::string_view rest = lines; !rest.empty() && !key.empty();) {
