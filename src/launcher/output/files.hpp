@@ -17,6 +17,7 @@ struct Place {
   Fd folder;
   std::string name;
   bool is_stream = false;  // A device, a pipe or one of our descriptors: these cannot be replaced.
+  mode_t mode = 0;         // Of what had that name when the place was found.
   Fd stream;               // A named pipe cannot be opened until it has a reader.
 
   // It never waits. False, with errno set, if there is no stream yet.
@@ -106,7 +107,7 @@ inline Place find_place(const std::string& path, MissingFolders missing) {
     const bool is_used = !S_ISREG(entry.st_mode) && is_trusted(entry, folder.get());
     const bool is_refused = !is_last && !is_used;
     if (is_refused) throw Failure("{} is a link that another user could have planted", in_quotes(name));
-    if (!is_used || !S_ISLNK(entry.st_mode)) return {std::move(folder), name, is_used};
+    if (!is_used || !S_ISLNK(entry.st_mode)) return {std::move(folder), name, is_used, entry.st_mode};
     std::array<char, PATH_MAX> target{};
     if (readlinkat(folder.get(), name.c_str(), target.data(), target.size() - 1) <= 0) fail_by();
     if (const auto fd = is_last ? named_descriptor(target.data()) : std::nullopt) return own_descriptor(*fd);
@@ -124,10 +125,7 @@ inline Place clear_place(const std::string& path, MissingFolders missing = Missi
   const bool failed = !place.is_stream && unlinkat(place.folder.get(), place.name.c_str(), 0) != 0;
   if (failed && errno != ENOENT) fail_by();
   if (!place.is_stream || place.open_stream()) return place;
-  const int error = errno;
-  struct stat entry {};
-  fstatat(place.folder.get(), place.name.c_str(), &entry, 0);
-  if (error != ENXIO || !S_ISFIFO(entry.st_mode)) fail_by(error);
+  if (errno != ENXIO || !S_ISFIFO(place.mode)) fail_by();
   return place;
 }
 
@@ -169,8 +167,7 @@ class ReportFile {
       fail(failure.what());
     }
     // Jobs on other machines, or in other PID namespaces, may write to the same folder.
-    temporary_ =
-        fmt::format(".cgleash-{}-{:x}.tmp", getpid(), static_cast<std::int64_t>(now().count() * 1e9));
+    temporary_ = fmt::format(".cgleash-{}-{:x}.tmp", getpid(), std::llround(now().count() * 1e9));
   }
 
   void write(const Report& report) {

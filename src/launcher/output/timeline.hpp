@@ -91,12 +91,12 @@ class TimelineFile {
     const OwnRights rights;
     if (!place_.is_stream) {
       place_.stream = open_at(place_.folder.get(), place_.name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0666);
-      if (!place_.stream) throw Failure("{}", reason());
+      if (!place_.stream) fail_by();
       path = absolute_path(given);
     }
     if (place_.stream) append(thinning_.header());
     if (error_ != 0 && path) unlinkat(place_.folder.get(), place_.name.c_str(), 0);
-    if (error_ != 0) throw Failure("{}", reason(error_));
+    if (error_ != 0) fail_by(error_);
   } catch (const Failure& failure) {
     throw Failure("cannot write the timeline {}: {}. Name a file in a writable folder that has room.",
                   in_quotes(given), failure.what());
