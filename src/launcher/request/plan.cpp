@@ -116,19 +116,18 @@ void warn_of_idle_options(const Settings& settings, Plan& plan) {
   check("reserve", plan.borrows(), "--borrow");
 }
 
-Identity parse_user(std::string_view text) {
-  std::optional<Identity> identity;
+std::optional<Identity> find_user(std::string_view text) {
   const auto colon = text.find(':');
-  if (colon == std::string_view::npos) {
-    identity = look_up_user(std::string(text));
-  } else {
-    const auto uid = to_integer(text.substr(0, colon)).value_or(-1);
-    const auto gid = to_integer(text.substr(colon + 1)).value_or(-1);
-    // To the kernel, the largest id means "leave it as it is".
-    if (std::min(uid, gid) >= 0 && std::max(uid, gid) < std::numeric_limits<uid_t>::max()) {
-      identity = Identity{static_cast<uid_t>(uid), static_cast<gid_t>(gid), {static_cast<gid_t>(gid)}};
-    }
-  }
+  if (colon == std::string_view::npos) return look_up_user(std::string(text));
+  const auto uid = to_integer(text.substr(0, colon)).value_or(-1);
+  const auto gid = to_integer(text.substr(colon + 1)).value_or(-1);
+  // To the kernel, the largest id means "leave it as it is".
+  if (std::min(uid, gid) < 0 || std::max(uid, gid) >= std::numeric_limits<uid_t>::max()) return std::nullopt;
+  return Identity{static_cast<uid_t>(uid), static_cast<gid_t>(gid), {static_cast<gid_t>(gid)}};
+}
+
+Identity parse_user(std::string_view text) {
+  const auto identity = find_user(text);
   if (!identity) throw Failure("there is no user {}. Give a name, or numbers as UID:GID.", in_quotes(text));
   if (own_uid() != 0) throw Failure("only root can run a job as another user. Leave it out, or use sudo.");
   return *identity;
