@@ -134,8 +134,7 @@ class Kills {
   // no kill is not the victim, nor is one that is still untouched a moment after the kill was counted.
   void count(const OomCounts& counts, Seconds at) {
     counted_at_ = at;
-    by_notification_ = counts.by_notification;
-    is_complete_ = counts.is_complete;
+    counts_ = counts;
     const auto [job, launcher, of_job] = attribution_.observe(counts, at);
     if (launcher) of_launcher_ = Kill{*launcher, at};
     if (job) {
@@ -265,7 +264,7 @@ class Kills {
 
   // On cgroup v1, a kill in a cgroup below the job's is counted only while that exists.
   [[nodiscard]] bool may_have_missed_kill() const {
-    return by_notification_ && attribution_.awaits_kill(counted_at_) &&
+    return counts_.by_notification && attribution_.awaits_kill(counted_at_) &&
            !attribution_.victim_may_be_exiting(counted_at_);
   }
 
@@ -274,15 +273,15 @@ class Kills {
   [[nodiscard]] Culprit confirm(const Kill& kill, const Situation& situation) const {
     constexpr double filled_share = 0.9;  // A need this close to a limit that was reached is what reached it.
     const Cause cause = kill.culprit.cause;
-    if (!by_notification_ || cause == Cause::inner_limit || kill.limit_lowered) return kill.culprit;
+    if (!counts_.by_notification || cause == Cause::inner_limit || kill.limit_lowered) return kill.culprit;
     const auto& [plan, limits, now, sample, held, lowered, main_counts, supervisor_killed] = situation;
     const bool reached_own = limits.hard && sample.peak && sample.was_full;
     if (reached_own && kill.held >= share_of(*limits.hard, filled_share)) return {Cause::own_limit};
-    if (cause == Cause::outer_limit && is_complete_) return kill.culprit;
+    if (cause == Cause::outer_limit && counts_.is_complete) return kill.culprit;
     std::vector<Ancestor> full = now.ancestors().all;
     std::erase_if(full, [](const Ancestor& one) { return !one.limit.bytes || !one.was_full; });
     // A notification goes to every cgroup below the limit, so an ancestor's can look like the job's own.
-    const bool is_surely_own = !limits.hard || (reached_own && (is_complete_ || full.empty()));
+    const bool is_surely_own = !limits.hard || (reached_own && (counts_.is_complete || full.empty()));
     if (cause == Cause::own_limit && is_surely_own) return kill.culprit;
     bool may_be_its_own = reached_own;
     for (const Ancestor& one : full) {
@@ -329,8 +328,7 @@ class Kills {
   std::optional<Kill> of_launcher_;
   std::optional<Seconds> main_killed_at_;
   Seconds counted_at_{};
-  bool by_notification_ = false;
-  bool is_complete_ = true;
+  OomCounts counts_;
   bool sigkill_since_count_ = false;
   bool ended_since_count_ = false;
   bool any_in_doubt_ = false;
