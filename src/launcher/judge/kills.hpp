@@ -138,12 +138,11 @@ class Kills {
     const auto [job, launcher, of_job] = attribution_.observe(counts, at);
     if (launcher) of_launcher_ = Kill{*launcher, at};
     if (job) {
-      Kill& kill = counted_ ? *counted_ : counted_.emplace(Kill{.victims = 0});
-      kill.culprit = *job;
-      kill.at = at;
-      kill.victims += of_job;
-      kill.victim_seen = kill.victim_seen || sigkill_since_count_;
-      kill.process_ended = kill.process_ended || ended_since_count_;
+      if (!counted_) counted_ = Kill{.victims = 0, .victim_seen = sigkill_since_count_};
+      counted_->culprit = *job;
+      counted_->at = at;
+      counted_->victims += of_job;
+      counted_->process_ended = counted_->process_ended || ended_since_count_;
     }
     sigkill_since_count_ = ended_since_count_ = false;
   }
