@@ -127,10 +127,9 @@ class Tampering {
   bool add(const std::vector<LimitChange>& changes, Decision& decision) {
     bool outgrown = false;
     for (const auto& [file, written, found, is_hard_limit, error] : changes) {
-      const auto text = fmt::format("{} was changed from {} to {}, and {}.", file, written, found,
-                                    error == 0 ? "has been restored" : "could not be restored");
-      decision.record("limit-changed", "{}", text);
-      decision.warn(aloud, "{}", text);
+      decision.record("limit-changed", "{} was changed from {} to {}, and {}.", file, written, found,
+                      error == 0 ? "has been restored" : "could not be restored");
+      decision.warn(aloud, "{}", decision.events.back().detail);
       if (!is_hard_limit) continue;
       const auto size_in = [](std::string_view word) { return to_integer(word).value_or(unlimited.count); };
       if (size_in(found) < size_in(written)) lowered_now_ = lowered_ = true;
