@@ -33,9 +33,8 @@ class Linger {
     constexpr std::size_t most_new_processes = 20;  // What keeps starting more is not finishing.
     constexpr Seconds longest_gap{1};  // In a longer one, we were stopped or frozen along with them.
     const auto [names, cpu, any_runnable] = now.any_process ? list(now) : Running{};
-    const bool first = !has_begun();
-    if (first) {
-      wall = looked_at_ = now.at;
+    if (!has_begun()) {
+      looked_at_ = now.at;
       was_asked_to_end_ = now.at - asked_to_end_at_ < time_to_obey;
       at_first_ = names.size();
     }
@@ -45,9 +44,9 @@ class Linger {
     if (!had_their_moment && waited_ >= while_idle) leftovers = static_cast<int>(names.size());
 
     multiplying_ = names.size() > 2 * at_first_ + most_new_processes;
-    const bool works = any_runnable || abs(cpu - cpu_then_.value_or(cpu)) >= least_work;
+    const bool works = !cpu_then_ || any_runnable || abs(cpu - *cpu_then_) >= least_work;
     if (works) worked_until_ = waited_;
-    if (works || first) cpu_then_ = cpu;
+    if (works) cpu_then_ = cpu;
     if (works || !now.any_process) wall = now.at;
     goes_on_ = now.any_process && waited_ < allowed();
     if (goes_on_ || names.empty()) return;
