@@ -114,9 +114,7 @@ class Work {
     slips_away = some_unwaited && !counted_cpu_ && own_cpu_.total() > own_before;
   }
 
-  void raise_to(CpuTime cpu) {
-    if (cpu.total() > figures.cpu.total()) figures.cpu = cpu;
-  }
+  void raise_to(CpuTime cpu) { figures.cpu = std::ranges::max(figures.cpu, cpu, {}, &CpuTime::total); }
   void raise_to(Io io) {
     const Io known = figures.io.value_or(Io{});
     figures.io = Io{std::max(known.read, io.read), std::max(known.written, io.written)};
