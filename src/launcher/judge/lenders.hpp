@@ -44,13 +44,12 @@ class Lenders {
     for (const Ancestor& one : ancestors.all) {
       const Bytes size = one.bound();
       if (size >= machine.memory) continue;
-      bool& had_other_jobs = had_other_jobs_.at(one.level);
-      had_other_jobs = had_other_jobs || one.holds_other_cgroups;
+      if (one.holds_other_cgroups) had_other_jobs_.at(one.level) = true;
       Lender lender{OuterLimit{one.limit.cgroup, size}, size - one.need, std::nullopt,
                     is_allocation(plan_, one.level, one.limit),
                     of_limits_.at(one.level).use_ahead(size - one.need, at)};
-      const bool is_shared = (had_other_jobs || one.need - own_need > for_callers) && !lender.is_allocation;
-      if (is_shared) lender.reserve = reserve_of(plan_, size);
+      const bool is_shared = had_other_jobs_.at(one.level) || one.need - own_need > for_callers;
+      if (is_shared && !lender.is_allocation) lender.reserve = reserve_of(plan_, size);
       all.insert(all.begin() + 1, lender);
     }
     return all;
