@@ -112,8 +112,7 @@ class Stalls {
     if (refaulting && at_own_limit && sample.need >= share_of(hard, crowded_share)) return Stall{};
     // At its own limit, a job whose need leaves plenty of room is only reading more than fits.
     if (!throttled_lately(now.at) && (!refaulting || at_own_limit)) return std::nullopt;
-    const Ancestors ancestors = outer.read(now);
-    for (const Ancestor& ancestor : ancestors.all) {
+    for (const Ancestor& ancestor : outer.read(now).all) {
       if (ancestor.need < share_of(ancestor.bound(), crowded_share)) continue;
       const bool throttled = ancestor.need >= share_of(ancestor.throttle, throttled_share);
       // A job that sleeps by choice under a throttled ancestor is not stalled.
