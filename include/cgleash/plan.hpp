@@ -1,8 +1,6 @@
 // Everything that was asked for, checked and in its own types.
 #pragma once
 
-#include <sys/types.h>
-
 #include "cgleash/report.hpp"
 
 namespace cgleash {

@@ -197,16 +197,15 @@ std::optional<Advice> advise(const Report& report, const Clues& clues) {
 
   const Bytes mapped = report.memory.mapped.value_or(Bytes{});
   const bool partial = is_lower_bound(classify_need(report, report.memory.need_is.value_or(NeedIs::exact)));
-  Bytes fitting = request_for_need(need, mapped);
+  const Bytes for_need = request_for_need(need, mapped);
+  const Bytes fitting = std::max({for_need, for_runtime(clues), clues.for_steps});
   std::string facts = fmt::format("It needed {}{}{}", partial ? "at least " : "", human(need),
                                   failed ? " as far as it got" : "");
-  const bool runtime_decides = for_runtime(clues) > fitting;
-  fitting = std::max({fitting, for_runtime(clues), clues.for_steps});
   if (!clues.unseen_work.empty()) {
     facts += fmt::format(", and may need more: {}", clues.unseen_work);
   } else if (fitting == clues.for_steps) {
     facts += ", and its steps have limits of their own";
-  } else if (runtime_decides) {
+  } else if (for_runtime(clues) > for_need) {
     facts += ", and runs " + describe(clues.runtime, clues.runtime_size);
   } else if (mapped > spare_cache) {
     facts += fmt::format(", beside {} of mapped files", human(mapped));

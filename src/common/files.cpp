@@ -48,9 +48,7 @@ std::optional<std::string> read_record(int fd) {
   std::array<char, 4096> buffer;
   const auto got = TEMP_FAILURE_RETRY(pread(fd, buffer.data(), buffer.size(), 0));
   if (got < 0) return std::nullopt;
-  if (static_cast<std::size_t>(got) < buffer.size()) {
-    return std::string(buffer.data(), static_cast<std::size_t>(got));
-  }
+  if (got < std::ssize(buffer)) return std::string(buffer.data(), static_cast<std::size_t>(got));
   return lseek(fd, 0, SEEK_SET) == 0 ? read_all(fd) : std::nullopt;
 }
 

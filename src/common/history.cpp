@@ -42,9 +42,8 @@ std::string new_history_path(const std::string& history, const std::optional<std
   // The process id stands in if the machine has no random numbers yet.
   auto random = static_cast<std::uint64_t>(getpid());
   std::ignore = getrandom(&random, sizeof random, GRND_NONBLOCK);
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return fmt::format("{}/{}/{:017.6f}-{:016x}.json", history, label_folder(label),
-                     std::chrono::duration<double>(now).count(), random);
+  const Seconds now = std::chrono::system_clock::now().time_since_epoch();
+  return fmt::format("{}/{}/{:017.6f}-{:016x}.json", history, label_folder(label), now.count(), random);
 }
 
 Bytes input_size(const std::vector<std::string_view>& paths) {

@@ -56,7 +56,6 @@ int run(int argc, char** argv) {
     throw Failure("--check runs no job. Leave out {}.", in_quotes(command.front()));
   }
   remove_old_report(settings);
-  const bool report_typed = settings.contains("report");
   Settings site;
   // The other lines and files are read despite a bad one, since they may say where to report that.
   const auto attempt = [&fault = fault](const auto& step) {
@@ -73,8 +72,8 @@ int run(int argc, char** argv) {
     const auto file = path_setting(settings, "config");
     const auto read = [&](const std::string& path) { attempt([&] { read_config(path, take); }); };
     attempt([&] { file ? read(*file) : for_each_site_file(CGLEASH_CONFIG_DIR, read); });
+    if (!checking && !settings.contains("report")) remove_old_report(site);
     settings.merge(site);
-    if (!report_typed) remove_old_report(settings);
     if (fault) throw Failure("{}", *fault);
     if (!checking && command.empty()) {
       throw Failure("no command is given. Try \"cgleash -m 1G -- COMMAND\", or --help.");
