@@ -106,7 +106,7 @@ class Parent {
     const Fd held = lock();
     const auto in_use = [this](const std::string& leaf) {
       // Taking the controllers away would lift a limit that somebody has set beside us.
-      const auto limit = [&](const char* file) { return read_number(cgroup_->dir(), leaf + file); };
+      const auto limit = [&](const char* file) { return read_integer(cgroup_->dir(), leaf + file); };
       return is_a_runs(leaf) || limit("/memory.max") || limit("/memory.high") || limit("/pids.max");
     };
     const auto leaves = list_directory(cgroup_->dir(), ".", Entries::directories);

@@ -110,7 +110,7 @@ class CgroupV1 final : public Cgroup {
   }
 
   bool reached_a_limit(std::string path) {
-    const auto size = [&](const char* file) { return Bytes{read_number(dir(), path + file).value_or(0)}; };
+    const auto size = [&](const char* file) { return Bytes{read_integer(dir(), path + file).value_or(0)}; };
     for (; path != "."; path.erase(path.rfind('/'))) {
       if (size("/memory.max_usage_in_bytes") >= size("/memory.limit_in_bytes") - charge_batch()) return true;
     }

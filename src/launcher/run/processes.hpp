@@ -119,10 +119,10 @@ inline void set_oom_score(const std::vector<int>& processes, bool borrows) {
   constexpr std::int64_t step = 100;
   constexpr std::int64_t highest = 1000;
   const auto file_of = [](int pid) { return proc_path(pid, "oom_score_adj"); };
-  const std::int64_t own = read_number(AT_FDCWD, file_of(0)).value_or(-highest);
+  const std::int64_t own = read_integer(AT_FDCWD, file_of(0)).value_or(-highest);
   for (const int pid : processes) {
     // The lowest score forbids a kill, and a score that the job has set itself is not taken back.
-    const std::int64_t score = pid == 0 ? own : read_number(AT_FDCWD, file_of(pid)).value_or(-highest);
+    const std::int64_t score = pid == 0 ? own : read_integer(AT_FDCWD, file_of(pid)).value_or(-highest);
     if (score == -highest || (pid != 0 && (!proc_is_ours() || (!borrows && score != highest)))) continue;
     const std::int64_t wanted = borrows ? highest : std::min(own + step, highest);
     write_file(AT_FDCWD, file_of(pid), std::to_string(wanted));

@@ -30,7 +30,7 @@ inline Bytes kib_field(std::string_view text, std::string_view key) {
   return counted_size(text, key, kibibytes(1));
 }
 
-inline std::optional<std::int64_t> read_number(int dir, const std::string& path) {
+inline std::optional<std::int64_t> read_integer(int dir, const std::string& path) {
   return to_integer(read_record(dir, path).value_or(""));
 }
 
