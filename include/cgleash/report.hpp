@@ -271,7 +271,8 @@ struct LiveFigures {
   std::optional<Bytes> hard;
   std::optional<Bytes> borrowed;
   std::optional<bool> stalled;
-  CGLEASH_FIELDS(user, id, label, slot, name, need_bytes, highest_need_bytes, hard_bytes, borrowed_bytes, stalled)
+  CGLEASH_FIELDS(user, id, label, slot, name, need_bytes, highest_need_bytes, hard_bytes, borrowed_bytes,
+                 stalled)
 
   friend bool operator==(const LiveFigures&, const LiveFigures&) = default;
 };

@@ -111,10 +111,13 @@ std::string render(const Document& group, Format format, const std::string& pref
 
 }  // namespace
 
-std::string render(const LiveFigures& figures) { return render(to_document(figures), Format::json); }
 std::string render(const Report& report, Format format) { return render(to_document(report), format); }
 
-// These attributes go into a machine ad, among everybody else's.
+// The attributes of these two go into a machine ad, among everybody else's.
+std::string render(const LiveFigures& figures, Format format) {
+  return render(to_document(figures), format, format == Format::classad ? "cgleash_job_" : "");
+}
+
 std::string render(const Survey& survey, Format format) {
   return render(to_document(survey), format, format == Format::classad ? "cgleash_" : "");
 }

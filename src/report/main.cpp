@@ -118,7 +118,8 @@ void run_top(const Options& options) {
   }
   const auto draw = [](Window window) {
     const LiveJobs jobs = find_live_jobs();
-    const char* none = geteuid() == 0 ? "No job runs under cgleash here.\n" : "No job of yours runs under cgleash here.\n";
+    const char* none =
+        geteuid() == 0 ? "No job runs under cgleash here.\n" : "No job of yours runs under cgleash here.\n";
     return top_table(jobs, palette(), window) + (jobs.empty() && isatty(STDOUT_FILENO) == 1 ? none : "");
   };
   options.once || !takes_escapes(STDOUT_FILENO) ? print(draw({})) : keep_showing(draw);
@@ -126,7 +127,8 @@ void run_top(const Options& options) {
 
 bool run_list(const Options& options) {
   JobList list(options.list_format, options.verdicts, options.since);
-  const bool whole = read_runs(options.paths, [&](const JobRun& run) { list.add(run); }, most_listed);
+  const bool whole = read_runs(
+      options.paths, [&](const JobRun& run) { list.add(run); }, most_listed);
   for (const std::string& note : list.notes()) complain(note);
   print(std::move(list).text(palette()));
   return whole;

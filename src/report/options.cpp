@@ -13,7 +13,8 @@ namespace {
 
 using Command = Options::Command;
 
-constexpr std::array<std::string_view, 8> command_names{"show", "plot", "summary", "why", "advise", "replay", "top", "list"};
+constexpr std::array<std::string_view, 8> command_names{"show",   "plot",   "summary", "why",
+                                                        "advise", "replay", "top",     "list"};
 
 struct CommandKey {
   std::string_view commands;  // Those that take it. Empty for all.
@@ -69,7 +70,8 @@ Moment parse_since(std::string_view text) {
 }
 
 bool reads_histories(Command command) {
-  return command == Command::summary || command == Command::advise || command == Command::replay || command == Command::list;
+  return command == Command::summary || command == Command::advise || command == Command::replay ||
+         command == Command::list;
 }
 
 std::vector<Verdict> parse_verdicts(std::string_view text) {
@@ -139,7 +141,8 @@ void read_format(const Settings& given, Options& options) {
       options.chosen_at = choice_setting<ChosenAt>(given, "chosen-at", {"submit", "start"});
     }
   } else if (options.command == Command::top) {
-    options.top_format = choice_setting<Options::TopFormat>(given, "format", {"table", "json", "prometheus", "classad"});
+    options.top_format =
+        choice_setting<Options::TopFormat>(given, "format", {"table", "json", "prometheus", "classad"});
   } else if (options.command == Command::list) {
     options.list_format = choice_setting<ListFormat>(given, "format", {"table", "csv", "ids"});
   } else {
@@ -181,7 +184,8 @@ Options parse_options(int argc, char* const* argv) {
 
   if (options.command == Command::top && options.paths.empty()) return options;
   if (options.command == Command::top) {
-    throw Failure("top reads no file: it shows the jobs that run now. For {}, use list or show.", in_quotes(options.paths.front()));
+    throw Failure("top reads no file: it shows the jobs that run now. For {}, use list or show.",
+                  in_quotes(options.paths.front()));
   }
   if (options.command == Command::why && options.paths.empty()) options.paths = {"-"};
   if (options.paths.empty()) {

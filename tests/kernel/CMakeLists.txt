@@ -8,7 +8,7 @@ add_guest_test(kernel.verdicts-6.1 GUEST --kernel 6.1 --swap 64
                TESTS ${blame} test_scenarios.Poll test_scenarios.PollAlone test_verdicts.WholeMachine test_programs)
 add_guest_test(kernel.verdicts-6.12 GUEST --kernel 6.12 --swap 64
                TESTS ${blame} test_scenarios.KernelAlone test_verdicts.InstantHog test_cgroups test_report_disks
-                     test_pids)
+                     test_pids test_top_users)
 add_guest_test(kernel.verdicts-v1 GUEST --cgroup v1 --swap 256
                TESTS test_scenarios.Kernel test_scenarios.KernelAlone test_blame_v1 test_unseen.Swap
                      test_unseen.Kernel test_loans.WithoutV2 test_pids test_neighbours.NoLimit)

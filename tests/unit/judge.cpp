@@ -64,6 +64,13 @@ TEST_CASE("running out while a victim exits does not explain a later kill from o
         Culprit{Cause::outer_limit, 0});
 }
 
+TEST_CASE("a kill at an inner limit is known after the cgroup of an earlier one has gone with its counts") {
+  Attribution attribution;
+  attribution.observe({.kills = 2, .inner = 1}, Seconds(1));
+  attribution.observe({.kills = 1}, Seconds(10));
+  CHECK(attribution.observe({.kills = 2, .inner = 1}, Seconds(20)).job == Culprit{Cause::inner_limit});
+}
+
 TEST_CASE("only a job that asked too little is held or told to ask for more") {
   const auto [cause, verdict, held] = GENERATE(table<Cause, std::string_view, bool>({
       {Cause::own_limit, "memory-limit", true},

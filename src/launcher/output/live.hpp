@@ -24,7 +24,8 @@ class LiveFile {
         .need = need,
         .highest_need = evidence.memory.need.value_or(Bytes{}),
         .hard = limits.hard,
-        .borrowed = limits.borrow && limits.hard ? std::optional(not_negative(need - *limits.hard)) : std::nullopt,
+        .borrowed =
+            limits.borrow && limits.hard ? std::optional(not_negative(need - *limits.hard)) : std::nullopt,
         .stalled = by_kernel(limits.enforcement) ? std::optional(evidence.fate.is_stalled) : std::nullopt};
     if (age < least_age || figures == shown_) return;
     if (!file_) file_ = Fd(memfd_create(live_figures_file, MFD_CLOEXEC));

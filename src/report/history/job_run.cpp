@@ -24,7 +24,8 @@ Bytes request_for(const Report& report, Need need) {
 void take_allocation(const Report& report, const AllocationFacts& allocation, JobRun& run) {
   run.need = allocation_need_of(report);
   // Most of the allocation's need may be that of other steps and ranks.
-  if (report.memory.need.value_or(Bytes{}) * 2 < allocation.need && report.job.tasks.value_or(1) == 1) run.peak_step = "";
+  if (report.memory.need.value_or(Bytes{}) * 2 < allocation.need && report.job.tasks.value_or(1) == 1)
+    run.peak_step = "";
   run.mapped = {};  // The fitting request has room for them.
   run.advised = allocation.fitting.value_or(
       std::max(request_for_need(run.need->bytes), run.requested.value_or(Bytes{})));

@@ -45,9 +45,9 @@ struct Reading {
 
 // Text that is unknown is empty. Sizes are for each node.
 struct JobRun {
-  std::string id;        // The scheduler's.
+  std::string id;          // The scheduler's.
   std::string array_task;  // As in JobFacts, where that is not its id.
-  std::string identity;  // The same in each history that lists this run. Empty if nothing tells.
+  std::string identity;    // The same in each history that lists this run. Empty if nothing tells.
   std::string command;
   std::string label;
   std::string user;

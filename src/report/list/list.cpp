@@ -14,22 +14,27 @@ constexpr std::string_view csv_header =
 // As the scheduler's commands take it.
 const std::string& id_of(const JobRun& run) { return run.array_task.empty() ? run.id : run.array_task; }
 
-std::string start_of(const JobRun& run) { return run.started >= earliest_moment ? utc_text(*run.started) : ""; }
+std::string start_of(const JobRun& run) {
+  return run.started >= earliest_moment ? utc_text(*run.started) : "";
+}
 
 std::optional<Bytes> advice_of(const JobRun& run) { return run.tells_of_need() ? run.advised : std::nullopt; }
 
 Row table_row(const JobRun& run) {
-  const auto cell = [](std::string_view text, std::size_t most) { return text.empty() ? "-" : clip_name(text, most); };
-  return {cell(id_of(run), 32),
-          fmt::format("{}{}", name(run.verdict), run.failed && run.verdict == Verdict::exited ? ", failed" : ""),
-          need_text(run.need),
-          size_text(run.requested),
-          request_text(advice_of(run)),
-          cell(start_of(run), 20),
-          time_text(run.wall),
-          cell(run.label.empty() ? run.command : run.label, 32),
-          cell(run.peak_step, 40),
-          cell(run.file, 200)};
+  const auto cell = [](std::string_view text, std::size_t most) {
+    return text.empty() ? "-" : clip_name(text, most);
+  };
+  return {
+      cell(id_of(run), 32),
+      fmt::format("{}{}", name(run.verdict), run.failed && run.verdict == Verdict::exited ? ", failed" : ""),
+      need_text(run.need),
+      size_text(run.requested),
+      request_text(advice_of(run)),
+      cell(start_of(run), 20),
+      time_text(run.wall),
+      cell(run.label.empty() ? run.command : run.label, 32),
+      cell(run.peak_step, 40),
+      cell(run.file, 200)};
 }
 
 std::string csv_row(const JobRun& run) {
@@ -100,8 +105,9 @@ void JobList::add(const JobRun& run) {
     return;
   }
   rows_.emplace_back(run.started.value_or(Moment{}),
-                     format_ == ListFormat::table ? table_row(run)
-                                                  : Row{format_ == ListFormat::csv ? csv_row(run) : id_of(run)});
+                     format_ == ListFormat::table
+                         ? table_row(run)
+                         : Row{format_ == ListFormat::csv ? csv_row(run) : id_of(run)});
 }
 
 std::string JobList::text(Palette palette) && {
@@ -115,8 +121,8 @@ std::string JobList::text(Palette palette) && {
     for (const Row& row : rows) text += row.front();
     return text;
   }
-  rows.insert(rows.begin(),
-              {"JOB", "VERDICT", "NEED", "REQUEST", "ASK FOR", "STARTED", "TIME", "LABEL", "PEAK STEP", "FILE"});
+  rows.insert(rows.begin(), {"JOB", "VERDICT", "NEED", "REQUEST", "ASK FOR", "STARTED", "TIME", "LABEL",
+                             "PEAK STEP", "FILE"});
   std::string alignment = "<<>>><><<<";
   drop_empty_columns(rows, alignment, {"JOB", "PEAK STEP", "ASK FOR"});
   return palette.with_heading(table(rows, alignment));
@@ -124,7 +130,8 @@ std::string JobList::text(Palette palette) && {
 
 std::vector<std::string> JobList::notes() const {
   std::vector<std::string> all;
-  if (undated_ != 0) all.push_back(fmt::format("--since left out {} with no date.", count_of(undated_, "job")));
+  if (undated_ != 0)
+    all.push_back(fmt::format("--since left out {} with no date.", count_of(undated_, "job")));
   if (without_id_ != 0) {
     all.push_back(fmt::format("left out {} with no id of a scheduler's. The other formats name their files.",
                               count_of(without_id_, "job")));

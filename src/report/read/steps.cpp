@@ -69,20 +69,22 @@ std::string describe_peak(const Report& report) {
   }
   if (!steps->is_sure) {
     return fmt::format(
-        "The peak fell between two looks, or was the kernel's memory for the job. Of what was seen, {} held most.",
+        "The peak fell between two looks, or was the kernel's memory for the job. Of what was seen, {} held "
+        "most.",
         steps->in_words());
   }
   if (report.memory.programs.size() == 1) return "";
   if (steps->names.size() > 1) return steps->in_words() + " set the peak together.";
-  std::string text =
-      fmt::format("{} set the peak, for {} of the run.", steps->in_words(), percent_text(steps->share_of_run));
+  std::string text = fmt::format("{} set the peak, for {} of the run.", steps->in_words(),
+                                 percent_text(steps->share_of_run));
   Bytes others;
   for (const Program& program : report.memory.programs) {
     if (program.name != steps->names.front()) others = std::max(others, program.peak);
   }
   if (steps->share_of_run > short_share || others * 2 > report.memory.need || is_news(report)) return text;
-  return text + fmt::format(" No other step was seen above {}, so the rest could ask for less as a job of its own.",
-                            size_text(others));
+  return text +
+         fmt::format(" No other step was seen above {}, so the rest could ask for less as a job of its own.",
+                     size_text(others));
 }
 
 }  // namespace cgleash::report

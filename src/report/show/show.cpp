@@ -123,7 +123,8 @@ std::string steps(const Report& report) {
   for (const Program& program : programs) {
     const auto tenths = [](Seconds time) { return duration(Seconds(std::round(time.count() * 10) / 10)); };
     const std::string runs =
-        program.runs > 1 ? fmt::format(", {} runs, {} in all", program.runs, tenths(running_time(program))) : "";
+        program.runs > 1 ? fmt::format(", {} runs, {} in all", program.runs, tenths(running_time(program)))
+                         : "";
     rows.push_back({size_text(program.peak), clip_name(program.name, 48),
                     fmt::format("{} to {}{}", tenths(program.start), tenths(program.end), runs)});
   }

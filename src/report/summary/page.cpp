@@ -109,6 +109,11 @@ std::string opening(const Summary& summary) {
                                    : fmt::format("<ol class=\"actions\">\n{}</ol>\n", items));
 }
 
+std::string step_note(const Group& group) {
+  if (group.peak_step.empty() || group.peak_step == group.name) return "";
+  return fmt::format("<br><small>Peak set by {}</small>", markup_text(peak_step_text(group)));
+}
+
 std::string waste_section(const Summary& summary) {
   const auto groups = groups_shown(summary, most_rows, [](const Group&) { return true; });
   const auto unit = UsageUnit::for_groups(summary, true);
@@ -118,7 +123,8 @@ std::string waste_section(const Summary& summary) {
   for (const Group* group : groups) {
     const auto wall = group->median_wall;
     rows += fmt::format(
-        "<tr><td>{}</td>{}{}{}{}{}{}{}{}{}</tr>\n", breakable(group_text(group->name, 100)),
+        "<tr><td>{}</td>{}{}{}{}{}{}{}{}{}</tr>\n",
+        breakable(group_text(group->name, 100)) + step_note(*group),
         figure_cell(group->unused_gib_hours, unit.text(group->unused_gib_hours), usage_bar(*group, longest)),
         count_cell(group->jobs), need_cell(group->median), need_cell(group->highest),
         size_cell(group->request, request_text(group->request)), count_cell(group->kills()),

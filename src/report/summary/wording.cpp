@@ -47,7 +47,8 @@ std::string peak_step_text(const Group& group) {
   constexpr double all_along = 0.9;
   if (group.peak_step.empty()) return "-";
   const bool is_brief = group.peak_step_share < all_along;
-  return clip_name(group.peak_step, 48) + (is_brief ? " (" + percent_text(group.peak_step_share) + " of the run)" : "");
+  return clip_name(group.peak_step, 48) +
+         (is_brief ? " (" + percent_text(group.peak_step_share) + " of the run)" : "");
 }
 
 std::string group_text(std::string_view name, std::size_t most) {

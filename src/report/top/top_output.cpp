@@ -7,16 +7,16 @@
 namespace cgleash::report {
 namespace {
 
-using Record = nlohmann::ordered_json;
+using JobRecord = nlohmann::ordered_json;
 
-Record record_of(const LiveJob& job) {
-  const auto or_null = [](const auto& value) { return value ? Record(*value) : Record(); };
-  const auto size = [](std::optional<Bytes> bytes) { return bytes ? Record(bytes->count) : Record(); };
+JobRecord record_of(const LiveJob& job) {
+  const auto or_null = [](const auto& value) { return value ? JobRecord(*value) : JobRecord(); };
+  const auto size = [](std::optional<Bytes> bytes) { return bytes ? JobRecord(bytes->count) : JobRecord(); };
   return {{"pid", job.pid},
           {"user", job.user},
           {"id", or_null(job.id)},
           {"label", or_null(job.label)},
-          {"name", job.step.empty() ? Record() : Record(job.step)},
+          {"name", job.step.empty() ? JobRecord() : JobRecord(job.step)},
           {"need_bytes", job.need.count},
           {"highest_need_bytes", job.highest_need.count},
           {"hard_bytes", size(job.hard)},
@@ -73,7 +73,8 @@ std::string top_table(const LiveJobs& jobs, Palette palette, Window window) {
   std::string text;
   std::size_t number = 0;
   for (const std::string_view whole : split(all, "\n")) {
-    const std::string line = window.columns < width_of(whole) ? clip(whole, window.columns) : std::string(whole);
+    const std::string line =
+        window.columns < width_of(whole) ? clip(whole, window.columns) : std::string(whole);
     const auto colour = number == 0 ? Colour::bold : colour_of(jobs[number - 1]);
     text += (colour ? palette.paint(*colour, line) : line) + "\n";
     ++number;
@@ -86,33 +87,35 @@ std::string top_json(const LiveJobs& jobs) {
   std::string text = "{\"jobs\": [";
   for (const LiveJob& job : jobs) {
     text += &job == jobs.data() ? "\n  " : ",\n  ";
-    text += record_of(job).dump(-1, ' ', /*ensure_ascii=*/true, Record::error_handler_t::replace);
+    text += record_of(job).dump(-1, ' ', /*ensure_ascii=*/true, JobRecord::error_handler_t::replace);
   }
   return text + (jobs.empty() ? "]}\n" : "\n]}\n");
 }
 
 std::string top_prometheus(const LiveJobs& jobs) {
-  std::vector<std::pair<std::string, Record>> labelled;
+  std::vector<std::pair<std::string, JobRecord>> labelled;
   labelled.reserve(jobs.size());
   for (const LiveJob& job : jobs) {
-    labelled.emplace_back(fmt::format("pid=\"{}\",{},{},{}", job.pid, label_pair("user", job.user),
-                                      label_pair("id", job.id.value_or("")),
-                                      label_pair("label", job.label.value_or(""))),
-                          record_of(job));
+    labelled.emplace_back(
+        fmt::format("pid=\"{}\",{},{},{}", job.pid, label_pair("user", job.user),
+                    label_pair("id", job.id.value_or("")), label_pair("label", job.label.value_or(""))),
+        record_of(job));
   }
   Metrics metrics;
   metrics.begin("running_jobs", "Jobs that run under cgleash now.");
   metrics.add("", static_cast<double>(jobs.size()));
-  for (const auto& [field, help] : {std::pair{"need_bytes", "What the kernel could not reclaim of the job now."},
-                                    {"highest_need_bytes", "The most that its need has been."},
-                                    {"hard_bytes", "Its hard limit."},
-                                    {"borrowed_bytes", "How far its need is above that limit, on loan."},
-                                    {"stalled", "1 while it thrashes or is throttled."},
-                                    {"wall_seconds", "How long it has run."}}) {
+  for (const auto& [field, help] :
+       {std::pair{"need_bytes", "What the kernel could not reclaim of the job now."},
+        {"highest_need_bytes", "The most that its need has been."},
+        {"hard_bytes", "Its hard limit."},
+        {"borrowed_bytes", "How far its need is above that limit, on loan."},
+        {"stalled", "1 while it thrashes or is throttled."},
+        {"wall_seconds", "How long it has run."}}) {
     metrics.begin(fmt::format("job_{}", field), help);
     for (const auto& [labels, record] : labelled) {
-      const Record& value = record.at(field);
-      if (!value.is_null()) metrics.add(labels, value.is_boolean() ? (value == true ? 1 : 0) : value.get<double>());
+      const JobRecord& value = record.at(field);
+      if (!value.is_null())
+        metrics.add(labels, value.is_boolean() ? (value == true ? 1 : 0) : value.get<double>());
     }
   }
   metrics.begin("job_step_info", "The program that holds most of the job's memory now.");
@@ -130,9 +133,10 @@ std::string top_classad(const LiveJobs& jobs) {
   for (const LiveJob& job : youngest_first) {
     text += render(job, Format::classad);
     // The startd keeps the last ad of each tag for ever, so the tag is the slot and not the job.
-    text += is_in_slot(job) ? fmt::format("SlotMergeConstraint = TARGET.JobId =?= \"{0}\" && "
-                                          "splitSlotName(TARGET.Name)[0] =?= \"{1}\"\n- {1}\n",
-                                          job.id.value_or(""), job.slot.value_or(""))
+    text += is_in_slot(job) ? fmt::format(
+                                  "SlotMergeConstraint = TARGET.JobId =?= \"{0}\" && "
+                                  "splitSlotName(TARGET.Name)[0] =?= \"{1}\"\n- {1}\n",
+                                  job.id.value_or(""), job.slot.value_or(""))
                             : "SlotMergeConstraint = false\n- none\n";
   }
   return text;
