@@ -9,10 +9,14 @@ _cgleash_report() {
     *,--chosen-at,*) choices='submit start' ;;
     *:advise,--format,*) choices='size mib submit snakemake nextflow classad-map sbatch qedit scontrol' ;;
     *:replay,--format,*) choices='table attempts' ;;
+    *:top,--format,*) choices='table json prometheus classad' ;;
+    *:list,--format,*) choices='table csv ids' ;;
+    *,--verdict,*) choices='exited signaled memory-limit outer-limit host-memory outside-memory inner-limit
+      soft-limit stalled not-started running lost time-limit process-limit' ;;
     *,--format,*) choices='table csv json html prometheus' ;;
     *,*,-*) choices='--timeline --output --by --since --wide --label --input --input-size --attempt --default
-      --least --most --policy --chosen-at --verbose --format --help --version' ;;
-    1:*) choices='show plot summary why advise replay' ;;
+      --least --most --policy --chosen-at --verdict --once --verbose --format --help --version' ;;
+    1:*) choices='show plot summary why advise replay top list' ;;
     *) _filedir ;;
   esac
   [[ -z ${choices-} ]] || mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")

@@ -16,7 +16,7 @@ _cgleash() {
     elif [[ ${COMP_WORDS[i]} != -* ]]; then
       _command_offset "$i"
       return
-    elif [[ " $valued " == *[[:space:]]"${COMP_WORDS[i]}"[[:space:]]* ]]; then
+    elif [[ " $valued --mem " == *[[:space:]]"${COMP_WORDS[i]}"[[:space:]]* ]]; then
       [[ ${COMP_WORDS[i + 1]-} != = ]] || ((++i))
       ((++i))
     fi

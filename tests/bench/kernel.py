@@ -17,6 +17,7 @@ from loans import loans
 from measure import MIB, REPORT, Command, in_guest, in_turn, medians, missed, program, running, show, workload
 from measure import show_against_earlier, with_earlier
 from real_jobs import JOBS
+from watching import beside_idle_job, beside_make, top_delay
 
 PARENT = Path("/sys/fs/cgroup/bench")
 
@@ -152,6 +153,14 @@ def beside() -> None:
     show("private memory, 30 s apart", f"{first} KiB, {last} KiB", last <= min(1024, first + 16), "1 MiB, flat")
 
 
+def watching() -> None:
+    print("Naming the steps, and showing them to top")
+    options = ["-q", "--cgroup", str(PARENT)]
+    beside_idle_job(options)
+    beside_make([program("cgleash"), *options])
+    top_delay([program("cgleash"), *options])
+
+
 def slowdown() -> None:
     print("Slowdown against a bare cgroup: median of 21 pairs, and half their interquartile range")
     subprocess.run(workload("write zeros 24 write big 200 evict big"), check=True)
@@ -233,7 +242,7 @@ def main() -> int:
     (PARENT / "caller").mkdir(parents=True)
     (PARENT / "cgroup.subtree_control").write_text("+memory")
     (PARENT / "caller/cgroup.procs").write_text("0")
-    every = launch, beside, slowdown, kill_to_report, soft_limits, thrashing, need, advice, siblings, loans
+    every = launch, beside, watching, slowdown, kill_to_report, soft_limits, thrashing, need, advice, siblings, loans
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

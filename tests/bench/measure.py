@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 MIB = 1 << 20
 REPORT = Path("/scratch/report.json")
@@ -81,6 +82,10 @@ class Launcher:
     """All the processes of one running cgleash."""
 
     pids: list[int]
+    output: IO[bytes]
+
+    def lines(self, count: int) -> Iterator[bytes]:
+        return (self.output.readline() for _ in range(count))
 
     def total(self, file: str, *keys: str) -> int:
         return sum(fields(f"/proc/{pid}/{file}")[key] for pid in self.pids for key in keys)
@@ -104,7 +109,7 @@ def running(command: Command, lines: int = 1, settle: float = 4) -> Iterator[Lau
                 process.stdout.readline()
             time.sleep(settle)
             children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-            yield Launcher([process.pid, *map(int, children)])
+            yield Launcher([process.pid, *map(int, children)], process.stdout)
         finally:
             process.terminate()
 

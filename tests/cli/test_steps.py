@@ -182,7 +182,8 @@ class Pipelines(StepsCase):
     def test_scripts_behind_wrappers_and_an_exec(self):
         self.write("annotate", "#!/usr/bin/env perl\n" + PERL, 0o755)
         self.write("first.pl", PERL + "$ENV{STEP} = 'perl merge.pl'; exec 'perl', 'merge.pl', 70;\n")
-        self.check("timeout 600 nice env STEP='perl annotate' ./annotate 40; pl first.pl 20", "perl merge.pl")
+        self.check("""timeout 600 nice env STEP='perl annotate' ./annotate 40
+                      setarch -R env STEP='perl first.pl' perl first.pl 20""", "perl merge.pl")
 
     def test_subcommands(self):
         # The workload's own steps stand in for those of a program that always takes one.

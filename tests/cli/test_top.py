@@ -35,6 +35,13 @@ class TopCase(Case):
     def setUp(self):
         super().setUp()
         self.label = uuid.uuid4().hex[:8]  # Other tests' jobs run meanwhile.
+        self.callers = None
+        if self.backend != "poll":
+            self.callers = self.make_cgroup(self.cgroup, "callers")
+            self.launcher += ["--cgroup", self.cgroup.name]
+
+    def spawn(self, command, **how):
+        return super().spawn(command, cgroup=self.callers, **how)
 
     def top(self, *options, **how):
         run = self.spawn(["cgleash-report", "top", *options], **how).wait()

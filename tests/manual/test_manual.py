@@ -71,7 +71,7 @@ class Manual(unittest.TestCase):
     def test_every_choice_of_cgleash_report_is_completed(self):
         zsh = (ROOT / "packaging/completions/_cgleash-report").read_text()
         for words in ("", "summary . --by", "summary . --format", "advise . --format", "advise . --policy",
-                      "replay . --format"):
+                      "replay . --format", "top --format", "list . --format", "list . --verdict"):
             with self.subTest(words):
                 refusal = subprocess.run([BIN / "cgleash-report", *words.split(), "?"], capture_output=True, text=True,
                                          check=False).stderr

@@ -7,7 +7,7 @@ add_test(NAME report.unit COMMAND report_tests)
 set_tests_properties(report.unit PROPERTIES LABELS unit TIMEOUT 120)
 
 foreach(topic usage reading show plot summary histories page prometheus why why_elsewhere why_ours launcher
-        advise advice_formats replay snakemake whole_job sacct logs gaps)
+        advise advice_formats replay snakemake whole_job sacct logs gaps steps list)
   add_test(NAME report.${topic} COMMAND ${PYTHON} -B -m unittest test_${topic}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(report.${topic} PROPERTIES LABELS cli TIMEOUT 120

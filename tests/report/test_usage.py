@@ -13,7 +13,7 @@ class Usage(Case):
     def test_a_mistake_is_named_and_gives_status_2(self):
         for args, phrase in [
             ([], "no command"),
-            (["list"], "show, plot, summary, why"),
+            (["draw"], "show, plot, summary, why"),
             (["show"], "needs a report"),
             (["plot", "a", "b"], "reads one file"),
             (["show", "a", "--by", "host"], "--help"),

@@ -1,6 +1,6 @@
 add_executable(unit_tests advice.cpp allocation.cpp ancestry.cpp handover.cpp judge.cpp kernel_files.cpp leftovers.cpp
-               loans.cpp measuring.cpp other_limits.cpp polled_need.cpp properties.cpp request.cpp runs.cpp
-               shared_node.cpp simulation.cpp)
+               loans.cpp measuring.cpp other_limits.cpp polled_need.cpp programs.cpp properties.cpp request.cpp
+               runs.cpp shared_node.cpp simulation.cpp)
 target_link_libraries(unit_tests PRIVATE cgleash_launcher catch_main nlohmann_json::nlohmann_json)
 # Catch2's macros take far longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)

@@ -14,7 +14,7 @@ struct Interpreter {
 constexpr auto interpreters = std::to_array<Interpreter>({
     {"sh bash dash ksh zsh csh tcsh", "cs", "-o -O -eo -euo -euxo --rcfile"},
     {"python pypy", "c", "-W -X"},
-    {"perl ruby lua", "eE", "-I -r -C -l"},
+    {"perl ruby lua", "eE", "-I -r"},
     {"R julia", "eE", "-t --threads -p --procs -J -L"},
     {"node nodejs", "ep", valued_for_node},
     {"java", "", valued_for_java},
@@ -22,7 +22,8 @@ constexpr auto interpreters = std::to_array<Interpreter>({
 
 // A word is known for a subcommand if its program always takes one, or if it is a common one.
 constexpr std::string_view take_subcommands =
-    "samtools bcftools bedtools bwa gatk picard seqkit seqtk salmon kallisto diamond mmseqs vg gmx qiime git "
+    "samtools bcftools bedtools bwa bwa-mem2 gatk picard seqkit seqtk salmon kallisto diamond mmseqs vg gmx "
+    "qiime git "
     "cargo go conda mamba apptainer singularity";
 constexpr std::string_view common_subcommands =
     "align assemble build call compile convert count filter index install map merge run sort test train view";
@@ -34,7 +35,7 @@ inline std::string_view base_name(std::string_view path) {
 
 inline bool is_subcommand_of(std::string_view program, std::string_view word) {
   const bool is_plain = !word.empty() && word[0] != '-' && word.find_first_of(" ./:=@") == word.npos;
-  return is_plain && has_word(take_subcommands, program.substr(0, program.find_first_of("-_.")));
+  return is_plain && has_word(take_subcommands, program);
 }
 
 // `words` are those after the interpreter. What is returned starts with a blank, unless it is empty.
@@ -42,7 +43,9 @@ inline std::string script_in(std::span<const std::string_view> words, const Inte
   for (std::size_t i = 0; i < words.size(); i += has_word(interpreter.valued, words[i]) ? 2U : 1U) {
     const std::string_view word = words[i].substr(words[i].starts_with("--file=") ? 7 : 0);  // That is R's.
     if (!word.starts_with('-')) {
-      const bool goes_on = i + 1 < words.size() && is_subcommand_of(base_name(word), words[i + 1]);
+      const auto tool = base_name(word).substr(0, base_name(word).find_first_of("-."));
+      const bool goes_on =
+          i + 1 < words.size() && word.ends_with(".jar") && is_subcommand_of(tool, words[i + 1]);
       return fmt::format(" {}{}{}", base_name(word), goes_on ? " " : "",
                          goes_on ? base_name(words[i + 1]) : "");
     }

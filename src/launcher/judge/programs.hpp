@@ -135,15 +135,20 @@ class Programs {
     const auto image = [](const ProcessStat& of) {
       return std::tie(of.start_tick, of.arguments_at, of.name);
     };
-    if (!earlier.program.empty() && image(stat) == image(earlier.stat)) return earlier.program;
+    const std::string known = image(stat) == image(earlier.stat) ? earlier.program : "";
+    // One that hangs on a file system may hold the lock on its arguments, or have a thread that does.
+    const bool has_run = earlier.pid != 0 && stat.faults != earlier.stat.faults;
+    // Without random addresses, only the arguments show that an interpreter has gone on to another script.
+    const bool is_read_again = has_run && stat.state != 'D' && stat.threads == 1 && !stat.never_execed;
+    if (!known.empty() && !is_read_again) return known;
     const Process parent = known_.contains(stat.parent) ? known_.at(stat.parent) : Process{};
     if (stat.never_execed && stat.arguments_at == parent.stat.arguments_at) return parent.program;
-    // One that hangs on a file system may hold the lock on its arguments.
-    if (stat.state == 'D' && (earlier.pid == 0 || earlier.stat.faults == stat.faults)) return "";
+    if (stat.state == 'D' && !has_run) return "";
     const std::string arguments = now.read.text(process.pid, "cmdline");
     const bool is_worker = has_part(arguments, {"from multiprocessing.", "joblib.externals.loky"});
     if (is_worker && parent.pid != 0) return parent.program;
     std::string name = arguments.empty() ? "" : program_name(stat.name, arguments);
+    if (!known.empty() && name.find(' ') == name.npos) return known;  // It may have written over them.
     if (!name.empty() && name != earlier.program) ++entry(name, now.at).runs;
     return name;
   }
@@ -159,8 +164,11 @@ class Programs {
     }
     if (total < highest_total_) return;
     highest_total_ = total;
-    for (auto& [name, program] : all_)
-      program.at_jobs_peak = steps_.contains(name) ? steps_[name].bytes : Bytes{};
+    for (auto& [name, program] : all_) {
+      // Beside a victim that filled the limit, the others had ended since the last list.
+      const Bytes room = name == figures_.step.name ? need : need - figures_.step.bytes;
+      program.at_jobs_peak = steps_.contains(name) ? std::min(steps_.at(name).bytes, room) : Bytes{};
+    }
     std::vector<ProcessSize>& largest = figures_.largest = {};
     for (const auto& [pid, process] : known_) largest.push_back({pid, process.stat.name, process.bytes});
     std::ranges::sort(largest, std::greater(), [](auto& one) { return std::pair(one.bytes, one.pid); });

@@ -61,7 +61,6 @@ std::optional<PeakSteps> peak_steps(const Report& report) {
 }
 
 std::string describe_peak(const Report& report) {
-  constexpr double short_share = 0.25;
   const auto steps = peak_steps(report);
   if (!steps || report.memory.need < mebibytes(4)) return "";
   if (!steps->is_sure && is_mostly_shared(report.memory)) {
@@ -81,10 +80,8 @@ std::string describe_peak(const Report& report) {
   for (const Program& program : report.memory.programs) {
     if (program.name != steps->names.front()) others = std::max(others, program.peak);
   }
-  if (steps->share_of_run > short_share || others * 2 > report.memory.need || is_news(report)) return text;
-  return text +
-         fmt::format(" No other step was seen above {}, so the rest could ask for less as a job of its own.",
-                     size_text(others));
+  const bool stands_out = others >= mebibytes(1) && others * 2 <= report.memory.need;
+  return stands_out ? fmt::format("{} No other step was seen above {}.", text, size_text(others)) : text;
 }
 
 }  // namespace cgleash::report

@@ -119,8 +119,14 @@ std::string history(const Timeline& timeline) {
 std::string steps(const Report& report) {
   std::vector<Program> programs = report.memory.programs;
   std::ranges::stable_sort(programs, {}, &Program::start);
+  const bool any_is_large = std::ranges::any_of(programs, [](auto& one) { return one.peak >= mebibytes(1); });
   std::vector<Row> rows;
+  Row small;
   for (const Program& program : programs) {
+    if (any_is_large && program.peak < mebibytes(1)) {
+      small.push_back(clip_name(program.name, 48));
+      continue;
+    }
     const auto tenths = [](Seconds time) { return duration(Seconds(std::round(time.count() * 10) / 10)); };
     const std::string runs =
         program.runs > 1 ? fmt::format(", {} runs, {} in all", program.runs, tenths(running_time(program)))
@@ -128,8 +134,10 @@ std::string steps(const Report& report) {
     rows.push_back({size_text(program.peak), clip_name(program.name, 48),
                     fmt::format("{} to {}{}", tenths(program.start), tenths(program.end), runs)});
   }
+  std::string text = table(rows, "><<", "  ");
+  if (!small.empty()) text += paragraph(fmt::format("Seen below 1 MiB: {}.", fmt::join(small, ", ")), "  ");
   const std::string peak = describe_peak(report);
-  return table(rows, "><<", "  ") + (peak.empty() ? "" : paragraph(peak, "  "));
+  return peak.empty() ? text : text + paragraph(peak, "  ");
 }
 
 std::string processes(const Report& report) {
