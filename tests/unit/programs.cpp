@@ -76,17 +76,18 @@ TEST_CASE("a name is the program with its script or subcommand") {
 }
 
 TEST_CASE("no other argument is ever in a name") {
-  const std::string words =
-      GENERATE("login|swordfish", "mysql|-pswordfish", "curl|https://me:swordfish@example.org/",
-               "python3|call.py|swordfish", "python3|-c|swordfish|swordfish", "python3|-uc|swordfish",
-               "python3|-cpass|swordfish", "python3|-|swordfish", "python3|-W||call.py|swordfish",
-               "sh|-ec|swordfish", "bash|-o|pipefail|-c|swordfish", "sh|-s|--|swordfish",
-               "perl|-lane|swordfish", "perl|-l|count.pl|swordfish", "perl|-C|count.pl|swordfish",
-               "perl|-E|swordfish", "ruby|-e|swordfish", "node|-p|swordfish", "node|--eval=1|swordfish",
-               "node|--print|swordfish", "R|--no-echo|-e|swordfish", "R|--args|swordfish",
-               "java|-Dkey=swordfish|Main|swordfish", "java|-cp||Main|swordfish", "java|@options|swordfish",
-               "java|-jar|app.jar|swordfish", "git|-c|http.token=swordfish|fetch", "git|token=swordfish",
-               "awk|/swordfish/", "go-sqlcmd|swordfish", "conda-login|swordfish", "sh|git|swordfish");
+  const std::string words = GENERATE(
+      "login|swordfish", "mysql|-pswordfish", "curl|https://me:swordfish@example.org/",
+      "python3|call.py|swordfish", "python3|-c|swordfish|swordfish", "python3|-uc|swordfish",
+      "python3|-Ic|swordfish", "python3|-mpip|swordfish", "perl|-We|swordfish",
+      "java|--module=app/Main|swordfish", "python3|-cpass|swordfish", "python3|-|swordfish",
+      "python3|-W||call.py|swordfish", "sh|-ec|swordfish", "bash|-o|pipefail|-c|swordfish",
+      "sh|-s|--|swordfish", "perl|-lane|swordfish", "perl|-l|count.pl|swordfish",
+      "perl|-C|count.pl|swordfish", "perl|-E|swordfish", "ruby|-e|swordfish", "node|-p|swordfish",
+      "node|--eval=1|swordfish", "node|--print|swordfish", "R|--no-echo|-e|swordfish", "R|--args|swordfish",
+      "java|-Dkey=swordfish|Main|swordfish", "java|-cp||Main|swordfish", "java|@options|swordfish",
+      "java|-jar|app.jar|swordfish", "git|-c|http.token=swordfish|fetch", "git|token=swordfish",
+      "awk|/swordfish/", "go-sqlcmd|swordfish", "conda-login|swordfish", "sh|git|swordfish");
   CHECK_FALSE(mentions(name_for(words), "swordfish"));
 }
 

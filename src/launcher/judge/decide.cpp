@@ -65,7 +65,7 @@ class State::Rules {
     }
     const Ancestor* deadly = tightest_that_kills_launcher(now.ancestors());
     if (deadly != nullptr && (is_polled() || !plan.limits_memory())) {
-      decision_.outer = deadly->limit;
+      evidence.outer = deadly->limit;
       deadly_room_ = deadly->limit.bytes.value_or(unlimited) - deadly->need;
     }
     allocation.begin(limits, now);
@@ -82,8 +82,9 @@ class State::Rules {
     limits.stands_in_for = copied != nullptr ? std::optional(copied->level) : std::nullopt;
     if (copied != nullptr) copied_bytes_ = copied->limit.bytes;
     decision_.warnings.insert(decision_.warnings.end(), warnings.begin(), warnings.end());
-    decision_.outer = ancestors.tightest() != nullptr ? ancestors.tightest()->limit : OuterLimit{};
-    limits.tightest_above = decision_.outer->bytes;
+    const Ancestor* tightest = ancestors.tightest();
+    evidence.outer = tightest != nullptr ? std::optional(tightest->limit) : std::nullopt;
+    limits.tightest_above = evidence.outer.value_or(OuterLimit{}).bytes;
     return chosen.hard.value_or(unlimited);
   }
 
@@ -131,7 +132,7 @@ class State::Rules {
       writes_ = {};
       set_brake();
     } else if (outcome.hard) {
-      limits.hard = *outcome.hard < unlimited ? outcome.hard : std::nullopt;
+      limits.hard = if_limited(outcome.hard);
     }
     limits.were_changed = limits.were_changed || !outcome.restored.empty();
     const bool outgrown = tampering_.add(outcome.restored, decision_);
@@ -451,7 +452,7 @@ class State::Rules {
   void conclude(const Finding& found) {
     const Finding finding = loan.explain(found, decision_);
     if (fate.cause) return;
-    if (finding.outer) decision_.outer = finding.outer;
+    if (finding.outer) evidence.outer = finding.outer;
     fate.cause = fate.time_limit.value_or(finding.cause);
   }
 
@@ -630,8 +631,7 @@ Decision decide(State& state, const Snapshot& now) {
   Decision decision = state.rules->step(now);
   state.next_look = state.rules->next_look();
   Evidence& evidence = state.evidence;
-  if (decision.outer) evidence.outer = decision.outer;
-  if (decision.outer && !decision.outer->cgroup && !decision.outer->bytes) evidence.outer.reset();
+  if (evidence.outer && !evidence.outer->cgroup && !evidence.outer->bytes) evidence.outer.reset();
   if (evidence.unseen_work.empty()) evidence.unseen_work = decision.unseen_work;
   for (const Event& event : decision.events) {
     if (evidence.events.size() == most_entries) {

@@ -181,7 +181,6 @@ struct Decision {
   std::vector<Event> events;
   std::vector<Warning> warnings;
   std::string unseen_work;
-  std::optional<OuterLimit> outer;
 
   template <typename... Args>
   void record(const char* event, fmt::format_string<Args...> detail, Args&&... args) {

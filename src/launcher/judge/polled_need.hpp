@@ -39,8 +39,7 @@ class PolledNeed {
     // Forks that copy the pages which they share grow with no change in any resident size.
     const bool may_hide_peak = most > std::max(highest_, sample_.need) + noise();
     const bool may_differ = growth_ > noise() || files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
-    if (!may_hide_peak) open_since_ = for_ever;
-    if (may_hide_peak) open_since_ = std::min(open_since_, now.at);
+    open_since_ = may_hide_peak ? std::min(open_since_, now.at) : for_ever;
     if (may_be_over || ((may_hide_peak || may_differ) && now.at >= passes_.due_at)) {
       count_exactly(limit, now);
     }

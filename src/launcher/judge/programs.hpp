@@ -145,7 +145,8 @@ class Programs {
     if (stat.never_execed && stat.arguments_at == parent.stat.arguments_at) return parent.program;
     if (stat.state == 'D' && !has_run) return "";
     const std::string arguments = now.read.text(process.pid, "cmdline");
-    const bool is_worker = has_part(arguments, {"from multiprocessing.", "joblib.externals.loky"});
+    const bool is_worker = has_part(arguments, {"--multiprocessing-fork", "forkserver import main",
+                                                "resource_tracker import main", "joblib.externals.loky"});
     if (is_worker && parent.pid != 0) return parent.program;
     std::string name = arguments.empty() ? "" : program_name(stat.name, arguments);
     if (!known.empty() && name.find(' ') == name.npos) return known;  // It may have written over them.
