@@ -158,8 +158,8 @@ struct Program {
   Seconds start{};
   Seconds end{};
   int runs = 0;
-  Seconds running{};  // Without the gaps between its runs.
-  Bytes at_jobs_peak;
+  Seconds running{};                  // Without the gaps between its runs.
+  std::optional<Bytes> at_jobs_peak;  // Nothing if that fell between two looks.
   CGLEASH_FIELDS(name, peak_bytes, start_seconds, end_seconds, runs, running_seconds, at_job_peak_bytes)
 };
 

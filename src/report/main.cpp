@@ -129,8 +129,9 @@ bool run_list(const Options& options) {
   JobList list(options.list_format, options.verdicts, options.since);
   const bool whole = read_runs(
       options.paths, [&](const JobRun& run) { list.add(run); }, most_listed);
-  for (const std::string& note : list.notes()) complain(note);
-  print(std::move(list).text(palette()));
+  std::vector<std::string> notes;
+  print(std::move(list).text(palette(), notes));
+  for (const std::string& note : notes) complain(note);
   return whole;
 }
 

@@ -210,9 +210,14 @@ class Kills(StepsCase):
         run = self.killed("perl count.pl 60; workload fork 3 grow 100 40 sleep 60; echo done")
         self.assertRegex(run.report.summary, r"Largest program: workload \(\d+ MiB in 4 processes\)")
 
+    def test_a_steady_step_is_not_named_without_the_one_that_grew_beside_it(self):
+        run = self.killed("workload name steady hog 60 pid ready sleep 60 | workload name leaky wait-file ready grow 99 30")
+        self.assertRegex(run.report.summary, r"Largest process: steady \(6\d MiB\), then leaky \(\d+ MiB\)")
+
     def test_a_job_that_goes_on_names_the_step_that_it_lost(self):
         run = self.cgleash("-m 96M --on-oom process", sh("workload name leaky grow 200 10; perl count.pl 20; exit 0"))
         self.assertRegex(self.assert_verdict(run, "exited", 0).summary, r"lost a process.* leaky \(\d+ MiB\)")
+        self.assert_near(self.programs(run)["perl count.pl"].peak_bytes, 21, run)
 
 
 class Bounds(StepsCase):
@@ -227,6 +232,7 @@ class Bounds(StepsCase):
         run = self.cgleash("-m 256M", sh("perl count.pl 40; workload hog 8 sleep 2.5 spike 70 1 sleep 2.5; :"))
         self.assertEqual(run.report.memory.programs[0].name, "workload", run)
         self.assertAlmostEqual(run.report.memory.programs[0].peak_bytes / MIB, 78, delta=4, msg=run)
+        self.assertAlmostEqual(run.report.memory.largest_processes[0].bytes / MIB, 78, delta=4, msg=run)
 
     def test_many_different_programs_leave_a_short_table(self):
         for number in range(40):

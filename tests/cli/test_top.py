@@ -117,7 +117,7 @@ class Top(TopCase):
         self.assertEqual([job["label"] for job in self.jobs()], [good["label"]] * 2)
         for form in "table", "json", "prometheus", "classad":
             text = self.top("--format", form)
-            self.assertIn(self.label[:3], text)
+            self.assertIn("Evil = 1", text)
             self.assertNotRegex(text, "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]|\nEvil|\n- slot1\n")
 
 
@@ -130,9 +130,9 @@ class OnATerminal(TopCase):
         fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, struct.pack("4H", 200, 150, 0, 0))
         self.seen = ""
 
-    def on_terminal(self, *options):
-        return self.spawn(["cgleash-report", "top", *options], stdin=self.terminal, stdout=self.terminal,
-                          env={"TERM": "xterm"}, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    def on_terminal(self, *options, command=("cgleash-report", "top"), **how):
+        return self.spawn([*command, *options], stdin=self.terminal, stdout=self.terminal, env={"TERM": "xterm"},
+                          preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0), **how)
 
     def until(self, text):
         def arrived():
@@ -159,6 +159,27 @@ class OnATerminal(TopCase):
         os.write(self.keys, b"\x03")
         self.until("\x1b[?25h")
         self.assertEqual((top.wait().status, termios.tcgetattr(self.terminal)), (-signal.SIGINT, before))
+
+    def test_in_the_background_it_waits_for_the_terminal(self):
+        script = "set -m; cgleash-report top & wait $!; echo stopped; read; fg >/dev/null"
+        top = self.on_terminal(command=["bash", "-c", script], stderr=self.terminal)
+        self.until("stopped")
+        self.assertNotIn("STEP", self.seen)
+        os.write(self.keys, b"\n")
+        self.until("STEP")
+        os.write(self.keys, b"q")
+        self.assertEqual(top.wait().status, 0)
+
+    def test_a_narrow_terminal_keeps_the_need_and_the_step(self):
+        self.holding("-m 64M", 23, env={"SLURM_JOB_ID": "123456789"})
+        fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, struct.pack("4H", 200, 60, 0, 0))
+        top = self.on_terminal()
+        self.until("STEP")
+        os.write(self.keys, b"q")
+        top.wait()
+        self.until("\x1b[?1049l")
+        self.assertRegex(self.seen, r"23 MiB .* 3\d% .* workload")
+        self.assertNotIn("TIME", self.seen)
 
     def test_once_prints_one_table(self):
         self.assertEqual(self.on_terminal("--once").wait().status, 0)

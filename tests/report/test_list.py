@@ -35,6 +35,8 @@ class List(Case):
         rows = {row["verdict"]: row for row in csv.DictReader(io.StringIO(self.output("list", REPORTS, "--format=csv")))}
         self.assertEqual((rows["soft-limit"]["need_bytes"], rows["soft-limit"]["need_is"]), (str(64 * MIB), "more-than"))
         self.assertEqual(rows["host-memory"]["advised_bytes"], "")
+        self.assertEqual([rows[verdict]["failed"] for verdict in ("exited", "memory-limit", "running")],
+                         ["false", "true", ""])
         self.assertEqual((rows["not-started"]["need_bytes"], rows["not-started"]["started"]), ("", ""))
         self.assertEqual(rows["not-started"]["file"], str(REPORTS / "not-started.json"))
 
@@ -52,7 +54,20 @@ class List(Case):
             self.add("memory-limit", job_id, job__array_task=task)
         self.assertEqual(self.ids(), "2,10\n")
         self.add("memory-limit", "31", job__array_task="30_1")
-        self.assertEqual(self.ids(), "14_10,14_2,30_1\n")
+        done = self.call("list", "runs", "--format", "ids")
+        self.assertEqual(done.stdout, "14_10,14_2,30_1\n")
+        self.assertIn("not all tasks of one array", done.stderr)
+
+    def test_a_job_that_was_run_again_goes_by_its_last_run_but_not_by_another_commands(self):
+        for job_id in "7.0", "8.0":
+            self.add("memory-limit", job_id, job__command=["align", "a.fq"])
+        self.add("exited", "7.0", minute=5, job__command=["align", "a.fq"])
+        self.add("exited", "8.0", minute=5, job__command=["align", "b.fq"])
+        self.assertEqual(self.ids("--verdict", "memory-limit"), "8.0\n")
+
+    def test_a_job_that_lost_a_process_is_marked_and_gets_no_advice(self):
+        self.add("exited", "7.0", memory__oom_killed=True, advice=None)
+        self.assert_says(self.output("list", "runs"), "JOB VERDICT NEED REQUEST STARTED", "exited, lost a process")
 
     def test_a_schedulers_history_is_listed_too(self):
         self.write("runs/sacct.txt", SACCT)

@@ -8,7 +8,7 @@ from harness import HEADER, HOSTILE, HOSTILE_SHOWN, MIB, Case, one_line, report
 
 def program(name, mebibytes, start, end, at_peak=0, runs=1, running=None):
     return {"name": name, "peak_bytes": mebibytes * MIB, "start_seconds": start, "end_seconds": end, "runs": runs,
-            "running_seconds": running or end - start, "at_job_peak_bytes": at_peak * MIB}
+            "running_seconds": running or end - start, "at_job_peak_bytes": at_peak and at_peak * MIB}
 
 
 PIPELINE = [program("python3 call.py", 398, 60, 64, at_peak=398), program("samtools sort", 120, 0, 60),
@@ -39,8 +39,14 @@ class Steps(Case):
                     program("samtools sort", 180, 9, 99, at_peak=180)]
         self.assert_says(self.shown(programs), "bwa mem and samtools sort set the peak together")
 
+    def test_a_third_of_the_peak_is_a_part_in_it(self):
+        programs = [program("steady", 270, 0, 99, at_peak=270), program("leaky", 130, 0, 99, at_peak=130)]
+        self.assert_says(self.shown(programs), "steady and leaky set the peak together")
+        text = self.shown([programs[0], PIPELINE[3]], memory__shared_bytes=130 * MIB)
+        self.assert_says(text, "steady held 68% of the peak, beside files in tmpfs")
+
     def test_no_step_is_blamed_for_a_peak_that_was_not_seen(self):
-        text = self.shown(PIPELINE, need=500)
+        text = self.shown([{**one, "at_job_peak_bytes": None} for one in PIPELINE], need=430)
         self.assert_says(text, "between two looks")
         self.assertNotIn("set the peak", one_line(text))
         self.assertNotIn("PEAK STEP", self.output("summary", "job.json"))

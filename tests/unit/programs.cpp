@@ -66,6 +66,9 @@ TEST_CASE("a name is the program with its script or subcommand") {
       {"java|-Xmx4g|-cp|a.jar:b.jar|org.example.Main|x", "java org.example.Main"},
       {"java|-jar|/opt/gatk-package-4.5.jar|HaplotypeCaller|-R|ref.fa",
        "java gatk-package-4.5.jar HaplotypeCaller"},
+      {"bash|+x|+o|history|run.sh", "bash run.sh"},
+      {"python3|/dev/fd/63", "python3"},
+      {"python3|/work/.snakemake/scripts/tmp8o6kl8i1.call.py", "python3 call.py"},
       {"samtools|sort|-o|out.bam", "samtools sort"},
       {"bwa-mem2|mem|ref.fa", "bwa-mem2 mem"},
       {"./mytool|index|ref.fa", "mytool index"},
@@ -76,18 +79,19 @@ TEST_CASE("a name is the program with its script or subcommand") {
 }
 
 TEST_CASE("no other argument is ever in a name") {
-  const std::string words = GENERATE(
-      "login|swordfish", "mysql|-pswordfish", "curl|https://me:swordfish@example.org/",
-      "python3|call.py|swordfish", "python3|-c|swordfish|swordfish", "python3|-uc|swordfish",
-      "python3|-Ic|swordfish", "python3|-mpip|swordfish", "perl|-We|swordfish",
-      "java|--module=app/Main|swordfish", "python3|-cpass|swordfish", "python3|-|swordfish",
-      "python3|-W||call.py|swordfish", "sh|-ec|swordfish", "bash|-o|pipefail|-c|swordfish",
-      "sh|-s|--|swordfish", "perl|-lane|swordfish", "perl|-l|count.pl|swordfish",
-      "perl|-C|count.pl|swordfish", "perl|-E|swordfish", "ruby|-e|swordfish", "node|-p|swordfish",
-      "node|--eval=1|swordfish", "node|--print|swordfish", "R|--no-echo|-e|swordfish", "R|--args|swordfish",
-      "java|-Dkey=swordfish|Main|swordfish", "java|-cp||Main|swordfish", "java|@options|swordfish",
-      "java|-jar|app.jar|swordfish", "git|-c|http.token=swordfish|fetch", "git|token=swordfish",
-      "awk|/swordfish/", "go-sqlcmd|swordfish", "conda-login|swordfish", "sh|git|swordfish");
+  const std::string words =
+      GENERATE("login|swordfish", "mysql|-pswordfish", "curl|https://me:swordfish@example.org/",
+               "python3|call.py|swordfish", "python3|-c|swordfish|swordfish", "python3|-uc|swordfish",
+               "python3|-Ic|swordfish", "python3|-mpip|swordfish", "perl|-We|swordfish",
+               "java|--module=app/Main|swordfish", "python3|-cpass|swordfish", "python3|-|swordfish",
+               "python3|-W||call.py|swordfish", "sh|-ec|swordfish", "bash|-o|pipefail|-c|swordfish",
+               "sh|-s|--|swordfish", "perl|-lane|swordfish", "perl|-l|count.pl|swordfish",
+               "perl|-C|count.pl|swordfish", "perl|-E|swordfish", "ruby|-e|swordfish", "node|-p|swordfish",
+               "node|--eval=1|swordfish", "node|--print|swordfish", "node|--inspect-port|swordfish|n.js",
+               "bash|+e|-c|swordfish", "java|@swordfish", "R|--no-echo|-e|swordfish", "R|--args|swordfish",
+               "java|-Dkey=swordfish|Main|swordfish", "java|-cp||Main|swordfish", "java|@options|swordfish",
+               "java|-jar|app.jar|swordfish", "git|-c|http.token=swordfish|fetch", "git|token=swordfish",
+               "awk|/swordfish/", "go-sqlcmd|swordfish", "conda-login|swordfish", "sh|git|swordfish");
   CHECK_FALSE(mentions(name_for(words), "swordfish"));
 }
 
@@ -133,7 +137,24 @@ TEST_CASE_METHOD(ListedJob, "a victim that no look has seen is named, and the st
   programs.publish(need.need(), {}, at);
   CHECK(figures.step.name == "python3");
   CHECK(figures.table.front().name == "python3");
-  CHECK(program("prepare").at_jobs_peak <= 1_MiB);
+  CHECK(program("prepare").at_jobs_peak == 1_MiB);
+}
+
+TEST_CASE_METHOD(ListedJob, "a step that had ended has no part in a peak that files in tmpfs set") {
+  look({started(10, "prepare", 150_MiB)}, 150_MiB);
+  need.add({.need = 250_MiB, .shared = 200_MiB});
+  programs.add({started(11, "call", 50_MiB)}, true, need, {read, at});
+  programs.publish(need.need(), {}, at);
+  CHECK(program("prepare").at_jobs_peak == Bytes{});
+  CHECK(program("call").at_jobs_peak == 50_MiB);
+}
+
+TEST_CASE_METHOD(ListedJob, "what each held at a peak that no look came close to is not known") {
+  look({started(10, "prepare", 204_MiB)}, 204_MiB);
+  need.add({.need = 219_MiB});
+  look({started(11, "call", 67_MiB)}, 67_MiB);
+  CHECK(program("prepare").peak == 204_MiB);
+  CHECK_FALSE(program("prepare").at_jobs_peak);
 }
 
 TEST_CASE_METHOD(ListedJob,

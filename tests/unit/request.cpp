@@ -77,7 +77,8 @@ TEST_CASE("--mem is --memory") {
 TEST_CASE("only a limit above the machine's memory gets a warning") {
   CHECK(mentions(plan_of({"-m", "1000T", "ls"}).warnings.at(0).text, "above this machine's memory"));
   CHECK(plan_of({"-m", "1000T", "ls"}).warnings.at(0).aloud);
-  CHECK(plan_of({"-m", "64M", "--margin", "1000T", "ls"}).warnings.empty());
+  CHECK(plan_of({"-m", "64M", "--margin", "1000T", "ls"}).warnings.size() == 1);
+  CHECK(plan_of({"-m", "64M", "ls"}).warnings.empty());
   CHECK(plan_of({"-m", "max", "ls"}).warnings.empty());
 }
 

@@ -321,8 +321,8 @@ class State::Rules {
     std::erase_if(runtimes_.known,
                   [&](auto& one) { return !std::ranges::count(all, one.first, &Process::pid); });
     measured.add(all, decision_);
-    // After a kill the last list stands, because the largest process may be the one that is gone.
-    if (kills.any() || all.empty()) return all;
+    // Around a kill the last list stands, because the largest process may be the one that is gone.
+    if (fate.cause || kills.due() || all.empty()) return all;
     std::ranges::stable_sort(all, {}, [](const Process& one) { return one.stat.start_tick; });
     programs.add(all, is_polled() || all.size() == now.pids().size(), measured.estimate(), now);
     if (!is_polled() && all.back().pid != now.main) decision_.youngest = all.back().pid;
@@ -337,7 +337,7 @@ class State::Rules {
     if (!sampled) return;
     const Sample& sample = measured.last();
     const bool is_over = sample.need > polled_limit();
-    const bool is_wanted = programs.wants_list(sample.need) && !kills.any();
+    const bool is_wanted = programs.wants_list(sample.need) && !kills.due();
     const bool lists =
         is_over || measured.worth_listing_processes(is_wanted, stalls_.throttled_lately(now.at));
     const Processes processes = lists ? list_processes(now) : Processes{};

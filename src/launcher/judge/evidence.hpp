@@ -101,9 +101,10 @@ struct Step {
 struct ProgramFigures {
   std::vector<Program> table;
   std::vector<ProcessSize> largest;
-  Step step;     // The largest at the last look before any kill.
+  Step step;  // The two largest at the last look, with what their victims had at a kill.
+  Step next;
   Step at_kill;  // The largest when the last process was killed.
-  CGLEASH_FIELDS(table, largest, step, at_kill)
+  CGLEASH_FIELDS(table, largest, step, next, at_kill)
 };
 
 struct WorkFigures {

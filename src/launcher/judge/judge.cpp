@@ -3,12 +3,16 @@
 namespace cgleash {
 namespace {
 
-// `when` is empty, or starts with a blank.
-std::string largest_step(const Step& step, std::string_view when) {
-  if (step.bytes < mebibytes(1)) return "";  // The shell that waited for it did not fill the limit.
+std::string in_words(const Step& step) {
   const std::string workers = step.processes > 1 ? fmt::format(" in {} processes", step.processes) : "";
-  return fmt::format(" Largest {}{}: {} ({}{}).", step.processes > 1 ? "program" : "process", when,
-                     printable(step.name), human(step.bytes), workers);
+  return fmt::format("{} ({}{})", printable(step.name), human(step.bytes), workers);
+}
+
+// `when` is empty, or starts with a blank.
+std::string largest_step(const Step& step, std::string_view when, const Step& next = {}) {
+  if (step.bytes < mebibytes(1)) return "";  // The shell that waited for it did not fill the limit.
+  return fmt::format(" Largest {}{}: {}{}.", step.processes > 1 ? "program" : "process", when, in_words(step),
+                     next.bytes * 4 >= step.bytes ? ", then " + in_words(next) : "");
 }
 
 // For a job that memory did not end.
@@ -45,8 +49,8 @@ std::string what_filled_it(const Evidence& evidence) {
   }
   // A victim may have lived between two looks.
   const Step& step = evidence.programs.step;
-  const bool is_most = step.bytes * 2 >= evidence.memory.recent_need;
-  return text + largest_step(step, is_most ? "" : " at the last look");
+  const bool is_most = (step.bytes + evidence.programs.next.bytes) * 2 >= evidence.memory.recent_need;
+  return text + largest_step(step, is_most ? "" : " at the last look", evidence.programs.next);
 }
 
 std::string not_the_request(const Report& report) {

@@ -13,7 +13,7 @@ struct Interpreter {
 };
 
 constexpr auto interpreters = std::to_array<Interpreter>({
-    {"sh bash dash ksh zsh csh tcsh", "cs", "-o -O -eo -euo -euxo --rcfile"},
+    {"sh bash dash ksh zsh csh tcsh", "cs", "-o +o -O +O -eo -euo -euxo --rcfile"},
     {"python pypy", "cm", "-W -X", "WX"},
     {"perl ruby lua", "eE", "-I -r", "IMr"},
     {"R julia", "eE", "-t --threads -p --procs -J -L"},
@@ -42,15 +42,19 @@ inline bool is_subcommand_of(std::string_view program, std::string_view word) {
 // Where the script, module or class stands among an interpreter's words. It may be past their end.
 inline std::size_t find_script(const Words& words, const Interpreter& interpreter) {
   std::size_t at = 1;
-  while (at < words.size() && words[at].starts_with('-') && !words[at].starts_with("--file=")) {
+  while (at < words.size() && words[at].find_first_of("-+@") == 0 && !words[at].starts_with("--file=")) {
     const std::string_view option = words[at];
-    const auto letters =
-        option.starts_with("--") ? "" : option.substr(0, option.find_first_of(interpreter.joined));
+    const bool is_long = option.starts_with("--");
+    const auto letters = is_long ? "" : option.substr(0, option.find_first_of(interpreter.joined));
     const bool brings_code =
         option != "-m" && letters.find_first_of(interpreter.code_letters) != letters.npos;
-    const bool ends_options = option == "-" || has_part(option, {"--eval", "--print", "--args", "--module="});
-    if (brings_code || ends_options) return SIZE_MAX;
-    at += has_word(interpreter.valued, option) ? 2U : 1U;
+    if (brings_code || option == "-" || option[0] == '@') return SIZE_MAX;
+    if (has_part(option, {"--eval", "--print", "--args", "--module="})) return SIZE_MAX;
+    const bool is_valued = has_word(interpreter.valued, option);
+    at += is_valued ? 2U : 1U;
+    // What follows an unknown long option may be its value, unless it has an extension.
+    const bool may_be_valued = is_long && !is_valued && !has_part(option, {"="}) && at < words.size();
+    if (may_be_valued && words[at].find_first_of("-.") == option.npos) return SIZE_MAX;
   }
   return at;
 }
@@ -63,8 +67,10 @@ inline std::string program_name(std::string_view short_name, std::string_view ar
   for (const Interpreter& one : interpreters) {
     if (!has_word(one.names, program.substr(0, program.find_last_not_of("0123456789.") + 1))) continue;
     const std::size_t at = find_script(words, one);
-    if (at >= words.size()) return std::string(program);
-    const auto script = base_name(value_after({words[at]}, "--file=").value_or(words[at]));  // That is R's.
+    if (at >= words.size() || words[at].starts_with("/dev/fd/")) return std::string(program);
+    auto script = base_name(value_after({words[at]}, "--file=").value_or(words[at]));  // That is R's.
+    // Snakemake runs a copy, such as tmp8o6kl8i1.call.py.
+    if (has_part(words[at], {".snakemake/scripts/"})) script.remove_prefix(script.find('.') + 1);
     const auto tool = script.ends_with(".jar") ? script.substr(0, script.find_first_of("-.")) : "";
     const bool has_subcommand = at + 1 < words.size() && is_subcommand_of(tool, words[at + 1]);
     return fmt::format("{} {}{}", program, script, has_subcommand ? fmt::format(" {}", words[at + 1]) : "");

@@ -37,6 +37,7 @@ class Programs {
     std::tie(is_at_rest_, need_at_list_, highest_need_) = std::tuple(rests, sample.need, need.need());
 
     std::map<std::string, Sums> sums;
+    explained_ = sample.need;
     std::map<int, Process> before = std::exchange(known_, {});
     for (Process process : processes) {
       const ProcessStatus& status = process.status;
@@ -46,6 +47,8 @@ class Programs {
       const Bytes most =
           std::clamp(status.high_water - status.file - status.shared, status.anonymous,
                      status.anonymous + (status.high_water > earlier.status.high_water ? spike : Bytes{}));
+      process.bytes += most - status.anonymous;
+      explained_ += most - status.anonymous;
       const Bytes own = process.stat.never_execed ? Bytes{} : not_negative(most - sample.freed);
       const auto share = reads_shares ? now.read.share(process.pid, status) : std::nullopt;
       Sums& sum = sums[process.program];
@@ -85,6 +88,7 @@ class Programs {
       if (child.high_water <= process.status.high_water) continue;
       const Bytes grown = not_negative(std::min(child.high_water - files, need) - process.bytes);
       process.bytes += grown;
+      explained_ += grown;
       steps_[process.program].bytes += grown;
     }
     if (!killed_.empty()) rank(need, at);
@@ -97,6 +101,8 @@ class Programs {
       if (!steps_.contains(table[i].name)) all_.erase(table[i].name);
     }
     table.resize(std::min(table.size(), most_reported));
+    const bool saw_peak = need - most_explained_ <= std::max(need / 20, mebibytes(3));
+    for (Program& program : table) program.at_jobs_peak = saw_peak ? program.at_jobs_peak : std::nullopt;
   }
 
  private:
@@ -155,19 +161,20 @@ class Programs {
   }
 
   void rank(Bytes need, Seconds at) {
-    Bytes total;
-    figures_.step = {};
+    Step& first = figures_.step = {};
+    Step& second = figures_.next = {};
     for (auto& [name, step] : steps_) {
-      total += step.bytes = std::min(step.bytes, need);
+      step = {name, std::min(step.bytes, need), step.processes};
       Program& program = entry(name, at);
       std::tie(program.peak, program.end) = std::pair(std::max(program.peak, step.bytes), at);
-      if (step.bytes >= figures_.step.bytes) figures_.step = {name, step.bytes, step.processes};
+      if (step.bytes >= second.bytes) second = step;
+      if (second.bytes >= first.bytes) std::swap(first, second);
     }
-    if (total < highest_total_) return;
-    highest_total_ = total;
+    if (std::min(explained_, need) < most_explained_) return;
+    most_explained_ = std::min(explained_, need);
     for (auto& [name, program] : all_) {
       // Beside a victim that filled the limit, the others had ended since the last list.
-      const Bytes room = name == figures_.step.name ? need : need - figures_.step.bytes;
+      const Bytes room = name == first.name ? need : need - first.bytes;
       program.at_jobs_peak = steps_.contains(name) ? std::min(steps_.at(name).bytes, room) : Bytes{};
     }
     std::vector<ProcessSize>& largest = figures_.largest = {};
@@ -183,7 +190,8 @@ class Programs {
   std::vector<ChildEnded> killed_;
   Bytes need_at_list_;
   Bytes highest_need_;
-  Bytes highest_total_;
+  Bytes explained_;  // The job's need at that list, and what its processes are known to have had above that.
+  Bytes most_explained_;
   bool is_at_rest_ = false;
 };
 

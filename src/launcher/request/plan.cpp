@@ -195,9 +195,9 @@ Plan make_plan(const Settings& settings, const Plan& scheduled, std::vector<std:
   plan.borrow = parse_setting(settings, "borrow", parse_amount).value_or(Amount{});
   plan.reserve = parse_setting(settings, "reserve", parse_part);
   if (plan.hard || plan.borrows()) plan.machine_memory = machine_memory();
-  if (plan.requested > plan.machine_memory) {
+  if (plan.hard > plan.machine_memory) {
     plan.warnings.push_back({fmt::format("The limit of {} is above this machine's memory, which is {}.",
-                                         human(*plan.requested), human(plan.machine_memory)),
+                                         human(*plan.hard), human(plan.machine_memory)),
                              is_typed(settings, "memory")});
   }
 

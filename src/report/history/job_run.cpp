@@ -144,6 +144,10 @@ JobRun run_of(const Report& report) {
              .started = read_date(job.started.value_or("")),
              .wall = job.wall,
              .cpus = job.requested_cpus};
+  for (const std::string& word : job.command)
+    run.arguments = run.arguments * 31 + std::hash<std::string>()(word);
+  run.lost_process = ended_itself(report.verdict) && report.memory.oom_killed == true;
+  run.has_advice = report.advice.has_value();
   if (const auto steps = peak_steps(report); steps && steps->is_sure) {
     run.peak_step = fmt::format("{}", fmt::join(steps->names, " and "));
     run.peak_step_share = steps->share_of_run;

@@ -57,12 +57,15 @@ struct JobRun {
   std::string file;       // That it was read from.
   std::string peak_step;  // The programs that surely set its peak, and the share of the run that they took.
   double peak_step_share = 1;
+  std::size_t arguments = 0;  // A hash of the whole command line, if a report tells it.
 
   Verdict verdict = Verdict::exited;
   bool failed = false;            // For no reason of memory, and perhaps before it had shown its need.
   bool by_scheduler = false;      // The figures are samples, and nobody checked which limit caused a kill.
   bool may_count_cache = false;   // Its samples may include the page cache, which fills any limit.
   bool unexplained_kill = false;  // By SIGKILL, and nothing records who sent it.
+  bool lost_process = false;      // For memory, and it went on.
+  bool has_advice = false;        // In its report.
 
   std::optional<Need> need;
   Bytes mapped;  // 0 if it is unknown.

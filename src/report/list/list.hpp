@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "report/history/job_run.hpp"
@@ -22,17 +23,21 @@ class JobList {
 
   void add(const JobRun& run);
 
-  // In the order of the jobs' starts.
-  std::string text(Palette palette) &&;
-
-  // On the jobs that could not be listed.
-  [[nodiscard]] std::vector<std::string> notes() const;
+  // In the order of the jobs' starts. `notes` gets what the user should be told beside it.
+  std::string text(Palette palette, std::vector<std::string>& notes) &&;
 
  private:
+  struct Line {
+    Moment started;
+    std::size_t work;  // A hash of the job's id, label and command.
+    Row cells;
+  };
+
   ListFormat format_;
   std::vector<Verdict> verdicts_;
   std::optional<Moment> since_;
-  std::vector<std::pair<Moment, Row>> rows_;
+  std::vector<Line> lines_;
+  std::unordered_map<std::size_t, Moment> last_starts_;  // By the work.
   std::size_t undated_ = 0;
   std::size_t without_id_ = 0;
 };

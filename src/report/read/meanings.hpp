@@ -72,7 +72,7 @@ constexpr auto meanings = std::to_array<Meaning>({
     {"memory.programs.end_seconds", "When it was last found to have ended, or else was last seen."},
     {"memory.programs.runs", "How many starts of it were seen."},
     {"memory.programs.running_seconds", "The time from start to end, without the gaps between its runs."},
-    {"memory.programs.at_job_peak_bytes", "What it held when all the programs together held most."},
+    {"memory.programs.at_job_peak_bytes", "What it held at the job's peak, if that was seen."},
     {"events.seconds", "Since the job started."},
     {"events.event",
      "soft-limit, stall, oom-kill, limit-kill, limit-changed, borrow, recall, time-limit or process-limit; "

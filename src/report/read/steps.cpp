@@ -9,20 +9,18 @@ namespace {
 
 constexpr std::size_t longest_name = 60;
 
-// Two readings of one amount differ by up to this much, and so much of a need is the kernel's.
-Bytes less_noise(Bytes size) { return std::min(share_of(size, 0.9), size - mebibytes(3)); }
+// So much of the need makes a program one of those that set the peak.
+bool had_a_part(Bytes held, Bytes need) { return held * 5 >= need; }
 
-bool is_mostly_shared(const MemoryFacts& memory) {
-  return memory.shared.value_or(Bytes{}) * 2 > memory.need.value_or(unlimited);
-}
+Bytes held_at_peak(const Program& program) { return program.at_jobs_peak.value_or(Bytes{}); }
 
-// The largest first, each with what it held then as its `at_jobs_peak`.
+// The largest at the job's peak first. Where that was not seen, the largest of all stands for them.
 std::vector<Program> programs_at_peak(std::vector<Program> programs) {
-  if (std::ranges::max(programs, {}, &Program::at_jobs_peak).at_jobs_peak == Bytes{}) {
+  if (!programs.front().at_jobs_peak) {
     Program& largest = *std::ranges::max_element(programs, {}, &Program::peak);
     largest.at_jobs_peak = largest.peak;
   }
-  std::ranges::stable_sort(programs, std::greater(), &Program::at_jobs_peak);
+  std::ranges::stable_sort(programs, std::greater(), held_at_peak);
   return programs;
 }
 
@@ -49,31 +47,37 @@ std::optional<PeakSteps> peak_steps(const Report& report) {
   Bytes seen;
   Seconds wall = report.job.wall.value_or(Seconds{});
   for (const Program& program : programs) {
-    seen = std::min(seen + program.at_jobs_peak, unlimited);
+    seen = std::min(seen + held_at_peak(program), unlimited);
     wall = std::max(wall, program.end);
-    const bool is_close = program.at_jobs_peak * 2 >= programs.front().at_jobs_peak;
-    if (is_close && steps.names.size() < most_names) steps.names.push_back(program.name);
+    const bool is_named = steps.names.empty() || had_a_part(held_at_peak(program), *memory.need);
+    if (is_named && steps.names.size() < most_names) steps.names.push_back(program.name);
   }
   if (wall > Seconds{}) steps.share_of_run = std::min(running_time(programs.front()) / wall, 1.0);
-  const Bytes in_files = memory.shared.value_or(Bytes{});
-  steps.is_sure = seen * 2 >= *memory.need && seen + in_files >= less_noise(*memory.need);
+  steps.largest = held_at_peak(programs.front());
+  const bool saw_peak = memory.programs.front().at_jobs_peak || seen >= share_of(*memory.need, 0.95);
+  steps.is_sure = saw_peak && seen * 2 >= *memory.need;
   return steps;
 }
 
 std::string describe_peak(const Report& report) {
   const auto steps = peak_steps(report);
-  if (!steps || report.memory.need < mebibytes(4)) return "";
-  if (!steps->is_sure && is_mostly_shared(report.memory)) {
-    return "Files in tmpfs or shared memory set the peak, and no program was seen to hold them.";
-  }
+  const Bytes need = report.memory.need.value_or(Bytes{});
+  const Bytes in_files = report.memory.shared.value_or(Bytes{});
+  if (!steps || need < mebibytes(4)) return "";
+  if (!steps->is_sure && in_files * 2 >= need) return "Files in tmpfs or shared memory set the peak.";
   if (!steps->is_sure) {
     return fmt::format(
-        "The peak fell between two looks, or was the kernel's memory for the job. Of what was seen, {} held "
-        "most.",
+        "The peak came between two looks, or was the kernel's memory for the job. "
+        "Of what was seen, {} held most.",
         steps->in_words());
   }
-  if (report.memory.programs.size() == 1) return "";
   if (steps->names.size() > 1) return steps->in_words() + " set the peak together.";
+  if (had_a_part(need - steps->largest - mebibytes(3), need)) {
+    return fmt::format("{} held {} of the peak, beside {}.", steps->in_words(),
+                       percent_text(ratio(steps->largest, need)),
+                       had_a_part(in_files, need) ? "files in tmpfs or shared memory" : "smaller parts");
+  }
+  if (report.memory.programs.size() == 1) return "";
   std::string text = fmt::format("{} set the peak, for {} of the run.", steps->in_words(),
                                  percent_text(steps->share_of_run));
   Bytes others;

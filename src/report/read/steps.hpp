@@ -10,9 +10,10 @@
 namespace cgleash::report {
 
 struct PeakSteps {
-  std::vector<std::string> names;  // The largest at that moment, and those that came close.
+  std::vector<std::string> names;  // The largest at that moment, and any other with a fifth of the need.
+  Bytes largest;                   // What the first of them held then.
   double share_of_run = 1;         // For which the first of them ran.
-  bool is_sure = false;            // What was seen adds up to the job's need.
+  bool is_sure = false;            // The peak was seen, and programs held most of it.
 
   [[nodiscard]] std::string in_words() const;  // "bwa mem and samtools sort".
 };

@@ -17,6 +17,7 @@ constexpr int milliseconds_between_frames = 700;
 class Screen {
  public:
   Screen() {
+    tcdrain(STDOUT_FILENO);  // In the background, this stops us until the shell gives us the terminal.
     sigset_t held{};
     sigemptyset(&held);
     for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGTSTP}) sigaddset(&held, signal);

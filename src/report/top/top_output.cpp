@@ -35,7 +35,7 @@ Row row_of(const LiveJob& job) {
   return {std::to_string(job.pid),
           clip(job.user, 16),
           clip_name(job.id.value_or("-"), 16),
-          clip_name(job.label.value_or("-"), 20),
+          clip_name(job.label.value_or("-"), 16),
           size_text(job.need),
           size_text(job.highest_need),
           size_text(job.hard),
@@ -43,6 +43,29 @@ Row row_of(const LiveJob& job) {
           duration(std::chrono::floor<std::chrono::seconds>(job.wall)),
           state.empty() ? "-" : state,
           job.step.empty() ? "-" : clip_name(job.step, 48)};
+}
+
+// Takes out the lesser columns until there is room for the rest, and for the start of each step's name.
+void fit_columns(std::vector<Row>& rows, std::string& alignment, std::size_t room) {
+  constexpr std::size_t least_for_step = 20;
+  const auto width = [&] {
+    std::size_t sum = 0;
+    for (std::size_t column = 0; column < alignment.size(); ++column) {
+      std::size_t widest = 0;
+      for (const Row& row : rows) widest = std::max(widest, width_of(row[column]));
+      sum += column + 1 < alignment.size() ? widest + 2 : std::min(widest, least_for_step);
+    }
+    return sum;
+  };
+  const bool has_one_user =
+      std::all_of(rows.begin() + 1, rows.end(), [&](const Row& row) { return row[1] == rows[1][1]; });
+  for (const std::string title :
+       {has_one_user ? "USER" : "", "TIME", "LABEL", "HIGHEST", "USER", "LIMIT", "JOB"}) {
+    const auto column = std::ranges::find(rows.front(), title) - rows.front().begin();
+    if (column == std::ssize(alignment) || width() <= room) continue;
+    for (Row& row : rows) row.erase(row.begin() + column);
+    alignment.erase(static_cast<std::size_t>(column), 1);
+  }
 }
 
 std::optional<Colour> colour_of(const LiveJob& job) {
@@ -68,6 +91,7 @@ std::string top_table(const LiveJobs& jobs, Palette palette, Window window) {
   for (std::size_t i = 0; i < shown; ++i) rows.push_back(row_of(jobs[i]));
   std::string alignment = "><<<>>>>><<";
   drop_empty_columns(rows, alignment, {"JOB", "LABEL", "STATE"});
+  fit_columns(rows, alignment, window.columns);
 
   const std::string all = table(rows, alignment);
   std::string text;
