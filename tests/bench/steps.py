@@ -53,7 +53,7 @@ def many_jobs() -> None:
         time.sleep(3)
         found = len(jobs_in_top())
         show("jobs shown", str(found), found >= 1000, "all")
-        tables = {"table": ["sh", "-c", f"{TOP[0]} top >/dev/null"], "json": ["sh", "-c", f"{' '.join(TOP)} >/dev/null"]}
+        tables = {form: [program("sh"), "-c", f"{TOP[0]} top --format {form} >/dev/null"] for form in ("table", "json")}
         for name, seconds in medians(in_turn(tables, 5)).items():
             show(name, f"{seconds:.2f} s", seconds < 1, "under 1 s")
 

@@ -55,6 +55,9 @@ class Pace {
     Seconds affordable = budget_.due_at - look.at;
     // A job that does nothing spends no savings, and a small one only a fifth of the share.
     if (interval_ >= flat) affordable = std::max(affordable, steady_cost / Budget::share * (few ? 5 : 1));
+    // Nor does a polled one that stays below its peak, such as make with ever new compilers.
+    if (!by_kernel_ && interval_ >= while_busy)
+      affordable = std::max(affordable, steady_cost / Budget::share);
     affordable = std::min(affordable, longest);
     const Seconds wait = std::min(std::max(interval_, affordable),
                                   std::max(look.wanted_wait, steady_cost * rest_for_other_limits));

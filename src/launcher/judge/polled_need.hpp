@@ -38,7 +38,8 @@ class PolledNeed {
     const bool may_be_over = changed && most > limit;
     // Forks that copy the pages which they share grow with no change in any resident size.
     const bool may_hide_peak = most > std::max(highest_, sample_.need) + noise();
-    const bool may_differ = growth_ > noise() || files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
+    const bool may_differ = (growth_ > noise() && may_count_too_much(now)) ||
+                            files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
     open_since_ = may_hide_peak ? std::min(open_since_, now.at) : for_ever;
     if (may_be_over || ((may_hide_peak || may_differ) && now.at >= passes_.due_at)) {
       count_exactly(limit, now);
@@ -62,6 +63,11 @@ class PolledNeed {
 
  private:
   [[nodiscard]] Bytes noise() const { return std::max(share_of(highest_, noise_share), mebibytes(1)); }
+
+  // Whether the resident sizes may hold pages that are shared, or were freed lazily.
+  [[nodiscard]] bool may_count_too_much(const Snapshot& now) const {
+    return resident_ - sample_.need > noise() || !lazy_frees_ || now.lazy_frees() != lazy_frees_;
+  }
 
   void reread(int pid, Row& row, const Readers& read) {
     const ProcessStatus before = std::exchange(row.status, read.status(pid).value_or(ProcessStatus{}));
@@ -207,6 +213,7 @@ class PolledNeed {
     const Seconds cpu_before = now.read.own_cpu_time();
     const Bytes known = std::max(highest_, sample_.need);
     around_at_pass_ = surroundings.read(now).need;
+    lazy_frees_ = now.lazy_frees();
     read_shares(false, now.read);
     // A process that exits or maps a page during the pass moves shares between those read before and after.
     if (rows.size() > 1 && sample_.need > std::min(highest_ + noise(), limit)) {
@@ -251,9 +258,10 @@ class PolledNeed {
   Bytes growth_;  // The most that the need can have grown since the last exact pass.
   Bytes highest_;
   Bytes largest_dead_;
-  Budget passes_;                  // For the exact passes that no limit hangs on.
-  Seconds found_at_{};             // When one last showed more than was known.
-  Seconds open_since_ = for_ever;  // Since when the bounds have left room for a new peak.
+  Budget passes_;                           // For the exact passes that no limit hangs on.
+  Seconds found_at_{};                      // When one last showed more than was known.
+  Seconds open_since_ = for_ever;           // Since when the bounds have left room for a new peak.
+  std::optional<std::int64_t> lazy_frees_;  // At the last exact pass.
   std::int64_t faults_ = 0;
   std::int64_t reaped_faults_ = 0;
   std::int64_t reaped_major_faults_ = 0;

@@ -267,7 +267,8 @@ struct Snapshot {
   Reading<std::vector<Borrower>> borrowers;
   Reading<std::optional<Machine>> machine;
   Reading<int> cores;
-  Reading<std::int64_t> huge_faults;  // Of the whole machine.
+  Reading<std::int64_t> huge_faults;  // These two are counts of the whole machine.
+  Reading<std::optional<std::int64_t>> lazy_frees;
   Reading<Bytes> largest_plain_fault;
 };
 

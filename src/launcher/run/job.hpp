@@ -57,6 +57,7 @@ class Job {
     now.machine.read = read_machine;
     now.cores.read = machine_cores;
     now.huge_faults.read = [] { return machine_count("thp_fault_alloc").value_or(0); };
+    now.lazy_frees.read = [] { return machine_count("pglazyfree"); };
     now.largest_plain_fault.read = largest_plain_fault;
     if (cgroup_ == nullptr) return now;
     now.changed_limits.read = [this] { return cgroup_->changed_limits(); };

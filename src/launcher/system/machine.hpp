@@ -12,8 +12,10 @@
 namespace cgleash {
 
 inline Bytes machine_total(unsigned long sysinfo::*field) {
-  struct sysinfo info {};
-  return sysinfo(&info) == 0 ? Bytes{static_cast<std::int64_t>(info.*field) * info.mem_unit} : unlimited;
+  static struct sysinfo info {};
+  return info.totalram > 0 || sysinfo(&info) == 0
+             ? Bytes{static_cast<std::int64_t>(info.*field) * info.mem_unit}
+             : unlimited;
 }
 
 // Both are `unlimited` if the kernel will not say.
