@@ -38,7 +38,8 @@ def beside_idle_job(options: Command) -> None:
 def beside_make(cgleash: Command) -> None:
     """Eight compilers at a time, on small files."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "unit.c").write_text("#include <stdio.h>\n#include <stdlib.h>\nint main(void) { return puts(0); }\n")
+        source = "#include <stdio.h>\n#include <stdlib.h>\nint main(void) { return puts(0); }\n"
+        Path(folder, "unit.c").write_text(source)
         targets = " ".join(f"unit{number}" for number in range(20_000))
         Path(folder, "Makefile").write_text(f"all: {targets}\nunit%:\n\t@cc -O2 -pipe -c unit.c -o /dev/null\n")
         build = ["sh", "-c", f"echo ready; exec make -s -j8 -C {folder} 2>&-"]

@@ -137,7 +137,8 @@ class Pipelines(StepsCase):
         self.check("py call.py threads 10 20 4; pl count.pl 30", "python3 call.py")
 
     def test_two_steps_at_once_set_a_peak_that_neither_has_alone(self):
-        run = self.check("pl count.pl 80; pl merge.pl 60 | STEP='workload' workload hog 55 sleep $HOLD", "perl count.pl")
+        run = self.check("pl count.pl 80; pl merge.pl 60 | STEP='workload' workload hog 55 sleep $HOLD",
+                         "perl count.pl")
         self.assert_set_the_peak(run, "perl merge.pl and workload set the peak together")
 
     def test_a_loop_counts_its_runs(self):
@@ -188,8 +189,8 @@ class Pipelines(StepsCase):
     def test_subcommands(self):
         # The workload's own steps stand in for those of a program that always takes one.
         shutil.copy(shutil.which("workload", path=self.environment["PATH"]), self.folder / "samtools")
-        self.check("STEP='samtools hog' ./samtools hog 30 sleep $HOLD; STEP='samtools gulp' ./samtools gulp 60 sleep $HOLD",
-                   "samtools gulp")
+        self.check("STEP='samtools hog' ./samtools hog 30 sleep $HOLD; "
+                   "STEP='samtools gulp' ./samtools gulp 60 sleep $HOLD", "samtools gulp")
 
 
 class Kills(StepsCase):
@@ -211,7 +212,8 @@ class Kills(StepsCase):
         self.assertRegex(run.report.summary, r"Largest program: workload \(\d+ MiB in 4 processes\)")
 
     def test_a_steady_step_is_not_named_without_the_one_that_grew_beside_it(self):
-        run = self.killed("workload name steady hog 60 pid ready sleep 60 | workload name leaky wait-file ready grow 99 30")
+        run = self.killed("workload name steady hog 60 pid ready sleep 60 | "
+                          "workload name leaky wait-file ready grow 99 30")
         self.assertRegex(run.report.summary, r"Largest process: steady \(6\d MiB\), then leaky \(\d+ MiB\)")
 
     def test_a_job_that_goes_on_names_the_step_that_it_lost(self):

@@ -32,8 +32,10 @@ class List(Case):
                                  "runs/0.json")
 
     def test_csv_has_bytes_and_leaves_empty_what_is_unknown(self):
-        rows = {row["verdict"]: row for row in csv.DictReader(io.StringIO(self.output("list", REPORTS, "--format=csv")))}
-        self.assertEqual((rows["soft-limit"]["need_bytes"], rows["soft-limit"]["need_is"]), (str(64 * MIB), "more-than"))
+        table = csv.DictReader(io.StringIO(self.output("list", REPORTS, "--format=csv")))
+        rows = {row["verdict"]: row for row in table}
+        stopped = rows["soft-limit"]
+        self.assertEqual((stopped["need_bytes"], stopped["need_is"]), (str(64 * MIB), "more-than"))
         self.assertEqual(rows["host-memory"]["advised_bytes"], "")
         self.assertEqual([rows[verdict]["failed"] for verdict in ("exited", "memory-limit", "running")],
                          ["false", "true", ""])

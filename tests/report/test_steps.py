@@ -68,7 +68,8 @@ class Steps(Case):
 
     def plotted(self, programs):
         timeline = self.write("job.csv", HEADER + f"0,0,,\n62,{400 * MIB},,\n100,0,,\n")
-        return ElementTree.fromstring(self.output("plot", self.write("job.json", job(programs)), "--timeline", timeline))
+        report = self.write("job.json", job(programs))
+        return ElementTree.fromstring(self.output("plot", report, "--timeline", timeline))
 
     def test_the_plot_names_each_step_where_it_ran(self):
         texts = {one.text: one for one in self.plotted(PIPELINE).findall("{*}text")}

@@ -8,10 +8,13 @@ using namespace cgleash;
 
 namespace {
 
-Sample look_once(PolledNeed& table, const Members& members, Bytes limit, Readers readers) {
+Sample look_once(PolledNeed& table, const Members& members, Bytes limit, Readers readers,
+                 std::optional<std::int64_t> lazy_frees = {}) {
   readers.sample_around = [](std::size_t /*level*/) { return Sample{}; };
   readers.own_cpu_time = [] { return Seconds{}; };
-  return table.measure(members, limit, {readers});
+  Snapshot now{readers};
+  now.lazy_frees.read = [lazy_frees] { return lazy_frees; };
+  return table.measure(members, limit, now);
 }
 
 struct Tree {
@@ -23,6 +26,7 @@ struct Tree {
   };
   std::map<int, Memory> processes;
   int exact_reads = 0;
+  std::optional<std::int64_t> lazy_frees;
   PolledNeed table;
   Readers readers{.status =
                       [this](int pid) {
@@ -44,7 +48,7 @@ struct Tree {
           .parent = memory.forked_from, .never_execed = memory.forked_from != 0, .resident = memory.resident};
       members[pid] = {.stat = stat, .readings = static_cast<int>(whole_mebibytes(memory.resident))};
     }
-    return look_once(table, members, 100_MiB, readers);
+    return look_once(table, members, 100_MiB, readers, lazy_frees);
   }
   Bytes need() { return measure().need; }
 };
@@ -62,6 +66,20 @@ TEST_CASE_METHOD(Tree, "a tree that has not changed is not walked page by page a
   exact_reads = 0;
   CHECK(need() == 60_MiB);
   CHECK(exact_reads == 0);
+}
+
+TEST_CASE_METHOD(Tree,
+                 "a process that grows alone is walked again only if pages may have been freed lazily") {
+  const auto [count, is_walked] = GENERATE(Catch::Generators::table<std::optional<std::int64_t>, bool>(
+      {{7, false}, {8, true}, {std::nullopt, true}}));
+  lazy_frees = 7;
+  processes = {{1, {20_MiB, 20_MiB}}};
+  need();
+  REQUIRE(std::exchange(exact_reads, 0) > 0);
+  lazy_frees = count;
+  processes[1] = {50_MiB, 50_MiB};
+  CHECK(need() == 50_MiB);
+  CHECK((exact_reads > 0) == is_walked);
 }
 
 TEST_CASE_METHOD(Tree, "growth that may pass the limit is measured exactly at once") {

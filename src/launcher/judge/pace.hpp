@@ -56,8 +56,8 @@ class Pace {
     // A job that does nothing spends no savings, and a small one only a fifth of the share.
     if (interval_ >= flat) affordable = std::max(affordable, steady_cost / Budget::share * (few ? 5 : 1));
     // Nor does a polled one that stays below its peak, such as make with ever new compilers.
-    if (!by_kernel_ && interval_ >= while_busy)
-      affordable = std::max(affordable, steady_cost / Budget::share);
+    const bool is_steady = !by_kernel_ && interval_ >= while_busy;
+    if (is_steady) affordable = std::max(affordable, steady_cost / Budget::share);
     affordable = std::min(affordable, longest);
     const Seconds wait = std::min(std::max(interval_, affordable),
                                   std::max(look.wanted_wait, steady_cost * rest_for_other_limits));

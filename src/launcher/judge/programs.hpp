@@ -96,7 +96,8 @@ class Programs {
     if (all_.empty()) return;  // The front keeps the supervisor's table.
     std::vector<Program>& table = figures_.table = {};
     for (const auto& [name, program] : all_) table.push_back(program);
-    std::ranges::stable_sort(table, std::greater(), &Program::peak);
+    std::ranges::sort(table,
+                      [](auto& a, auto& b) { return std::tie(b.peak, a.name) < std::tie(a.peak, b.name); });
     for (std::size_t i = most_kept; i < table.size(); ++i) {
       if (!steps_.contains(table[i].name)) all_.erase(table[i].name);
     }
