@@ -323,7 +323,7 @@ class State::Rules {
     measured.add(all, decision_);
     // Around a kill the last list stands, because the largest process may be the one that is gone.
     if (fate.cause || kills.due() || all.empty()) return all;
-    std::ranges::stable_sort(all, {}, [](const Process& one) { return one.stat.start_tick; });
+    std::ranges::sort(all, {}, [](const Process& one) { return std::pair(one.stat.start_tick, one.pid); });
     programs.add(all, is_polled() || all.size() == now.pids().size(), measured.estimate(), now);
     if (!is_polled() && all.back().pid != now.main) decision_.youngest = all.back().pid;
     return all;

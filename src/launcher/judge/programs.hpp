@@ -96,8 +96,7 @@ class Programs {
     if (all_.empty()) return;  // The front keeps the supervisor's table.
     std::vector<Program>& table = figures_.table = {};
     for (const auto& [name, program] : all_) table.push_back(program);
-    std::ranges::sort(table,
-                      [](auto& a, auto& b) { return std::tie(b.peak, a.name) < std::tie(a.peak, b.name); });
+    std::ranges::sort(table, {}, [](auto& one) { return std::pair(Bytes{} - one.peak, one.name); });
     for (std::size_t i = most_kept; i < table.size(); ++i) {
       if (!steps_.contains(table[i].name)) all_.erase(table[i].name);
     }
