@@ -112,6 +112,19 @@ TEST_CASE_METHOD(ListedJob, "a pool too large for its shares to be read still co
   CHECK(figures.step.processes == 3);
 }
 
+TEST_CASE_METHOD(ListedJob,
+                 "the parts of a peak are from the list that read the shares, on either side of it") {
+  const Process first = started(10, "prepare", 80_MiB);
+  const Process second = started(20, "call", 40_MiB);
+  const Processes pools{first, forked(11, first, 80_MiB), second, forked(21, second, 100_MiB)};
+  read.share = [](int pid, const ProcessStatus& /*status*/) {
+    return ProcessShare{.anonymous = pid == 21 ? 80_MiB : 40_MiB};
+  };
+  for (const Bytes total : {201_MiB, 200_MiB, 202_MiB}) look(pools, total);
+  CHECK(program("prepare").at_jobs_peak == 80_MiB);
+  CHECK(program("call").at_jobs_peak == 120_MiB);
+}
+
 TEST_CASE_METHOD(ListedJob, "the pages of a program that is exiting are not put down to a pool") {
   const Process parent = started(10, "pool", 100_MiB);
   look({parent, forked(11, parent, 100_MiB), forked(12, parent, 100_MiB)}, 600_MiB, false);

@@ -22,7 +22,7 @@ class Programs {
   explicit Programs(ProgramFigures& so_far) : figures_(so_far) {}
 
   // Each change of the need is followed by one more list, of the job at rest.
-  [[nodiscard]] bool wants_list(Bytes need) const { return !is_at_rest_ || has_changed(need); }
+  [[nodiscard]] bool wants_list(Bytes need) const { return !is_at_rest_ || differ(need, need_at_list_); }
 
   // The processes come oldest first. Unless `is_whole`, some of the need is in others, which are exiting.
   void add(const Processes& processes, bool is_whole, const NeedEstimate& need, const Snapshot& now) {
@@ -31,7 +31,7 @@ class Programs {
     for (const Process& process : processes) resident += process.status.anonymous;
     const Bytes repeated = is_whole ? resident - (sample.need - sample.shared - sample.buffers) : unlimited;
     const Bytes spike = need.need() > highest_need_ ? need.need() - sample.need : Bytes{};
-    const bool rests = is_whole && !has_changed(sample.need);
+    const bool rests = is_whole && !differ(sample.need, need_at_list_);
     const bool reads_shares = rests && !is_at_rest_ && std::max(repeated, sample.shared) > mebibytes(1) &&
                               resident + sample.shared < most_to_walk;
     std::tie(is_at_rest_, need_at_list_, highest_need_) = std::tuple(rests, sample.need, need.need());
@@ -119,8 +119,8 @@ class Programs {
     int processes = 0;
   };
 
-  [[nodiscard]] bool has_changed(Bytes need) const {
-    const auto [low, high] = std::minmax(need, need_at_list_);
+  static bool differ(Bytes one, Bytes other) {
+    const auto [low, high] = std::minmax(one, other);
     return high - low > std::max(share_of(high, noise_share), mebibytes(1));
   }
 
@@ -163,15 +163,19 @@ class Programs {
   void rank(Bytes need, Seconds at) {
     Step& first = figures_.step = {};
     Step& second = figures_.next = {};
+    Bytes named;
     for (auto& [name, step] : steps_) {
       step = {name, std::min(step.bytes, need), step.processes};
+      named += step.bytes;
       Program& program = entry(name, at);
       std::tie(program.peak, program.end) = std::pair(std::max(program.peak, step.bytes), at);
       if (step.bytes >= second.bytes) second = step;
       if (second.bytes >= first.bytes) std::swap(first, second);
     }
-    if (std::min(explained_, need) < most_explained_) return;
-    most_explained_ = std::min(explained_, need);
+    // Of two lists at much the same need, the one that puts more of it down to programs stands for the peak.
+    const Bytes explained = std::min(explained_, need);
+    if (differ(explained, most_explained_) ? explained < most_explained_ : named < named_at_peak_) return;
+    std::tie(most_explained_, named_at_peak_) = std::pair(std::max(most_explained_, explained), named);
     for (auto& [name, program] : all_) {
       // Beside a victim that filled the limit, the others had ended since the last list.
       const Bytes room = name == first.name ? need : need - first.bytes;
@@ -192,6 +196,7 @@ class Programs {
   Bytes highest_need_;
   Bytes explained_;  // The job's need at that list, and what its processes are known to have had above that.
   Bytes most_explained_;
+  Bytes named_at_peak_;
   bool is_at_rest_ = false;
 };
 
