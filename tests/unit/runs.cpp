@@ -31,6 +31,19 @@ TEST_CASE_METHOD(Job, "memory-limit: a job that outgrows its limit is held, and 
   CHECK(has_event(report, "oom-kill"));
 }
 
+TEST_CASE("memory-limit: a victim that dies while its job is being looked at is still the one named") {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Job job(seed);
+    job.enforcement = Enforcement::cgroup_v1;
+    job.slowest_read = Seconds(0.02);
+    for (int step = 6; step <= 25; ++step)
+      job.at(step * 0.05, [&, step] { job.hold(worker, 10_MiB * step); });
+    const Report report = job.run();
+    INFO(seed << ": " << report.summary);
+    REQUIRE(mentions(report.summary, "Largest process: worker"));
+  }
+}
+
 TEST_CASE_METHOD(Job, "memory-limit: under polling, cgleash does the killing") {
   enforcement = Enforcement::poll;
   const Report report = after([this] { hold(worker, 300_MiB); });

@@ -321,7 +321,10 @@ class State::Rules {
     std::erase_if(runtimes_.known,
                   [&](auto& one) { return !std::ranges::count(all, one.first, &Process::pid); });
     measured.add(all, decision_);
-    // Around a kill the last list stands, because the largest process may be the one that is gone.
+    // Around a kill the last list stands, because the largest process may be the one that is gone. The kill
+    // may have come since the counts were read.
+    const auto counts = is_polled() || fate.cause ? std::nullopt : now.counts.read();
+    if (counts) kills.count(*counts, now.at);
     if (fate.cause || kills.due() || all.empty()) return all;
     std::ranges::sort(all, {}, [](const Process& one) { return std::pair(one.stat.start_tick, one.pid); });
     programs.add(all, is_polled() || all.size() == now.pids().size(), measured.estimate(), now);

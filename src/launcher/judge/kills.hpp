@@ -236,7 +236,8 @@ class Kills {
 
   // Whether a kill, or its victim's death, is due at any moment.
   [[nodiscard]] bool due() const {
-    return (latest_ && counted_at_ - latest_->at < one_kill) || attribution_.awaits_kill(counted_at_);
+    const bool is_under_way = counted_ || (latest_ && counted_at_ - latest_->at < one_kill);
+    return is_under_way || attribution_.awaits_kill(counted_at_);
   }
 
  private:
