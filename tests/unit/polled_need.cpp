@@ -82,6 +82,18 @@ TEST_CASE_METHOD(Tree,
   CHECK((exact_reads > 0) == is_walked);
 }
 
+TEST_CASE_METHOD(Tree, "the lazy frees of other processes cost an idle job nothing") {
+  lazy_frees = 7;
+  processes = {{1, {20_MiB, 20_MiB}}};
+  need();
+  processes[1] = {50_MiB, 50_MiB};
+  need();
+  exact_reads = 0;
+  lazy_frees = 8;
+  CHECK(need() == 50_MiB);
+  CHECK(exact_reads == 0);
+}
+
 TEST_CASE_METHOD(Tree, "growth that may pass the limit is measured exactly at once") {
   processes = {{1, {60_MiB, 30_MiB}}, {2, {60_MiB, 30_MiB, 1}}};
   need();

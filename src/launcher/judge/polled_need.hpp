@@ -32,13 +32,17 @@ class PolledNeed {
   }
 
   Sample measure(const Members& members, Bytes limit, const Snapshot& now) {
+    const Bytes growth_before = growth_;
     const bool changed = refresh(members, now);
     if (changed) add_up();
+    if (growth_ > std::max(growth_before, noise()) && now.lazy_frees() != lazy_frees_) lazy_frees_.reset();
     const Bytes most = std::max(sample_.need, std::min(resident_, need_at_pass_ + growth_));
     const bool may_be_over = changed && most > limit;
     // Forks that copy the pages which they share grow with no change in any resident size.
     const bool may_hide_peak = most > std::max(highest_, sample_.need) + noise();
-    const bool may_differ = (growth_ > noise() && may_count_too_much(now)) ||
+    // The resident sizes may hold pages that are shared, or were freed lazily.
+    const bool may_count_too_much = resident_ - sample_.need > noise() || !lazy_frees_;
+    const bool may_differ = (growth_ > noise() && may_count_too_much) ||
                             files_ > files_at_pass_ + files_at_pass_ / 8 + mebibytes(8);
     open_since_ = may_hide_peak ? std::min(open_since_, now.at) : for_ever;
     if (may_be_over || ((may_hide_peak || may_differ) && now.at >= passes_.due_at)) {
@@ -63,11 +67,6 @@ class PolledNeed {
 
  private:
   [[nodiscard]] Bytes noise() const { return std::max(share_of(highest_, noise_share), mebibytes(1)); }
-
-  // Whether the resident sizes may hold pages that are shared, or were freed lazily.
-  [[nodiscard]] bool may_count_too_much(const Snapshot& now) const {
-    return resident_ - sample_.need > noise() || !lazy_frees_ || now.lazy_frees() != lazy_frees_;
-  }
 
   void reread(int pid, Row& row, const Readers& read) {
     const ProcessStatus before = std::exchange(row.status, read.status(pid).value_or(ProcessStatus{}));
@@ -261,7 +260,7 @@ class PolledNeed {
   Budget passes_;                           // For the exact passes that no limit hangs on.
   Seconds found_at_{};                      // When one last showed more than was known.
   Seconds open_since_ = for_ever;           // Since when the bounds have left room for a new peak.
-  std::optional<std::int64_t> lazy_frees_;  // At the last exact pass.
+  std::optional<std::int64_t> lazy_frees_;  // The machine's count, if unchanged since the last exact pass.
   std::int64_t faults_ = 0;
   std::int64_t reaped_faults_ = 0;
   std::int64_t reaped_major_faults_ = 0;
