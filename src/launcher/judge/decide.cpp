@@ -321,11 +321,13 @@ class State::Rules {
     std::erase_if(runtimes_.known,
                   [&](auto& one) { return !std::ranges::count(all, one.first, &Process::pid); });
     measured.add(all, decision_);
-    // Around a kill the last list stands, because the largest process may be the one that is gone. The kill
-    // may have come since the counts were read.
-    const auto counts = is_polled() || fate.cause ? std::nullopt : now.counts.read();
-    if (counts) kills.count(*counts, now.at);
+    // Around a kill the last list stands, because the largest process may be the one that is gone.
     if (fate.cause || kills.due() || all.empty()) return all;
+    // A kill that began during this look is left for the next one to count, at a time that is not stale.
+    const OomCounts before = now.counts().value_or(OomCounts{});
+    const OomCounts after = is_polled() ? before : now.counts.read().value_or(before);
+    kill_has_begun_ = after.kills != before.kills || after.own != before.own || after.outer != before.outer;
+    if (kill_has_begun_) return all;
     std::ranges::sort(all, {}, [](const Process& one) { return std::pair(one.stat.start_tick, one.pid); });
     programs.add(all, is_polled() || all.size() == now.pids().size(), measured.estimate(), now);
     if (!is_polled() && all.back().pid != now.main) decision_.youngest = all.back().pid;
@@ -446,7 +448,8 @@ class State::Rules {
          .wanted_wait =
              std::min({time_.until_cpu_is_used(work.figures.cpu.total(), now), process_limit_.longest_wait(),
                        work.slips_away ? while_cpu_time_slips_away : for_ever})});
-    return std::min({wait, time_.until_signal(now.at), kills.due() ? while_a_kill_is_due : for_ever,
+    const bool kill_is_due = std::exchange(kill_has_begun_, false) || kills.due();
+    return std::min({wait, time_.until_signal(now.at), kill_is_due ? while_a_kill_is_due : for_ever,
                      alarmed && throttles && brake_ < unlimited ? while_throttled : for_ever,
                      fate.main_ended() ? linger_.longest_wait() : for_ever});
   }
@@ -614,7 +617,8 @@ class State::Rules {
   std::optional<Bytes> copied_bytes_;  // The limit that ours stands in for, when ours was chosen.
   std::optional<int> last_signal_;     // That the job was sent, by anybody.
   int largest_ = 0;                    // Of a polled job's processes.
-  bool alarmed_ = false;               // Since the last look.
+  bool kill_has_begun_ = false;
+  bool alarmed_ = false;  // Since the last look.
   bool heeds_alarm_ = true;
   bool is_resting_ = false;  // While a victim's pages are freed.
   bool launcher_killed_ = false;

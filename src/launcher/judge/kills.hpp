@@ -236,8 +236,7 @@ class Kills {
 
   // Whether a kill, or its victim's death, is due at any moment.
   [[nodiscard]] bool due() const {
-    const bool is_under_way = counted_ || (latest_ && counted_at_ - latest_->at < one_kill);
-    return is_under_way || attribution_.awaits_kill(counted_at_);
+    return (latest_ && counted_at_ - latest_->at < one_kill) || attribution_.awaits_kill(counted_at_);
   }
 
  private:
