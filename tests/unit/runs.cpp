@@ -17,6 +17,16 @@ TEST_CASE_METHOD(Job, "exited: status 137 alone proves nothing") {
   CHECK(report.job.leftover_processes == 1);
 }
 
+TEST_CASE_METHOD(Job, "exited: the front reads the counts if the supervisor died before its first look") {
+  slowest_read = Seconds(10);
+  at(0.001, [this] { exit(7); });
+  at(0.015, [this] { kill_supervisor(); });
+  const Report report = run();
+  CHECK(launcher_was_killed());
+  CHECK(report.verdict == Verdict::exited);
+  CHECK(report.memory.oom_killed == false);
+}
+
 TEST_CASE_METHOD(Job, "signaled: nor does a SIGKILL, even while an ancestor runs out for another job") {
   at(4.99, [this] { kill_neighbour_at(0); });
   CHECK(after([this] { crash(SIGKILL); }).verdict == Verdict::signaled);

@@ -546,7 +546,9 @@ class State::Rules {
   // In the front. The kills are weighed once the job is dead, which shows how much it held.
   void take_over(const Snapshot& now) {
     fate.supervisor_killed = true;
-    if (launcher_killed_ && now.main != 0) count_kills(now);
+    const bool ended_before_first_look = fate.main_ended() && !launcher_killed_ && !fate.oom_killed;
+    if (ended_before_first_look || (launcher_killed_ && now.main != 0)) count_kills(now);
+    if (ended_before_first_look) weigh_kills(now);
     cut_short(now);
   }
 
