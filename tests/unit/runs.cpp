@@ -46,8 +46,9 @@ TEST_CASE("memory-limit: a victim that dies while its job is being looked at is 
     Job job(seed);
     job.enforcement = Enforcement::cgroup_v1;
     job.slowest_read = Seconds(0.02);
-    for (int step = 6; step <= 25; ++step)
+    for (int step = 6; step <= 25; ++step) {
       job.at(step * 0.05, [&, step] { job.hold(worker, 10_MiB * step); });
+    }
     const Report report = job.run();
     INFO(seed << ": " << report.summary);
     REQUIRE(mentions(report.summary, "Largest process: worker"));

@@ -49,8 +49,9 @@ class Attribution {
     }
     seen_.own = std::max(seen_.own, counts.own);
     // Where the kernel does not add up a subtree's counts, those of a removed cgroup vanish with it.
-    if (counts.inner > seen_.inner || counts.kills < std::max(seen_.kills, seen_.inner))
+    if (counts.inner > seen_.inner || counts.kills < std::max(seen_.kills, seen_.inner)) {
       seen_.inner = counts.inner;
+    }
 
     NewKills kills{.of_job = static_cast<int>(counts.kills - std::exchange(seen_.kills, counts.kills))};
     const bool outer_ran_out = at - outer_at_ <= kill_window;

@@ -141,7 +141,7 @@ class Programs {
     const auto image = [](const ProcessStat& of) {
       return std::tie(of.start_tick, of.arguments_at, of.name);
     };
-    const std::string known = image(stat) == image(earlier.stat) ? earlier.program : "";
+    std::string known = image(stat) == image(earlier.stat) ? earlier.program : "";
     // One that hangs on a file system may hold the lock on its arguments, or have a thread that does.
     const bool has_run = earlier.pid != 0 && stat.faults != earlier.stat.faults;
     // Without random addresses, only the arguments show that an interpreter has gone on to another script.

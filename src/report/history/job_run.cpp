@@ -24,8 +24,9 @@ Bytes request_for(const Report& report, Need need) {
 void take_allocation(const Report& report, const AllocationFacts& allocation, JobRun& run) {
   run.need = allocation_need_of(report);
   // Most of the allocation's need may be that of other steps and ranks.
-  if (report.memory.need.value_or(Bytes{}) * 2 < allocation.need && report.job.tasks.value_or(1) == 1)
+  if (report.memory.need.value_or(Bytes{}) * 2 < allocation.need && report.job.tasks.value_or(1) == 1) {
     run.peak_step = "";
+  }
   run.mapped = {};  // The fitting request has room for them.
   run.advised = allocation.fitting.value_or(
       std::max(request_for_need(run.need->bytes), run.requested.value_or(Bytes{})));
@@ -144,8 +145,9 @@ JobRun run_of(const Report& report) {
              .started = read_date(job.started.value_or("")),
              .wall = job.wall,
              .cpus = job.requested_cpus};
-  for (const std::string& word : job.command)
+  for (const std::string& word : job.command) {
     run.arguments = run.arguments * 31 + std::hash<std::string>()(word);
+  }
   run.lost_process = ended_itself(report.verdict) && report.memory.oom_killed == true;
   run.has_advice = report.advice.has_value();
   if (const auto steps = peak_steps(report); steps && steps->is_sure) {

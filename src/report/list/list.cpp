@@ -129,8 +129,9 @@ void JobList::add(const JobRun& run) {
 }
 
 std::string JobList::text(Palette palette, std::vector<std::string>& notes) && {
-  if (undated_ != 0)
+  if (undated_ != 0) {
     notes.push_back(fmt::format("--since left out {} with no date.", count_of(undated_, "job")));
+  }
   if (without_id_ != 0) {
     notes.push_back(
         fmt::format("left out {} with no id of a scheduler's. The other formats name their files.",
@@ -140,8 +141,9 @@ std::string JobList::text(Palette palette, std::vector<std::string>& notes) && {
   std::vector<Row> rows;
   for (Line& line : std::exchange(lines_, {})) {
     // A job that has been run again since goes by that run.
-    if (format_ != ListFormat::ids || line.started == last_starts_[line.work])
+    if (format_ != ListFormat::ids || line.started == last_starts_[line.work]) {
       rows.push_back(std::move(line.cells));
+    }
   }
   if (format_ == ListFormat::ids) return ids_text(rows, notes);
   if (format_ == ListFormat::csv) {

@@ -79,8 +79,9 @@ std::optional<double> LiveJob::share_of_limit() const {
 }
 
 LiveJobs find_live_jobs() {
-  if (!proc_is_ours())
+  if (!proc_is_ours()) {
     throw Failure("cannot look for jobs: /proc is missing, or is of another PID namespace.");
+  }
   const Seconds since_boot = read_clock(CLOCK_BOOTTIME);
   LiveJobs jobs;
   std::set<std::pair<int, uid_t>> seen;

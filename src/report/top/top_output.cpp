@@ -138,8 +138,9 @@ std::string top_prometheus(const LiveJobs& jobs) {
     metrics.begin(fmt::format("job_{}", field), help);
     for (const auto& [labels, record] : labelled) {
       const JobRecord& value = record.at(field);
-      if (!value.is_null())
+      if (!value.is_null()) {
         metrics.add(labels, value.is_boolean() ? (value == true ? 1 : 0) : value.get<double>());
+      }
     }
   }
   metrics.begin("job_step_info", "The program that holds most of the job's memory now.");
