@@ -9,6 +9,8 @@ namespace cgleash {
 constexpr double noise_share = 0.02;  // Two readings of one amount differ by less than this share of it.
 constexpr Seconds lasting_peak{1};    // Polling finds a peak this long, or says that it may not have.
 
+inline Bytes noise_at(Bytes size) { return std::max(share_of(size, noise_share), mebibytes(1)); }
+
 class NeedEstimate {
  public:
   explicit NeedEstimate(const MemoryFigures& so_far = {})
@@ -64,9 +66,7 @@ class NeedEstimate {
   // Upper bounds on what can be counted: since the sample before, and ever.
   [[nodiscard]] Bytes reachable() const { return reachable_; }
   [[nodiscard]] Bytes ceiling() const { return ceiling_; }
-  [[nodiscard]] bool may_hide_peak() const {
-    return reachable_ > need_ + std::max(share_of(need_, noise_share), mebibytes(1));
-  }
+  [[nodiscard]] bool may_hide_peak() const { return reachable_ > need_ + noise_at(need_); }
 
   // The part of the need that may have been a file, written and deleted between two samples.
   [[nodiscard]] Bytes doubtful() const { return need_ - certain_; }

@@ -66,7 +66,7 @@ class PolledNeed {
   }
 
  private:
-  [[nodiscard]] Bytes noise() const { return std::max(share_of(highest_, noise_share), mebibytes(1)); }
+  [[nodiscard]] Bytes noise() const { return noise_at(highest_); }
 
   void reread(int pid, Row& row, const Readers& read) {
     const ProcessStatus before = std::exchange(row.status, read.status(pid).value_or(ProcessStatus{}));

@@ -121,7 +121,7 @@ class Programs {
 
   static bool differ(Bytes one, Bytes other) {
     const auto [low, high] = std::minmax(one, other);
-    return high - low > std::max(share_of(high, noise_share), mebibytes(1));
+    return high - low > noise_at(high);
   }
 
   Program& entry(const std::string& name, Seconds at) {
