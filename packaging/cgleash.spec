@@ -41,6 +41,7 @@ install -d %{buildroot}%{_sysconfdir}/cgleash/conf.d
 %config(noreplace) %{_sysconfdir}/cgleash/cgleash.conf
 %{_bindir}/cgleash
 %{_bindir}/cgleash-report
+%{_bindir}/cgleash-condor
 %{_libexecdir}/cgleash/
 %{_datadir}/cgleash/
 %{_datadir}/bash-completion/completions/cgleash*

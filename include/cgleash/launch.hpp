@@ -31,8 +31,8 @@ Plan make_plan(const Settings& settings, const Plan& scheduled, std::vector<std:
 // Only the part that says where the report goes, for reporting that the rest is wrong.
 Plan reporting_plan(const Settings& settings, std::vector<std::string> command, Plan plan = {});
 
-// What a scheduler's wrapper adds to a run. Both are called with every signal blocked, and not always in the
-// same process, so they share no state.
+// What a scheduler's wrapper adds to a run. Each is called with every signal blocked, and not always in the
+// same process, so none can count on what another has left in memory.
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -40,8 +40,14 @@ class Listener {
   // Just before the job starts, with the `running` report.
   virtual void starting(const Report& /*report*/) {}
 
+  // At each look while it runs. It must not wait.
+  virtual void running(const LiveFigures& /*figures*/) {}
+
   // Once, after the last report is written and the job's processes and cgroup are gone.
   virtual Ending finished(const Report& /*report*/, Ending ending) { return ending; }
+
+  // Last, in the process that the caller started, which may have had a signal from that caller.
+  virtual void leaving(bool /*was_signalled*/) {}
 };
 
 // With a refusal, no job starts: that is said and reported as `not-started`, and the status is 125.

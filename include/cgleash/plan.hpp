@@ -89,6 +89,7 @@ struct Plan {
   std::optional<std::string> report;
   Format report_format = Format::json;
   std::optional<std::string> history;
+  std::string name_in_history;  // If it is empty, the launcher chooses one.
   std::optional<std::string> timeline;
   TimelineWith timeline_with;
   Verbosity verbosity = Verbosity::normal;

@@ -13,18 +13,17 @@
 namespace cgleash {
 namespace {
 
-// FNV-1a, which unlike std::hash is the same in every build.
-std::uint64_t checksum(std::string_view bytes) {
-  std::uint64_t sum = 0xcbf29ce484222325;
-  for (const char byte : bytes) sum = (sum ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return sum;
-}
-
 Failure unmeasured(std::string_view path, std::string_view why) {
   return Failure("cannot measure the input {}: {}. Give --input-size instead.", in_quotes(path), why);
 }
 
 }  // namespace
+
+std::uint64_t checksum(std::string_view bytes) {
+  std::uint64_t sum = 0xcbf29ce484222325;
+  for (const char byte : bytes) sum = (sum ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return sum;
+}
 
 std::string label_folder(const std::optional<std::string>& label) {
   constexpr std::size_t longest = 200;  // A file's name has at most 255 bytes.
@@ -38,12 +37,12 @@ std::string label_folder(const std::optional<std::string>& label) {
   return name.size() <= longest ? name : fmt::format("{}+{:016x}", name.substr(0, longest), checksum(*label));
 }
 
-std::string new_history_path(const std::string& history, const std::optional<std::string>& label) {
+std::string new_history_name(const std::optional<std::string>& label) {
   // The process id stands in if the machine has no random numbers yet.
   auto random = static_cast<std::uint64_t>(getpid());
   std::ignore = getrandom(&random, sizeof random, GRND_NONBLOCK);
   const Seconds now = std::chrono::system_clock::now().time_since_epoch();
-  return fmt::format("{}/{}/{:017.6f}-{:016x}.json", history, label_folder(label), now.count(), random);
+  return fmt::format("{}/{:017.6f}-{:016x}.json", label_folder(label), now.count(), random);
 }
 
 Bytes input_size(const std::vector<std::string_view>& paths) {

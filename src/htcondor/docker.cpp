@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "cgleash/text.hpp"
 
 namespace cgleash::htcondor {
@@ -11,9 +9,17 @@ namespace {
 
 // The starter holds the job with any such text, after "Error running docker job: ". It is fixed, because the
 // starter asks as root, which must not read what a job has written.
-constexpr std::string_view outside_hold =
-    "cgleash: Killed for lack of memory outside its container, while within its own limit. "
-    "The machine, or a limit above Docker's containers, ran out. A larger request would not help.";
+std::string_view hold_text(DockerNote note) {
+  switch (note) {
+    case DockerNote::outside:
+      return "cgleash: Killed for lack of memory outside its container, while within its own limit. "
+             "The machine, or a limit above Docker's containers, ran out. A larger request would not help.";
+    case DockerNote::other_limit:
+      return "cgleash: Ended at a limit on its time or its processes, not for memory.";
+    case DockerNote::not_started: return "cgleash: Not started, because its limit could not be set up.";
+    default: return "";
+  }
+}
 
 }  // namespace
 
@@ -31,8 +37,7 @@ bool asks_for_ending(const std::vector<std::string>& arguments) {
 }
 
 std::string note_path(DockerNote note) {
-  constexpr std::array names{"none", "policy", "memory", "outside"};
-  return fmt::format(".cgleash/hold-{}", names.at(static_cast<std::size_t>(note)));
+  return fmt::format(".cgleash/hold-{}", docker_note_names.at(static_cast<std::size_t>(note)));
 }
 
 std::string corrected_ending(std::string_view answer, DockerNote note) {
@@ -41,8 +46,8 @@ std::string corrected_ending(std::string_view answer, DockerNote note) {
   for (const auto line : split(answer, "\n")) {
     if (line.starts_with("OOMKilled=")) {
       corrected += fmt::format("OOMKilled=\"{}\"\n", note == DockerNote::memory);
-    } else if (line.starts_with("DockerError=") && note == DockerNote::outside) {
-      corrected += fmt::format("DockerError=\"{}\"\n", outside_hold);
+    } else if (line.starts_with("DockerError=") && !hold_text(note).empty()) {
+      corrected += fmt::format("DockerError=\"{}\"\n", hold_text(note));
     } else {
       corrected += fmt::format("{}\n", line);
     }

@@ -4,6 +4,7 @@
 // point and the job's command as they are.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,9 +26,11 @@ std::vector<std::string> container_options(const std::vector<Volume>& volumes);
 // Whether these are the arguments with which the starter asks how a container ended.
 bool asks_for_ending(const std::vector<std::string>& arguments);
 
-// Which hold a job that memory ended is to get. Every exit code may be the job's own, so the wrapper says
-// that with an empty file.
-enum class DockerNote { none, policy, memory, outside };
+// Which hold a job that cgleash has ended is to get. Every exit code may be the job's own, so the wrapper
+// says that with an empty file.
+enum class DockerNote { none, policy, memory, outside, other_limit, not_started };
+constexpr std::array<std::string_view, 6> docker_note_names{"none",    "policy",      "memory",
+                                                            "outside", "other-limit", "not-started"};
 
 // From the scratch folder, which is the starter's working folder.
 std::string note_path(DockerNote note);

@@ -4,8 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <csignal>
 
 #include "cgleash/files.hpp"
@@ -17,19 +15,10 @@
 namespace cgleash::htcondor {
 namespace {
 
-std::string own_path() {
-  std::array<char, PATH_MAX> path{};
-  if (realpath("/proc/self/exe", path.data()) == nullptr) {
-    throw Failure("cannot find my own file: {}.", reason());
-  }
-  return path.data();
-}
-
 // The wrapper, and what it reads and writes. Docker would make a folder of a path that is missing.
 std::vector<Volume> volumes_for(const Site& site) {
-  const std::string self = own_path();
-  std::vector<Volume> volumes{{self.substr(0, self.rfind('/')) + "/condor-wrapper", std::string(docker_init)},
-                              {CGLEASH_CONFIG_DIR, CGLEASH_CONFIG_DIR}};
+  std::vector<Volume> volumes{{own_folder() + "/condor-wrapper", std::string(docker_init)},
+                              {site_folder(), CGLEASH_CONFIG_DIR}};
   if (site.report_dir) volumes.push_back({*site.report_dir, *site.report_dir, true});
   if (const auto history = path_setting(site.launcher, "history"); history && history->starts_with('/')) {
     if (history != site.report_dir) volumes.push_back({*history, *history, true});
@@ -51,7 +40,8 @@ std::vector<Volume> volumes_for(const Site& site) {
 
 // We may be root, so no file of the job's is opened.
 DockerNote find_note() {
-  for (const auto note : {DockerNote::policy, DockerNote::memory, DockerNote::outside}) {
+  for (std::size_t number = 1; number < docker_note_names.size(); ++number) {
+    const auto note = static_cast<DockerNote>(number);
     if (struct stat entry{}; lstat(note_path(note).c_str(), &entry) == 0) return note;
   }
   return DockerNote::none;
@@ -84,7 +74,7 @@ int run(std::vector<std::string> arguments) {
         "this build needs libraries that a container may lack. Install a static one for Docker jobs.");
   }
   const Site site = read_site();
-  if (site.docker == own_path()) {
+  if (site.docker == own_folder() + "/condor-docker") {
     throw Failure("the config key docker must name Docker's client, not this program.");
   }
   if (asks_for_ending(arguments)) return pass_on_ending(site, arguments);

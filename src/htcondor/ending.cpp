@@ -13,62 +13,61 @@ constexpr Ending exit_as_killed{false, 128 + SIGKILL};
 
 constexpr Ending by(Token token) { return {true, token}; }
 
-// Whether a policy is going to hold the job by our attributes.
-bool is_heard(const Job& job, Receipt receipt) { return job.has_policy() && receipt == Receipt::by_schedd; }
+// Whether a rule in the job's ad is going to hold it by our attributes.
+bool is_heard(const Job& job, Receipt receipt) {
+  return job.can_be_held_at_exit() && receipt == Receipt::by_schedd;
+}
 
 // From a container, a signal could not be told from an exit code of the job's.
 bool knows_tokens(const Job& job) { return job.has_policy() && !job.in_docker; }
 
-// Our own processes are in the slot too, so of two equal limits the slot's runs out first.
-bool filled_slot(const Job& job, const Report& report) {
-  return report.verdict == Verdict::memory_limit && job.cgroup.limit &&
-         by_kernel(report.limits.enforcement) && report.limits.hard >= job.cgroup.limit;
+// Whether a failed transfer would come first, with a reason of its own.
+bool transfer_hides_reason(const Job& job, Delivery delivery) {
+  const bool is_replaced =
+      is_heard(job, delivery.receipt) && keeps_vacate_reason(job.ad) && !job.retries_itself();
+  return delivery.outputs_missing && !is_replaced;
+}
+
+// Whether the starter makes its own hold for memory, however we end.
+bool starter_comes_first(const Job& job, const Report& report) {
+  if (report.memory.oom_killed != true) return false;
+  if (!job.cgroup.watched_on_v1) return job.old_starter;
+  // Our own processes are in the slot too, so of two equal limits the slot's runs out first.
+  return report.verdict != Verdict::memory_limit ||
+         (job.cgroup.limit && report.limits.hard >= job.cgroup.limit);
 }
 
 Exit after_overrun(const Job& job, const Report& report, Delivery delivery) {
   const bool heard = is_heard(job, delivery.receipt);
-  // retry_request_memory acts only on HTCondor's hold.
-  const bool wants_htcondors = delivery.outputs_missing || job.ad.expression("TransformBody_RequestMemory");
+  const bool wants_htcondors = transfer_hides_reason(job, delivery) || job.retries_itself();
   if (job.in_docker) {
     return {.ending = exit_as_killed,
             .note = heard && !wants_htcondors ? DockerNote::policy : DockerNote::memory};
   }
-  if (heard && !wants_htcondors) return {exit_as_killed};
+  if (heard && !wants_htcondors) return {exit_as_killed, true};
   if (knows_tokens(job) && !heard) {
     // If the start was announced and the end was not, the policy would release HTCondor's hold.
     const bool htcondors_is_sure = !job.wants_remote_updates() && job.cgroup.limit &&
                                    report.limits.enforcement == Enforcement::cgroup_v2;
     const bool has_our_text = delivery.receipt == Receipt::by_starter && !wants_htcondors;
-    if (has_our_text || !htcondors_is_sure) return {by(token_asked_too_little)};
+    if (has_our_text || !htcondors_is_sure) return {by(token_asked_too_little), has_our_text};
   }
-  if (!job.cgroup.watched_on_v1 || filled_slot(job, report)) return {htcondors_hold};
-  // An old starter might judge that the slot was not full, and requeue the job.
-  return {htcondors_hold, job.old_starter ? LastResort::fail_transfer : LastResort::fill_slot};
+  return {htcondors_hold};
 }
 
-Exit after_outside_kill(const Job& job, Delivery delivery) {
-  const bool heard = is_heard(job, delivery.receipt);
-  if (job.in_docker) {
-    return {.ending = exit_as_killed, .note = heard ? DockerNote::policy : DockerNote::outside};
-  }
-  return {knows_tokens(job) && !heard ? by(token_killed_from_outside) : exit_as_killed};
-}
-
-// For a limit on time or processes. SIGKILL is avoided, because the starter may take that for memory.
-Exit after_other_limit(const Job& job, Ending ending, Receipt receipt) {
-  if (ending.by_signal) ending = exit_as_killed;
-  if (is_heard(job, receipt)) return {ending};
-  if (knows_tokens(job)) return {by(token_other_limit)};
-  return {ending, LastResort::fail_transfer};
+// For a job that is not to be told to ask for more. `note` is for a Docker job that no policy holds.
+Exit without_blame(const Job& job, Ending ending, Token token, DockerNote note, Receipt receipt) {
+  const bool heard = is_heard(job, receipt);
+  if (job.in_docker) return {.ending = ending, .note = heard ? DockerNote::policy : note};
+  if (knows_tokens(job) && !heard) return {by(token), receipt == Receipt::by_starter};
+  return {ending, heard};
 }
 
 Exit after_failed_start(const Job& job, const Plan& plan, Ending ending, Receipt receipt) {
   // Docker's own init exits with the same statuses, and HTCondor holds no such job.
   const bool as_without_us = plan.enforce == Enforce::off || !job.has_policy();
   if (job.in_docker && ending.exec_error != 0 && as_without_us) return {ending};
-  if (is_heard(job, receipt)) return {ending};
-  if (knows_tokens(job)) return {by(token_not_started)};
-  return {ending, LastResort::fail_transfer};
+  return without_blame(job, ending, token_not_started, DockerNote::not_started, receipt);
 }
 
 // Only our attributes tell the policy that a signal is the job's own. Without them, it becomes the exit code
@@ -81,9 +80,8 @@ Ending as_jobs_own(const Job& job, Ending ending, Receipt receipt) {
   return mistaken ? Ending{false, 128 + ending.number} : ending;
 }
 
-}  // namespace
-
-Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending ending, Delivery delivery) {
+Exit exit_for_verdict(const Job& job, const Plan& plan, const Report& report, Ending ending,
+                      Delivery delivery) {
   if (report.verdict == Verdict::not_started) return after_failed_start(job, plan, ending, delivery.receipt);
   ending = as_jobs_own(job, ending, delivery.receipt);
   // HTCondor then sees what it would have seen without us.
@@ -91,10 +89,28 @@ Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending 
     return {report.job.exit_code ? Ending{false, *report.job.exit_code} : ending};
   }
   if (asked_too_little(report.verdict)) return after_overrun(job, report, delivery);
-  if (killed_from_outside(report.verdict)) return after_outside_kill(job, delivery);
-  if (met_other_limit(report.verdict)) return after_other_limit(job, ending, delivery.receipt);
+  if (killed_from_outside(report.verdict)) {
+    return without_blame(job, exit_as_killed, token_killed_from_outside, DockerNote::outside,
+                         delivery.receipt);
+  }
+  if (met_other_limit(report.verdict)) {
+    // SIGKILL is avoided, because the starter may take that for memory.
+    return without_blame(job, ending.by_signal ? exit_as_killed : ending, token_other_limit,
+                         DockerNote::other_limit, delivery.receipt);
+  }
   const bool kernel_killed = report.verdict == Verdict::inner_limit || report.memory.oom_killed == true;
   return {kernel_killed && ending.by_signal && ending.number == SIGKILL ? exit_as_killed : ending};
+}
+
+}  // namespace
+
+Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending ending, Delivery delivery) {
+  Exit chosen = exit_for_verdict(job, plan, report, ending, delivery);
+  // A trial's job that could not be executed is held already.
+  const bool is_held = plan.enforce == Enforce::off && ending.exec_error != 0 && job.has_policy();
+  if (!is_held && (transfer_hides_reason(job, delivery) || starter_comes_first(job, report)))
+    chosen.has_our_reason = false;
+  return chosen;
 }
 
 }  // namespace cgleash::htcondor

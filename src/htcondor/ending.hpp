@@ -19,15 +19,12 @@ enum Token : int {
 
 struct Delivery {
   Receipt receipt = Receipt::none;
-  bool outputs_missing = false;  // A normal exit would be held as a failed transfer.
+  bool outputs_missing = false;  // After a normal exit, their transfer fails.
 };
-
-// What holds a job that neither a policy nor our status will hold.
-enum class LastResort { none, fill_slot, fail_transfer };
 
 struct Exit {
   Ending ending;
-  LastResort last_resort = LastResort::none;
+  bool has_our_reason = false;  // The access point then holds the job with our text, so the node need not.
   DockerNote note = DockerNote::none;
 };
 

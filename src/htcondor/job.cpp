@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "htcondor/job_settings.hpp"
+#include "htcondor/requirements.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -32,7 +33,9 @@ bool is_guess(const Ad& job, Bytes request) {
 Plan base_figure(const Site& site, const Job& job, std::vector<std::string>& warnings) {
   const auto slot = job.slot();
   const char* slot_source = job.machine.megabytes("Memory") ? "slot Memory" : "MemoryProvisioned";
-  if (site.base == Base::slot && slot) return figure(job, slot, slot_source);
+  // On cgroup v1 the starter sees no kill below the slot's size, and without a hold there is no retry.
+  const bool retry_needs_slot = job.retries_itself() && job.cgroup.watched_on_v1 && !job.node_can_hold();
+  if ((site.base == Base::slot || retry_needs_slot) && slot) return figure(job, slot, slot_source);
   const auto request = job.ad.megabytes("RequestMemory");
   if (!request && job.faults.empty()) {
     warnings.emplace_back(
@@ -147,6 +150,38 @@ bool Job::has_policy() const {
   const std::string rule = lowercase(ad.expression("OnExitHold").value_or(""));
   return ad.boolean("CgleashHolds") == true && ad.expression("CgleashExitHold") &&
          rule.find("cgleashexithold") != std::string::npos;
+}
+
+std::optional<std::string> Job::node_socket() const {
+  // A container is not among the starter's descendants, so condor-node could not tell whose it is.
+  return in_docker ? std::nullopt : machine.string("CgleashNodeSocket");
+}
+
+bool Job::node_can_hold() const {
+  // A later line of the site's config may have replaced a rule.
+  const auto has_rule = [this](std::string_view name) {
+    return lowercase(machine.expression(name).value_or("")).find("cgleashholdat") != std::string::npos;
+  };
+  const auto has_rule_or_none = [&](std::string_view name) {
+    return has_rule(name) || !machine.expression(name);
+  };
+  const bool may_suspend = machine.boolean("WANT_SUSPEND") != false && !has_rule_or_none("WANT_SUSPEND");
+  return node_socket() && has_rule("PREEMPT") && has_rule("WANT_HOLD") && has_rule("WANT_HOLD_REASON") &&
+         has_rule("MaxJobRetirementTime") && has_rule_or_none("PREEMPT_VANILLA") && !may_suspend &&
+         has_rule_or_none("WANT_SUSPEND_VANILLA");
+}
+
+bool Job::takes_exit_rule() const {
+  const std::string own = ad.expression("OnExitHold").value_or("false");
+  const bool has_no_rule = lowercase(own) == "false" || own == exit_rule;
+  return has_no_rule && wants_remote_updates() && node_can_hold() && !retries_itself();
+}
+
+bool Job::retries_itself() const { return ad.expression("TransformBody_RequestMemory").has_value(); }
+
+bool Job::is_last_start() const {
+  const auto most = most_starts(ad.expression("Requirements").value_or(""));
+  return most && ad.count("NumShadowStarts").value_or(1) >= *most;
 }
 
 bool Job::is_checkpoint(Ending ending) const {

@@ -11,6 +11,10 @@
 
 namespace cgleash::htcondor {
 
+// For OnExitHold. The attributes outlive a run, so it checks that they are the present one's.
+constexpr std::string_view exit_rule =
+    R"(ChirpCgleashRun =?= NumShadowStarts && ChirpCgleashAction =?= "hold")";
+
 struct Job {
   std::vector<std::string> command;
   Ad ad;
@@ -26,6 +30,24 @@ struct Job {
 
   // Whether the rules of access-point.conf or holds.sub hold and rerun the job as we say.
   [[nodiscard]] bool has_policy() const;
+
+  // Where condor-node listens, if startd-cron.conf is in force.
+  [[nodiscard]] std::optional<std::string> node_socket() const;
+
+  // Whether the startd holds a job when condor-node says so, by the rules of execute-node.conf.
+  [[nodiscard]] bool node_can_hold() const;
+
+  // Whether the job, with no policy, lets the wrapper give it a rule that holds it as it exits. Its files
+  // then come back, which they never do after a hold by the startd.
+  [[nodiscard]] bool takes_exit_rule() const;
+
+  [[nodiscard]] bool can_be_held_at_exit() const { return has_policy() || takes_exit_rule(); }
+
+  // It has retry_request_memory, which acts on a hold by the starter or the startd, and not on the policy's.
+  [[nodiscard]] bool retries_itself() const;
+
+  // Whether its requirements count its starts, and would match no slot after this one.
+  [[nodiscard]] bool is_last_start() const;
 
   // Whether the starter may take this ending for a checkpoint, and start the job again.
   [[nodiscard]] bool is_checkpoint(Ending ending) const;

@@ -15,6 +15,7 @@ bool is_guarded(const Job& job, const Report& running) {
   // Where the job's own overrun can end in HTCondor's hold whatever we do, that hold is never released
   // unheard.
   const bool can_avoid_hold = job.has_policy() && !job.old_starter && !job.cgroup.watched_on_v1;
+  if (job.is_last_start()) return false;  // Once released, it would wait for ever.
   // Under a kernel limit of ours, only a kill from outside can take us along.
   return can_avoid_hold && by_kernel(running.limits.enforcement) && running.limits.hard;
 }
@@ -31,7 +32,8 @@ std::string_view choose_action(const Job& job, const Plan& plan, const History& 
   // An old starter may requeue the job whatever we say, so there it is the next start that holds it.
   if (killed_from_outside(report.verdict)) {
     const bool used_up = outside_kills(history, report.verdict) > history.reruns_allowed;
-    return used_up && !job.old_starter ? "hold" : "rerun";
+    const bool cannot_rerun = job.is_last_start() || (!job.has_policy() && job.node_can_hold());
+    return cannot_rerun || (used_up && !job.old_starter) ? "hold" : "rerun";
   }
   return asked_too_little(report.verdict) || met_other_limit(report.verdict) ? "hold" : "none";
 }
@@ -56,13 +58,16 @@ std::optional<Retry> plan_retry(const Job& job, const Report& report) {
   };
   // In a slot that is larger than the request, the job has had the slot.
   const Bytes had = std::max(report.limits.requested, job.ad.megabytes("RequestMemory")).value_or(Bytes{});
+  if (job.is_last_start()) return stays("its requirements allow no further start");
   if (report.limits.source == "CgleashMemory") return stays("CgleashMemory would keep the same limit");
   if (*ceiling <= had) return stays(fmt::format("it has reached its ceiling of {}", human(*ceiling)));
   if (report.advice->request <= had) return stays("a larger request would not help");
   if (count >= *tries) {
     return stays(fmt::format("it has had its {}", count == 1 ? "one try" : fmt::format("{} tries", count)));
   }
-  const Bytes request = std::min(report.advice->request, *ceiling);
+  // After a smaller request from sizes.conf, the job has its own again.
+  const Bytes own = job.ad.megabytes("CgleashFirstMB").value_or(Bytes{});
+  const Bytes request = std::max(std::min(report.advice->request, *ceiling), own);
   return Retry{request, count, fmt::format("It runs again with {}.", human(request))};
 }
 
@@ -81,18 +86,11 @@ void append(Attributes& attributes, const Attributes& more) {
   attributes.insert(attributes.end(), more.begin(), more.end());
 }
 
-// The hold that the starter makes when it cannot execute a job itself. The shadow keeps the codes of a job
-// that is held already. After a failed transfer, newer ones go by a reason for vacating, and keep that.
-Attributes hold_for_failed_exec(const Report& report, FailedExec failure) {
-  Attributes attributes;
-  for (const std::string kind : {"Vacate", "Hold"}) {
-    if (kind == "Vacate" && !failure.outputs_missing) continue;
-    attributes.push_back({kind + "Reason", chirp_string("cgleash: " + report.summary), Route::at_once});
-    attributes.push_back({kind + "ReasonCode", "6", Route::at_once});
-    attributes.push_back({kind + "ReasonSubCode", std::to_string(failure.error), Route::at_once});
-  }
-  attributes.push_back({"JobStatus", "5", Route::at_once});
-  return attributes;
+// `kind` is "Hold" or "Vacate".
+Attributes reason_with_codes(const std::string& kind, const std::string& summary, int code, int subcode) {
+  return {{kind + "Reason", chirp_string("cgleash: " + summary), Route::at_once},
+          {kind + "ReasonCode", std::to_string(code), Route::at_once},
+          {kind + "ReasonSubCode", std::to_string(subcode), Route::at_once}};
 }
 
 }  // namespace
@@ -122,11 +120,13 @@ Attributes attributes_at_start(const Job& job, const Plan& plan, const History& 
   return attributes;
 }
 
-Attributes attributes_at_end(const Job& job, const Plan& plan, const History& history, const Report& report,
-                             FailedExec failure) {
+Outcome outcome_of(const Job& job, const Plan& plan, const History& history, const Report& report,
+                   Circumstances also) {
+  constexpr int held_by_policy = 3;
+  constexpr int failed_to_execute = 6;
   Attributes attributes;
   std::string_view action = choose_action(job, plan, history, report);
-  const bool exec_failed_in_trial = failure.error != 0 && plan.enforce == Enforce::off;
+  const bool exec_failed_in_trial = also.exec_error != 0 && plan.enforce == Enforce::off;
   // Docker's own init only exits with 126 or 127.
   if (exec_failed_in_trial && job.in_docker) action = "none";
   std::string summary = report.hold ? report.hold->reason : report.summary;
@@ -140,6 +140,7 @@ Attributes attributes_at_end(const Job& job, const Plan& plan, const History& hi
     }
   }
   const Verdict verdict = history.refusal ? history.refusal->verdict : report.verdict;
+  const int subcode = asked_too_little(verdict) ? Hold::for_memory : 0;
   attributes.push_back({"ChirpCgleashAction", chirp_string(action)});
   attributes.push_back({"ChirpCgleashVerdict", chirp_string(name(verdict))});
   attributes.push_back({"ChirpCgleashSummary", chirp_string(summary)});
@@ -151,14 +152,29 @@ Attributes attributes_at_end(const Job& job, const Plan& plan, const History& hi
   attributes.push_back({"ChirpCgleashRun", std::to_string(history.starts)});
   if (history.refusal) attributes.push_back({"ChirpCgleashRefusedRun", std::to_string(history.starts)});
   if (exec_failed_in_trial && !job.in_docker && job.has_policy()) {
-    append(attributes, hold_for_failed_exec(report, failure));
+    // The hold that the starter makes when it cannot execute a job itself. The shadow keeps the codes of a
+    // job that is held already.
+    if (also.outputs_missing)
+      append(attributes, reason_with_codes("Vacate", summary, failed_to_execute, also.exec_error));
+    append(attributes, reason_with_codes("Hold", summary, failed_to_execute, also.exec_error));
+    attributes.push_back({"JobStatus", "5", Route::at_once});
+  } else if (action != "none" && also.outputs_missing && job.can_be_held_at_exit() &&
+             keeps_vacate_reason(job.ad) && !job.retries_itself()) {
+    // The starter sends back what there is, and then fails for the rest. The hold for that gets this reason.
+    append(attributes, reason_with_codes("Vacate", summary, held_by_policy, subcode));
+  }
+  if (action == "hold" && job.takes_exit_rule()) {
+    attributes.push_back({"OnExitHoldReason", R"(strcat("cgleash: ", ChirpCgleashSummary))", Route::at_once});
+    attributes.push_back({"OnExitHoldSubCode", std::to_string(subcode), Route::at_once});
+    attributes.push_back({"OnExitHold", std::string(exit_rule), Route::at_once});
   }
   // A restart after a checkpoint keeps NumShadowStarts, so the policy would take its `rerun` for an end.
   const bool may_go_on = action == "none" && job.is_checkpoint(ending_of(report));
   // A policy that held the job before its exit would race with the starter, and lose its files.
   attributes.push_back(
       {"ChirpCgleashEndedRun", may_go_on ? "undefined" : std::to_string(history.starts), Route::delayed});
-  return attributes;
+  if (action != "hold") return {attributes};
+  return {attributes, NodeHold{"cgleash: " + summary, subcode}};
 }
 
 }  // namespace cgleash::htcondor

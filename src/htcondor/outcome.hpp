@@ -1,4 +1,4 @@
-// The attributes that HTCondor is told of a run. Pure functions; packaging/htcondor holds the other half of
+// What HTCondor is told of a run. Pure functions; packaging/htcondor holds the other half of
 // the rules.
 #pragma once
 
@@ -6,6 +6,7 @@
 #include "htcondor/chirp.hpp"
 #include "htcondor/history.hpp"
 #include "htcondor/job.hpp"
+#include "htcondor/node_message.hpp"
 
 namespace cgleash::htcondor {
 
@@ -13,13 +14,18 @@ namespace cgleash::htcondor {
 Attributes attributes_at_start(const Job& job, const Plan& plan, const History& history,
                                const Report& report);
 
-struct FailedExec {
-  int error = 0;  // The errno, or 0 if that is not why the run ended.
+struct Circumstances {
+  int exec_error = 0;  // The errno, or 0 if that is not why the run ended.
   bool outputs_missing = false;
 };
 
-// In the order in which to set them, so that no part of the list asks for a rerun that the whole would not.
-Attributes attributes_at_end(const Job& job, const Plan& plan, const History& history, const Report& report,
-                             FailedExec failure = {});
+struct Outcome {
+  // In the order in which to set them, so that no part of the list asks for a rerun that the whole would not.
+  Attributes attributes;
+  std::optional<NodeHold> hold;  // If the job is to stay held, whoever holds it.
+};
+
+Outcome outcome_of(const Job& job, const Plan& plan, const History& history, const Report& report,
+                   Circumstances also = {});
 
 }  // namespace cgleash::htcondor

@@ -41,10 +41,10 @@ std::string megabytes_or(std::string_view unknown, std::optional<Bytes> size) {
   return size ? std::to_string(whole_mebibytes(*size)) : std::string(unknown);
 }
 
-std::string syslog_line(const Ad& job, const Report& report) {
+std::string syslog_line(const std::optional<std::string>& owner, const Report& report) {
   return fmt::format(
       "job={} owner={} verdict={} enforcement={} limit_mb={} need_mb={} advice_mb={} warnings={} summary={}",
-      report.job.id.value_or("null"), plain_word(job.string("Owner").value_or("null")), name(report.verdict),
+      report.job.id.value_or("null"), plain_word(owner.value_or("null")), name(report.verdict),
       name(report.limits.enforcement), megabytes_or("null", report.limits.hard),
       megabytes_or("null", report.memory.need),
       report.advice ? megabytes_or("null", report.advice->request) : "null", report.warnings.size(),

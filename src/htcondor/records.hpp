@@ -17,7 +17,7 @@ std::string report_extension(Format format);
 // In whole MiB, or else the word for a figure that is not known.
 std::string megabytes_or(std::string_view unknown, std::optional<Bytes> size);
 
-std::string syslog_line(const Ad& job, const Report& report);
+std::string syslog_line(const std::optional<std::string>& owner, const Report& report);
 
 // The C library's syslog() would wait for a stuck daemon.
 void send_to_syslog(const std::string& line, const std::string& socket_path = "/dev/log");

@@ -67,22 +67,14 @@ std::string Sandbox::chirp_config(const char* path) const {
   return (file ? read_all(file.get(), 1024) : std::nullopt).value_or("");
 }
 
-bool Sandbox::transfers(const Ad& job) const { return !folder_.empty() && job.string("Iwd") == folder_; }
-
 bool Sandbox::outputs_missing(const Ad& job) const {
   const std::string list = job.string("TransferOutput").value_or("");
   const auto names = split(list, ",");
   const Fd folder = open_directory(AT_FDCWD, folder_);
-  return transfers(job) && std::any_of(names.begin(), names.end(), [&](std::string_view name) {
+  const bool transfers = !folder_.empty() && job.string("Iwd") == folder_;
+  return transfers && std::any_of(names.begin(), names.end(), [&](std::string_view name) {
            return !trim(name).empty() && !exists(folder.get(), std::string(trim(name)));
          });
-}
-
-void Sandbox::hold_by_transfer(const Ad& job, std::string_view cause) const {
-  // With a list of outputs the starter sends no other file, and the job's own are not ours to spoil.
-  if (!transfers(job) || job.expression("TransferOutput")) return;
-  const Fd folder = open_directory(AT_FDCWD, folder_);
-  open_at(folder.get(), fmt::format("cgleash-{}-see-stderr", cause), O_WRONLY | O_CREAT | O_EXCL, 0);
 }
 
 void Sandbox::leave_note(DockerNote note) const {

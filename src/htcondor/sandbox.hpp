@@ -26,16 +26,9 @@ class Sandbox {
 
   [[nodiscard]] bool outputs_missing(const Ad& job) const;
 
-  // Makes the output transfer fail, if a file of ours can. No other act of a wrapper holds a job without
-  // blaming its memory. The hold reason quotes `cause`, and an empty file that is named after it reaches the
-  // submit folder.
-  void hold_by_transfer(const Ad& job, std::string_view cause) const;
-
   void leave_note(DockerNote note) const;
 
  private:
-  [[nodiscard]] bool transfers(const Ad& job) const;
-
   std::string folder_;
 };
 

@@ -1,7 +1,12 @@
 #include "htcondor/site.hpp"
 
+#include <unistd.h>
+
+#include <climits>
+
 #include "cgleash/launch.hpp"
 #include "cgleash/settings.hpp"
+#include "launcher/system/hierarchy.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -81,6 +86,23 @@ Site make_site(const Config& config) {
     site.may_spare_jobs = site.may_spare_jobs || may_spare_jobs(fault, config.settings);
   }
   return site;
+}
+
+std::string own_folder() {
+  std::array<char, PATH_MAX> path{};
+  const bool found = readlink("/proc/self/exe", path.data(), path.size() - 1) > 0;
+  return found ? parent_of(path.data()) : "/";
+}
+
+std::string folder_in_prefix(const std::string& programs) {
+  std::string prefix = programs;
+  for (int level = 0; level < CGLEASH_LEVELS_TO_PREFIX; ++level) prefix = parent_of(prefix);
+  return child_of(prefix, "etc/cgleash");
+}
+
+std::string site_folder(const std::string& programs) {
+  const std::string own = folder_in_prefix(programs);
+  return exists(AT_FDCWD, own) ? own : CGLEASH_CONFIG_DIR;
 }
 
 Site read_site(const std::string& folder) { return make_site(read_site_config(check_site_line, folder)); }

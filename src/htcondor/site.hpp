@@ -43,7 +43,16 @@ struct Site {
 Site make_site(const Config& config);
 void check_site_line(const Settings& settings);
 
-Site read_site(const std::string& folder = CGLEASH_CONFIG_DIR);
+// That of the running program.
+std::string own_folder();
+
+// PREFIX/etc/cgleash. A glidein has its config there, since it may not write the machine's.
+std::string folder_in_prefix(const std::string& programs = own_folder());
+
+// That one if it exists, and otherwise the machine's. `programs` is the wrapper's folder.
+std::string site_folder(const std::string& programs = own_folder());
+
+Site read_site(const std::string& folder = site_folder());
 
 // The words of the rule that exempts this job, if one does.
 std::optional<std::string> exemption(const Site& site, const Ad& job);

@@ -1,7 +1,6 @@
 #include "htcondor/starter.hpp"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +12,6 @@
 #include "cgleash/text.hpp"
 #include "launcher/cgroup/ancestry.hpp"
 #include "launcher/poll/proc.hpp"
-#include "launcher/system/machine.hpp"
 
 namespace cgleash::htcondor {
 namespace {
@@ -21,8 +19,8 @@ namespace {
 using Version = std::array<std::int64_t, 3>;
 
 // From "$CondorVersion: 23.9.6 2026-07-12 ... $".
-std::optional<Version> read_version(const Ad& machine) {
-  const std::string banner = machine.string("CondorVersion").value_or("");
+std::optional<Version> read_version(const Ad& ad, std::string_view name) {
+  const std::string banner = ad.string(name).value_or("");
   const auto words = split(banner, " .");
   if (words.size() < 4) return std::nullopt;
   Version version{};
@@ -34,34 +32,18 @@ std::optional<Version> read_version(const Ad& machine) {
   return version;
 }
 
-Bytes room_around(const Ancestors& ancestors) {
-  Bytes room = read_machine().value_or(Machine{}).available;
-  for (const Ancestor& one : ancestors.all) {
-    if (one.level > 0 && one.limit.bytes) room = std::min(room, *one.limit.bytes - one.need);
-  }
-  return room;
-}
-
-[[noreturn]] void take_memory(Bytes size) {
-  if (write_file(AT_FDCWD, "/proc/self/oom_score_adj", "1000")) {
-    const auto length = static_cast<std::size_t>(size.count);
-    void* memory = mmap(nullptr, length, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    const auto step = static_cast<std::size_t>(page_size().count);
-    for (std::size_t at = 0; memory != MAP_FAILED && at < length; at += step) {
-      static_cast<volatile char*>(memory)[at] = 1;
-    }
-  }
-  _exit(0);
-}
-
 }  // namespace
 
 // Nothing but the version shows what the starter will do.
 bool is_old_starter(const Ad& machine) {
-  const auto version = read_version(machine);
+  const auto version = read_version(machine, "CondorVersion");
   if (!version) return false;
   const bool long_term_series = version->at(1) == 0;
   return *version < (long_term_series ? Version{24, 0, 8} : Version{24, 8, 0});
+}
+
+bool keeps_vacate_reason(const Ad& job) {
+  return read_version(job, "ShadowVersion").value_or(Version{}) >= Version{25, 4, 0};
 }
 
 SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine) {
@@ -90,18 +72,6 @@ SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine) {
     }
   }
   return found;
-}
-
-bool run_slot_out(const SlotCgroup& slot) {
-  Ancestry ancestry = own_ancestry(false);
-  Ancestors ancestors = ancestry.read();
-  for (Ancestor& one : ancestors.all) one.need = ancestry.sample(one.level, false).value_or(Sample{}).need;
-  if (!slot.limit || *slot.limit * 2 > room_around(ancestors)) return false;
-  const pid_t child = fork();
-  if (child == 0) take_memory(*slot.limit + charge_batch());
-  int status = 0;
-  return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
-         WTERMSIG(status) == SIGKILL;
 }
 
 // A pilot's payloads have a starter of their own, so the search ends at the nearest.

@@ -16,6 +16,9 @@ namespace cgleash::htcondor {
 // on, the starter acts only if we then die by SIGKILL.
 bool is_old_starter(const Ad& machine);
 
+// Whether the job's shadow, when a run fails, holds the job for a VacateReason that is already in the queue.
+bool keeps_vacate_reason(const Ad& job);
+
 struct SlotCgroup {
   std::optional<Bytes> limit;       // HTCondor's own, for this job.
   std::optional<OuterLimit> outer;  // The tightest of the others.
@@ -24,11 +27,6 @@ struct SlotCgroup {
 };
 
 SlotCgroup find_slot_cgroup(Bytes slot, const Ad& machine);
-
-// Brings about HTCondor's own memory hold on cgroup v1, where a kill at a lower limit inside the slot goes
-// unseen. Once the job is gone, a child takes the slot's memory until the kernel kills it. Returns false, and
-// takes nothing, unless the machine and every limit above the slot have ample room for that.
-bool run_slot_out(const SlotCgroup& slot);
 
 // Whether another wrapper of ours stands between the starter and us, as when the program that `chain` names
 // calls us in its turn.

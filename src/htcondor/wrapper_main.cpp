@@ -6,12 +6,14 @@
 #include <exception>
 
 #include "cgleash/files.hpp"
+#include "cgleash/history.hpp"
 #include "cgleash/launch.hpp"
 #include "cgleash/report.hpp"
 #include "htcondor/chirp.hpp"
 #include "htcondor/docker.hpp"
 #include "htcondor/ending.hpp"
 #include "htcondor/history.hpp"
+#include "htcondor/node_link.hpp"
 #include "htcondor/outcome.hpp"
 #include "htcondor/records.hpp"
 #include "htcondor/sandbox.hpp"
@@ -60,6 +62,7 @@ Job read_job(std::vector<std::string> command, bool in_docker) {
 struct Copies {
   std::vector<ReportFile> files;
   std::vector<std::string> faults;
+  std::optional<std::string> name_in_report_dir;
   std::optional<std::string> report_dir_fault;
 };
 
@@ -81,6 +84,7 @@ Copies open_copies(const Site& site, const Job& job, Format format) {
       path = fmt::format("{}_part{}{}", stem, part, report_extension(format));
     }
     copies.report_dir_fault = add(path);
+    copies.name_in_report_dir = path.substr(path.rfind('/') + 1);
   }
   return copies;
 }
@@ -92,14 +96,7 @@ Seconds chirp_patience(const Site& site, const Job& job) {
   return site.chirp_timeout.value_or(Seconds(job.has_policy() ? 300 : 3));
 }
 
-std::string_view transfer_hold_cause(const Report& report, Ending ending) {
-  if (report.verdict == Verdict::time_limit) return "over-time-limit";
-  if (report.verdict == Verdict::process_limit) return "over-process-limit";
-  if (report.verdict != Verdict::not_started) return "over-memory-limit";
-  return ending.number == status_not_found ? "executable-not-found" : "job-not-started";
-}
-
-// Tells the starter, and the site's records, what became of the job.
+// Tells the starter, the node and the site's records what became of the job.
 class Messenger final : public Listener {
  public:
   Messenger(const Site& site, const Job& job, const Plan& plan, const History& history,
@@ -112,7 +109,13 @@ class Messenger final : public Listener {
         copies_(copies),
         namespace_status_(std::move(namespace_status)),
         chirp_(sandbox.chirp_config(getenv("_CONDOR_CHIRP_CONFIG")), job.wants_remote_updates(),
-               job.in_docker ? Chirp::Reach::any_address : Chirp::Reach::loopback) {
+               job.in_docker ? Chirp::Reach::any_address : Chirp::Reach::loopback),
+        node_(job.node_socket(),
+              {.id = plan.job.id,
+               .owner = job.ad.string("Owner"),
+               .report = copies.name_in_report_dir,
+               .history = plan.history ? std::optional(plan.name_in_history) : std::nullopt,
+               .requested = plan.requested}) {
     if (job.wants_remote_updates()) chirp_.connect();
   }
 
@@ -121,26 +124,31 @@ class Messenger final : public Listener {
     if (namespace_status_) write_namespace_status(*namespace_status_, {true, SIGKILL});
     write_copies(report);
     chirp_.announce(attributes_at_start(job_, plan_, history_, report));
+    node_.tell_start(report.limits.hard);
   }
+
+  void running(const LiveFigures& figures) override { node_.tell_figures(figures); }
 
   Ending finished(const Report& report, Ending ending) override {
     write_copies(report);
-    if (site_.syslog) send_to_syslog(syslog_line(job_.ad, report));
+    node_.tell_end();
+    if (site_.syslog) send_to_syslog(syslog_line(job_.ad.string("Owner"), report));
 
     std::optional<std::string> news;
     if (is_news(report)) news = "cgleash: " + report.summary;
     const bool outputs_missing = sandbox_.outputs_missing(job_.ad);
-    const Receipt receipt =
-        chirp_.deliver(attributes_at_end(job_, plan_, history_, report, {ending.exec_error, outputs_missing}),
-                       news, chirp_patience(site_, job_));
-    const auto [chosen, last_resort, note] =
-        choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
-    sandbox_.leave_note(note);
-    const bool held = last_resort == LastResort::none ||
-                      (last_resort == LastResort::fill_slot && run_slot_out(job_.cgroup));
-    if (!held) sandbox_.hold_by_transfer(job_.ad, transfer_hold_cause(report, ending));
-    if (namespace_status_) write_namespace_status(*namespace_status_, chosen);
-    return chosen;
+    const Outcome outcome = outcome_of(job_, plan_, history_, report, {ending.exec_error, outputs_missing});
+    const Receipt receipt = chirp_.deliver(outcome.attributes, news, chirp_patience(site_, job_));
+    const Exit chosen = choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
+    sandbox_.leave_note(chosen.note);
+    if (outcome.hold && !chosen.has_our_reason && job_.node_can_hold()) node_.ask_for(*outcome.hold);
+    if (namespace_status_) write_namespace_status(*namespace_status_, chosen.ending);
+    return chosen.ending;
+  }
+
+  // A starter that has sent a signal is ending the run already, and sends no other.
+  void leaving(bool was_signalled) override {
+    if (!was_signalled) node_.wait_for_hold();
   }
 
  private:
@@ -162,6 +170,7 @@ class Messenger final : public Listener {
   Copies& copies_;
   std::optional<std::string> namespace_status_;
   Chirp chirp_;
+  NodeLink node_;
 };
 
 // The arguments start with our own name, which shows whether we stand in for Docker's init.
@@ -187,6 +196,7 @@ class Messenger final : public Listener {
     plan.report = *path + report_extension(plan.report_format);
     remove_old_file(*plan.report);  // That of the stretch before a checkpoint.
   }
+  if (plan.history) plan.name_in_history = new_history_name(plan.job.label);
   plan.timeline = job.ad.string("CgleashTimeline");
   Copies copies = open_copies(site, job, plan.report_format);
   for (const auto& fault : copies.faults) plan.warnings.push_back({fault});

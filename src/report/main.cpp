@@ -139,7 +139,8 @@ void run_why(const std::string& path) {
   if (path == "-" && isatty(STDIN_FILENO) == 1) complain("paste the text, then press Enter and Ctrl-D.");
   std::string pasted;
   try {
-    pasted = read_input(path, paste_size_limit);
+    pasted =
+        has_node_record(path) ? render(load_report(path), Format::json) : read_input(path, paste_size_limit);
     plain_text(pasted);
   } catch (const Failure& failure) {
     throw Failure("cannot read {}: {}", path == "-" ? "standard input" : in_quotes(path), failure.what());

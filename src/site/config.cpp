@@ -1,5 +1,7 @@
 #include "site/config.hpp"
 
+#include <set>
+
 namespace cgleash {
 namespace {
 
@@ -36,15 +38,23 @@ Config parse_site_config(std::string_view text, const std::string& file, LineChe
   return config;
 }
 
-Config read_site_config(LineCheck check, const std::string& folder) {
-  Config config;
+Config read_site_config(LineCheck check, const std::string& folder, const Replacements& replaced) {
+  std::set<std::string> files;  // Their paths sort as they are read, since "cgleash.conf" is before "conf.d".
+  std::optional<std::string> folders_fault;
   try {
-    for_each_site_file(folder, [&](const std::string& file) {
-      add_file(config, check, [&](const TakeLine& take) { read_config(file, take); });
-    });
+    for_each_site_file(folder, [&files](const std::string& file) { files.insert(file); });
   } catch (const Failure& failure) {
-    config.faults.push_back({failure.what()});
+    folders_fault = failure.what();
   }
+  for (const auto& [file, text] : replaced) files.insert(file);
+  Config config;
+  for (const std::string& file : files) {
+    const auto other = replaced.find(file);
+    add_file(config, check, [&](const TakeLine& take) {
+      other != replaced.end() ? parse_config(other->second, file, take) : read_config(file, take);
+    });
+  }
+  if (folders_fault) config.faults.push_back({*folders_fault});
   return config;
 }
 

@@ -20,6 +20,10 @@ struct Config {
 using LineCheck = void (*)(const Settings&);
 
 Config parse_site_config(std::string_view text, const std::string& file, LineCheck check);
-Config read_site_config(LineCheck check, const std::string& folder = CGLEASH_CONFIG_DIR);
+
+// Texts by their paths in conf.d, to be read in the place of whatever is there.
+using Replacements = std::map<std::string, std::string>;
+Config read_site_config(LineCheck check, const std::string& folder = CGLEASH_CONFIG_DIR,
+                        const Replacements& replaced = {});
 
 }  // namespace cgleash

@@ -1,5 +1,5 @@
 foreach(topic transparency signals statuses input reports polling soft_limits timeline leftovers
-        bounds stuck_files history figures ranks top)
+        bounds stuck_files history figures ranks top node)
   add_cli_test(cli.${topic} TESTS test_${topic})
 endforeach()
 

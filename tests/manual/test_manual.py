@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ["CGLEASH_BIN"])
-PROGRAMS = ("cgleash", "cgleash-report")
+PROGRAMS = ("cgleash", "cgleash-report", "cgleash-condor")
 SCHEMA = json.loads((BIN.parent / "share/cgleash/report.schema.json").read_text())
 
 
@@ -54,7 +54,7 @@ class Manual(unittest.TestCase):
             with self.subTest(program):
                 options = helped(program)
                 self.assertIn("--help", options)
-                self.assertEqual(long_options(tags(f"{program}.1", "OPTIONS")), options)
+                self.assertEqual(long_options(tags(next(ROOT.glob(f"man/{program}.[18]")), "OPTIONS")), options)
                 self.assertEqual(bash_completes(f"{program} --"), options)
                 zsh = ROOT / f"packaging/completions/_{program}"
                 specs = output("zsh", "-fc", f'_arguments() print -rl -- "$@"; source {zsh}')

@@ -1,5 +1,5 @@
-add_executable(htcondor_tests ads.cpp chirp.cpp endings.cpp outcomes.cpp plans.cpp)
-target_link_libraries(htcondor_tests PRIVATE cgleash_htcondor catch_main)
+add_executable(htcondor_tests ads.cpp chirp.cpp endings.cpp node.cpp outcomes.cpp plans.cpp)
+target_link_libraries(htcondor_tests PRIVATE cgleash_node catch_main)
 target_compile_definitions(htcondor_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Catch2's macros take far longer to optimise than to run.
 target_compile_options(htcondor_tests PRIVATE -O0)
@@ -21,10 +21,13 @@ endfunction()
 
 set(holds ${PROJECT_BINARY_DIR} test_one_line test_access_point test_site test_layouts test_outside test_loans)
 set(sites ${PROJECT_BINARY_DIR} test_trial test_retry test_choices test_parts test_rollout)
-set(many_jobs ${PROJECT_BINARY_DIR} test_load test_history test_sizes test_resize test_top)
+set(many_jobs ${PROJECT_BINARY_DIR} test_load test_history test_sizes test_resize)
+set(node ${PROJECT_BINARY_DIR} test_node_holds test_node_records test_own_tests test_glidein)
 add_pool_test(htcondor-25 forky ${holds})
 add_pool_test(sites-25 forky ${sites})
 add_pool_test(many-jobs-25 forky ${many_jobs})
+add_pool_test(node-25 forky ${node})
+add_pool_test(node-23.9 trixie ${node})
 add_pool_test(htcondor-23.9 trixie ${holds})
 add_pool_test(sites-23.9 trixie ${sites})
 add_pool_test(many-jobs-23.9 trixie ${many_jobs})
@@ -34,7 +37,8 @@ add_pool_test(docker forky ${PROJECT_BINARY_DIR} test_docker)
 # The one pool of CI, which has four minutes for it. Each of these tests waits only for its own jobs, and none
 # depends on how fast the guest is.
 add_pool_test(main forky ${PROJECT_BINARY_DIR}
-              test_access_point.MainCases
+              test_access_point.MainCases test_node_holds.MainCases
+              test_node_records.Records.test_a_trial_finds_a_kill_at_the_slots_limit
               test_outside.LimitAboveTheSlot.test_the_job_is_rerun_and_then_held_with_the_limit_named
               test_retry.RetryForAll.test_a_plain_job_finishes)
 set_property(TEST pool.main APPEND PROPERTY LABELS main)

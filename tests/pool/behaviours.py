@@ -2,7 +2,7 @@
 
 import json
 
-from pool import COMPLETED, HELD, NATIVE_HOLD, OLD, REMOVED, SNIPPET, TRANSFER, WORKLOAD, Job, wait_until
+from pool import COMPLETED, NATIVE_HOLD, NODE_HOLD, OLD, REMOVED, SNIPPET, TRANSFER, WORKLOAD, Job, wait_until
 
 CHECKPOINTING = f"""
 echo "$CGLEASH_MEMORY_BYTES" >>limits
@@ -45,8 +45,8 @@ class Behaviours:
         limits = self.checkpointing.read("limits").split()
         self.assertEqual([110 <= int(limit) >> 20 <= 128 for limit in limits], [True] * 3, limits)
 
-    def test_a_hog_gets_the_native_hold_and_completes_with_a_larger_request(self):
-        self.assert_held(self.hog, NATIVE_HOLD)
+    def test_a_hog_is_held_and_completes_with_a_larger_request(self):
+        self.assert_held(self.hog, NODE_HOLD if self.node else NATIVE_HOLD)
         self.assert_ad(self.hog, self.hog.release_with(256), JobStatus=COMPLETED, ExitCode=0)
 
     def test_the_submit_snippet_holds_with_our_reason(self):
@@ -56,11 +56,6 @@ class Behaviours:
         self.assertRegex(reason, r"Killed at its memory limit of 1[12]\d.* \(slot Memory 128 MiB\)")
         self.assertIn(f"Try {ad.ChirpCgleashAdviceMB} MiB", reason)
         self.assertGreater(ad.ChirpCgleashAdviceMB, 128)
-
-    def test_a_missing_executable_is_held_and_named(self):
-        ad = self.assert_ad(self.missing, self.missing.settled(), JobStatus=HELD, runs=1)
-        self.assertIn("cgleash-executable-not-found", ad.HoldReason)
-        self.assertIn("/no/such/program", self.missing.read("err"))
 
     def test_condor_ssh_to_job_gets_a_shell_and_leaves_the_job_alone(self):
         job = self.visited

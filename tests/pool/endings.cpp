@@ -10,19 +10,19 @@ namespace {
 
 constexpr Ending killed{true, SIGKILL};
 constexpr std::string_view retry = "TransformBody_RequestMemory = \"SET RequestMemory 400\"\n";
+constexpr std::string_view new_shadow = "ShadowVersion = \"$CondorVersion: 25.4.0 2025-11-01 $\"\n";
 constexpr std::array own_verdicts{Verdict::memory_limit, Verdict::soft_limit, Verdict::stalled};
 constexpr std::array outside_verdicts{Verdict::outer_limit, Verdict::host_memory, Verdict::outside_memory};
 constexpr std::array receipts{Receipt::none, Receipt::by_starter, Receipt::by_schedd};
 
-// As "exit 137", or "signal 9, fill".
+// As "signal 9", or "exit 137, ours" if the access point then holds the job with our reason.
 std::string exit_of(const Job& job, const Report& report, Delivery delivery, Ending ending = killed,
                     std::string_view config = "") {
-  const auto [chosen, resort, note] =
+  const auto [chosen, has_our_reason, note] =
       choose_exit(job, plan_job(site_with(config), job), report, ending, delivery);
-  constexpr std::array resorts{"", ", fill", ", transfer"};
-  constexpr std::array notes{"", ", policy", ", memory", ", outside"};
+  constexpr std::array notes{"", ", policy", ", memory", ", outside", ", other limit", ", not started"};
   return fmt::format("{} {}{}{}", chosen.by_signal ? "signal" : "exit", chosen.number,
-                     resorts.at(static_cast<std::size_t>(resort)), notes.at(static_cast<std::size_t>(note)));
+                     has_our_reason ? ", ours" : "", notes.at(static_cast<std::size_t>(note)));
 }
 
 Job with(std::string_view policy, std::string_view more = "") {
@@ -46,8 +46,9 @@ TEST_CASE("a job that asked too little gets the native hold unless ours is sure 
   for (const Verdict verdict : own_verdicts) {
     const Report report = report_of(verdict);
     CHECK(exit_of(with(""), report, {Receipt::by_starter}) == "signal 9");
-    CHECK(exit_of(with(under_policy), report, {Receipt::by_schedd}) == "exit 137");
+    CHECK(exit_of(with(under_policy), report, {Receipt::by_schedd}) == "exit 137, ours");
     CHECK(exit_of(with(under_policy), report, {Receipt::by_schedd, true}) == "signal 9");
+    CHECK(exit_of(with(under_policy, new_shadow), report, {Receipt::by_schedd, true}) == "exit 137, ours");
     CHECK(exit_of(with(under_policy, retry), report, {Receipt::by_schedd}) == "signal 9");
     CHECK(exit_of(with("CgleashHolds = true"), report, {Receipt::by_schedd}) == "signal 9");
     CHECK(exit_of(with(under_policy, "OnExitHold = ExitCode == 1"), report, {Receipt::by_schedd}) ==
@@ -62,9 +63,11 @@ TEST_CASE("a limit on time or processes never leads to a hold for memory") {
         std::tuple(Verdict::process_limit, killed, "exit 137")}) {
     const Report report = report_of(verdict);
     CHECK(exit_of(with(under_policy, retry), report, {Receipt::by_schedd, true}, ending) == status);
-    CHECK(exit_of(in_docker(under_policy), report, {Receipt::by_schedd}, ending) == status);
+    CHECK(exit_of(in_docker(under_policy), report, {Receipt::by_schedd}, ending) ==
+          fmt::format("{}, policy", status));
     CHECK(exit_of(with(under_policy), report, {Receipt::none}, ending) == "signal 63");
-    CHECK(exit_of(with(""), report, {Receipt::none}, ending) == fmt::format("{}, transfer", status));
+    CHECK(exit_of(with(""), report, {Receipt::none}, ending) == status);
+    CHECK(exit_of(in_docker(""), report, {Receipt::none}, ending) == fmt::format("{}, other limit", status));
   }
 }
 
@@ -75,12 +78,13 @@ TEST_CASE("until the schedd has a killed job's verdict, its status says whose fa
         const Job job = with(under_policy, more);
         const Delivery delivery{receipt, outputs_missing};
         for (const Verdict verdict : own_verdicts) {
-          CHECK(exit_of(job, report_of(verdict), delivery) == "signal 61");
+          CHECK(exit_of(job, report_of(verdict), delivery).substr(0, 9) == "signal 61");
         }
         for (const Verdict verdict : outside_verdicts) {
-          CHECK(exit_of(job, report_of(verdict), delivery) == "signal 62");
+          CHECK(exit_of(job, report_of(verdict), delivery).substr(0, 9) == "signal 62");
         }
-        CHECK(exit_of(job, report_of(Verdict::not_started), delivery, {false, 127}) == "signal 60");
+        CHECK(exit_of(job, report_of(Verdict::not_started), delivery, {false, 127}).substr(0, 9) ==
+              "signal 60");
       }
     }
   }
@@ -117,18 +121,42 @@ TEST_CASE("a trial ends as the job's main process did, whatever killed it") {
   }
 }
 
-TEST_CASE("on cgroup v1 the slot is run out only if nothing else would hold the job") {
-  const auto on_v1 = [](std::string_view policy, std::int64_t limit, std::string_view version = new_version) {
-    Job job = job_in(128, policy, version);
-    job.cgroup.watched_on_v1 = true;
-    Report report = report_of(Verdict::memory_limit, Enforcement::cgroup_v1);
+TEST_CASE("where the starter's own hold would come first, the policy is not counted on for the reason") {
+  const auto ends = [](bool on_v1, std::int64_t limit, std::string_view version = new_version) {
+    Job job = job_in(128, under_policy, version);
+    job.cgroup.watched_on_v1 = on_v1;
+    Report report = report_of(Verdict::memory_limit, on_v1 ? Enforcement::cgroup_v1 : Enforcement::cgroup_v2);
     report.limits.hard = mebibytes(limit);
+    report.memory.oom_killed = true;
     return exit_of(job, report, {Receipt::by_schedd});
   };
-  CHECK(on_v1("", 100) == "signal 9, fill");
-  CHECK(on_v1("", 128) == "signal 9");
-  CHECK(on_v1(under_policy, 100) == "exit 137");
-  CHECK(on_v1("", 100, old_version) == "signal 9, transfer");
+  CHECK(ends(true, 100) == "exit 137, ours");
+  CHECK(ends(true, 128) == "exit 137");
+  CHECK(ends(false, 125) == "exit 137, ours");
+  CHECK(ends(false, 125, old_version) == "exit 137");
+}
+
+TEST_CASE("a job that allows updates is held as it exits, unless it has a rule or retries of its own") {
+  const auto ends = [](std::string_view more, Receipt receipt = Receipt::by_schedd) {
+    return exit_of(on_node_that_holds(with("WantIOProxy = true\n", more)), report_of(Verdict::memory_limit),
+                   {receipt});
+  };
+  CHECK(ends("") == "exit 137, ours");
+  CHECK(ends(fmt::format("OnExitHold = {}", exit_rule)) == "exit 137, ours");
+  CHECK(ends("", Receipt::by_starter) == "signal 9");
+  CHECK(ends("OnExitHold = ExitCode == 1") == "signal 9");
+  CHECK(ends(retry) == "signal 9");
+}
+
+TEST_CASE("the node is not counted on if a later line has replaced one of its rules") {
+  CHECK(on_node_that_holds(with("")).node_can_hold());
+  CHECK(!with("").node_can_hold());
+  for (const char* rule :
+       {"PREEMPT", "WANT_HOLD", "MaxJobRetirementTime", "WANT_SUSPEND", "PREEMPT_VANILLA"}) {
+    Job job = on_node_that_holds(with(""));
+    job.machine.set(rule, "KeyboardIdle < 60");
+    CHECK(!job.node_can_hold());
+  }
 }
 
 TEST_CASE("a Docker job that memory ended tells condor-docker which hold it is to get") {
@@ -145,7 +173,7 @@ TEST_CASE("a Docker job that memory ended tells condor-docker which hold it is t
   }
   const Report not_started = report_of(Verdict::not_started);
   CHECK(exit_of(in_docker(""), not_started, {}, {false, 127, ENOENT}) == "exit 127");
-  CHECK(exit_of(in_docker(""), not_started, {}, {false, 125}) == "exit 125, transfer");
+  CHECK(exit_of(in_docker(""), not_started, {}, {false, 125}) == "exit 125, not started");
 }
 
 TEST_CASE("no exit code or signal of a Docker job is taken for a word from the wrapper") {

@@ -35,6 +35,15 @@ inline Job job_in(std::int64_t slot, std::string_view ad, std::string_view versi
           {},      is_old_starter(machine_ad(slot, version))};
 }
 
+// With execute-node.conf and startd-cron.conf.
+inline Job on_node_that_holds(Job job) {
+  job.machine.set("CgleashNodeSocket", "\"/socket\"");
+  for (const char* rule : {"PREEMPT", "WANT_HOLD", "WANT_HOLD_REASON", "MaxJobRetirementTime"}) {
+    job.machine.set(rule, "MY.CgleashHoldAt > MY.JobStart");
+  }
+  return job;
+}
+
 inline Site site_with(std::string_view text) {
   return make_site(parse_site_config(text, "site.conf", check_site_line));
 }

@@ -25,7 +25,7 @@ Attributes attributes_of(const Job& job, const Report& report, std::string_view 
   const Plan plan = plan_job(site_with(config), job);
   const History history = read_history(job, plan);
   return report.verdict == Verdict::running ? attributes_at_start(job, plan, history, report)
-                                            : attributes_at_end(job, plan, history, report, {exec_error});
+                                            : outcome_of(job, plan, history, report, {exec_error}).attributes;
 }
 
 Ad told(std::string_view ad, const Report& report) {
@@ -258,7 +258,7 @@ TEST_CASE("a job's text cannot move its report or break its syslog line") {
     REQUIRE((name.starts_with("job_") && !has(name, "/") && name.size() < 250));
     Report report = report_of(Verdict::exited);
     report.summary = dice.text(100);
-    const std::string line = syslog_line(ad, report);
+    const std::string line = syslog_line(ad.string("Owner"), report);
     REQUIRE(split(line, " ").at(2) == "verdict=exited");
     REQUIRE(split(line, "\r\n").size() == 1);
   }

@@ -50,6 +50,12 @@ def tool(*argv, user=None, **options):
     return done.stdout
 
 
+def follow(heading, **options):
+    """Runs the commands under this heading of the manual, and returns what they print."""
+    section = (Path(__file__).parents[2] / "docs/htcondor.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return tool("sh", "-ec", "".join(re.findall(r"^```sh\n(.*?)^```", section, re.M | re.S)), **options)
+
+
 # Programs from elsewhere come before Debian's.
 EXTRA = Path(os.environ.get("POOL_PROGRAMS") or "/usr")
 os.environ["PATH"] = f"{EXTRA}/sbin:{EXTRA}/bin:{os.environ['PATH']}"
@@ -57,9 +63,12 @@ VERSION = tuple(map(int, tool("condor_master", "-version").split()[1].split(".")
 # HTCondor 23.9 acts on any kill by the kernel, and holds the job only if it had reached 90% of its slot.
 OLD = VERSION < (24,)
 HAS_RETRY_REQUEST_MEMORY = VERSION >= (25,)
+KEEPS_VACATE_REASON = VERSION >= (25, 4)
 NATIVE_HOLD = (34, 102 if VERSION >= (24, 12) or (24, 0, 12) <= VERSION < (24, 1) else 0)
 OUR_HOLD = (3, 102)
-HOLD_AT_SLOT = NATIVE_HOLD if OLD else OUR_HOLD  # Under the policy, for a limit near the slot's size.
+NODE_HOLD = (21, 102)
+NODE_HOLD_WITHOUT_BLAME = (21, 0)
+HOLD_AT_SLOT = NODE_HOLD if OLD else OUR_HOLD  # Under the policy, for a limit near the slot's size.
 
 
 def wait_until(condition, what, pause=0.3):
@@ -81,7 +90,7 @@ def start(*more_config):
     CONFIG.mkdir()
     daemons = [f"{name} = {shutil.which('condor_' + name.lower())}" for name in "SCHEDD STARTD SHADOW STARTER".split()]
     (CONFIG / "00-pool.conf").write_text("\n".join([*daemons, *more_config, ""]))
-    shutil.copy(SHIPPED / "startd-cron.conf", CONFIG)
+    (CONFIG / "node.conf").write_text(with_sum("NODE_SUM", node_files()))
     shutil.copy(BUILD / "bin/workload", WORKLOAD)
     with open("/etc/passwd", "a") as passwd:
         passwd.write(f"other:x:{USERS['other']}:{USERS['other']}::/scratch:/bin/sh\n")
@@ -95,26 +104,43 @@ def start(*more_config):
     wait_until(lambda: subprocess.run(ready, shell=True, capture_output=True).returncode == 0, "the pool", 1)
 
 
-def wait_for_schedd(knob, condition):
-    ask = ["condor_config_val", "-schedd", knob]
-    wait_until(lambda: condition(subprocess.run(ask, capture_output=True, text=True).stdout), "the schedd")
+def wait_for_daemon(daemon, knob, condition):
+    ask = ["condor_config_val", f"-{daemon}", knob]
+    wait_until(lambda: condition(subprocess.run(ask, capture_output=True, text=True).stdout), f"the {daemon}")
+
+
+def with_sum(name, text):
+    return f"{text}\n{name} = {zlib.crc32(text.encode())}\n"
+
+
+def give(daemon, name, text):
+    """Returns once the daemon runs with this as its file NAME.conf."""
+    path, knob = CONFIG / f"{name}.conf", f"{name.upper()}_SUM"
+    text = with_sum(knob, text)
+    if path.exists() and path.read_text() == text:
+        return
+    path.write_text(text)
+    tool("condor_reconfig", "-daemon", daemon)
+    wait_for_daemon(daemon, knob, lambda value: value.strip() == text.split()[-1])
 
 
 def set_policy(*files):
     """Gives the access point these files."""
-    text = "".join(path.read_text() for path in files)
-    text += f"\nPOLICY_SUM = {zlib.crc32(text.encode())}\n"
-    path = CONFIG / "policy.conf"
-    if path.exists() and path.read_text() == text:
-        return
-    path.write_text(text)
-    tool("condor_reconfig", "-daemon", "schedd")
-    wait_for_schedd("POLICY_SUM", lambda value: value.strip() == text.split()[-1])
+    give("schedd", "policy", "".join(path.read_text() for path in files))
+
+
+def node_files():
+    return (SHIPPED / "execute-node.conf").read_text() + (SHIPPED / "startd-cron.conf").read_text()
+
+
+def set_node(is_set_up=True, before="", after=""):
+    """Gives the startd the shipped files, between the site's own lines."""
+    give("startd", "node", f"{before}\n{node_files() * is_set_up}{after}".lstrip("\n"))
 
 
 def set_starter(config="", wrapper=True):
     """Each starter reads its config anew."""
-    (CONFIG / "starter.conf").write_text((SHIPPED / "execute-node.conf").read_text() * wrapper + config + "\n")
+    (CONFIG / "starter.conf").write_text(f"USER_JOB_WRAPPER = {WRAPPER if wrapper else ''}\n{config}\n")
 
 
 def set_site(main=None, **drop_ins):
@@ -244,6 +270,7 @@ class Job:
 
 class PoolCase(unittest.TestCase):
     policy = False  # Whether the access point has the shipped policy.
+    node = True  # Whether the startd has the shipped files. Without them, only USER_JOB_WRAPPER is set.
     starter = ""  # More HTCondor config.
     pool = ()  # Config that the daemons start with. It must be the same for all the tests of a guest.
     maxDiff = None
@@ -254,6 +281,7 @@ class PoolCase(unittest.TestCase):
         set_policy(*[SHIPPED / "access-point.conf"] * cls.policy)
         set_site()
         set_starter(cls.starter)
+        set_node(cls.node)
         cls.addClassCleanup(subprocess.run, ["condor_rm", "-all"], capture_output=True)
 
     def assert_ad(self, job, ad, runs=None, **expected):
@@ -269,6 +297,13 @@ class PoolCase(unittest.TestCase):
     def assert_held(self, job, hold, **expected):
         return self.assert_ad(job, job.settled(), JobStatus=HELD, hold=hold, runs=1, **expected)
 
+    def assert_held_by_node(self, job, words, hold=NODE_HOLD, **expected):
+        ad = self.assert_held(job, hold, **expected)
+        self.assertRegex(ad.HoldReason, rf"^Error from slot\S+: cgleash: {words}")
+        if hold != NODE_HOLD:
+            self.assertNotRegex(ad.HoldReason, "Try |request_memory")
+        return ad
+
     def held_for_good(self, job, **expected):
         """Waits until the reruns or the retries are over."""
         ad = job.until(lambda ad: ad.JobStatus == HELD and ad.ChirpCgleashAction == "hold", WAS_HELD)
@@ -276,7 +311,7 @@ class PoolCase(unittest.TestCase):
 
     def assert_blameless(self, job, **expected):
         ad = self.held_for_good(job, HoldReasonSubCode=0, ChirpCgleashAdviceMB=None, **expected)
-        self.assertRegex(ad.HoldReason, "^cgleash: ")
+        self.assertRegex(ad.HoldReason, r"^(Error from \S+: )?cgleash: ")
         self.assertNotRegex(ad.HoldReason, "Try |request_memory")
         return ad
 

@@ -6,8 +6,8 @@ import socket
 import threading
 from pathlib import Path
 
-from pool import COMPLETED, EXECUTING, HAS_RETRY_REQUEST_MEMORY, HELD, HOLD_AT_SLOT, NATIVE_HOLD, OLD, OUR_HOLD
-from pool import RUNNING, SNIPPET, TRANSFER, UPDATED, WORKLOAD, Job, PoolCase, set_site, tool
+from pool import COMPLETED, EXECUTING, HAS_RETRY_REQUEST_MEMORY, HELD, HOLD_AT_SLOT, KEEPS_VACATE_REASON, NODE_HOLD
+from pool import OLD, OUR_HOLD, RUNNING, SNIPPET, TRANSFER, UPDATED, WORKLOAD, Job, PoolCase, set_site, tool
 
 REPORTS = Path("/scratch/reports")
 MAIN = f"base = request\nmargin = 50%\nsoft = 80%\nreport-dir = {REPORTS}\nsyslog = yes\nexempt-users = nobody\n"
@@ -93,7 +93,8 @@ class AccessPoint(SiteWithMargin):
         own_rule = 'on_exit_hold = ExitCode =?= 4', 'on_exit_hold_reason = "$(DOLLAR)(four)"', "on_exit_hold_subcode = 44"
         cls.own_rule = Job("exit 4", *own_rule)
         cls.replaced_rule = Job("hog 200", SNIPPET, *own_rule)
-        cls.unfinished = Job("hog 200", TRANSFER, "transfer_output_files = result")
+        talking = f"echo so far | tee partial; exec {WORKLOAD} hog 200"
+        cls.unfinished = Job("", TRANSFER, "transfer_output_files = partial, result", script=talking)
         cls.without_chirp = Job("hog 200", "MY.WantRemoteUpdates = false", "MY.WantDelayedUpdates = false")
         cls.missing = Job("", "executable = /no/such/program")
 
@@ -163,11 +164,18 @@ class AccessPoint(SiteWithMargin):
     def test_one_kill_is_one_hold(self):
         self.assert_held(self.tightened, OUR_HOLD, NumHolds=1)
 
-    def test_a_hog_that_has_not_written_its_outputs_is_held_for_memory(self):
-        self.assert_held(self.unfinished, NATIVE_HOLD, ChirpCgleashVerdict="memory-limit")
+    def test_a_hog_that_has_not_written_its_outputs_gets_our_reason_and_what_there_is(self):
+        job = self.unfinished
+        ad = self.assert_held(job, OUR_HOLD if KEEPS_VACATE_REASON else NODE_HOLD, ChirpCgleashVerdict="memory-limit")
+        self.assertIn("cgleash: Killed at its memory limit", ad.HoldReason)
+        if KEEPS_VACATE_REASON:
+            self.assertEqual((job.read("out"), job.read("partial")), ("so far\n",) * 2)
+        self.assertFalse((job.outputs / "result").exists())
+        # The reason of that run must not stand for the next one's, which fails only in its transfer.
+        self.assertEqual(job.release_with(256).hold, (12, 2))
 
-    def test_without_chirp_the_hold_is_the_native_one(self):
-        self.assert_held(self.without_chirp, NATIVE_HOLD, ChirpCgleashVerdict=None)
+    def test_without_chirp_the_hold_is_the_nodes(self):
+        self.assert_held_by_node(self.without_chirp, "Killed at its memory limit", ChirpCgleashVerdict=None)
 
     def test_a_missing_executable_on_a_shared_file_system_is_held_with_our_reason(self):
         ad = self.assert_held(self.missing, (3, 0), ChirpCgleashVerdict="not-started")

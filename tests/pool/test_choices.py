@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from cgroups import V1
-from pool import NATIVE_HOLD, OUR_HOLD, TRANSFER, WORKLOAD, WRAPPER
+from pool import NODE_HOLD_WITHOUT_BLAME, OUR_HOLD, WORKLOAD, WRAPPER
 from pool import Job, PoolCase, set_site, set_starter, tool, wait_until
 
 
@@ -20,7 +20,7 @@ class Chain(PoolCase):
         set_site(site_wrapper("no-exec", 'export SITE=here; "$@"; status=$?; echo after; exit $status'))
         hog = Job("hog 200")
         job = Job("\"'a b' c\"", 'MY.CgleashReport = "report"', script='echo "$SITE:$1:$2"; exit 3')
-        self.assert_held(hog, NATIVE_HOLD)
+        self.assert_held_by_node(hog, "Killed at its memory limit")
         self.assert_completed(job, 3)
         self.assertEqual(job.read("out"), "here:a b:c\nafter\n")
         self.assertEqual(json.loads(job.read("report"))["job"]["command"], [str(job.folder / "script"), "a b", "c"])
@@ -36,9 +36,8 @@ class Chain(PoolCase):
 
     def test_no_job_runs_without_a_site_wrapper_that_is_missing(self):
         set_site("chain = /no/such/wrapper\n")
-        job = Job("", TRANSFER, script="echo ran")
-        self.assertEqual(job.settled().HoldReasonCode, 12)
-        self.assertIn('"/no/such/wrapper"', job.read("err"))
+        job = Job(script="echo ran")
+        self.assert_held_by_node(job, ".*/no/such/wrapper", NODE_HOLD_WITHOUT_BLAME)
         self.assertEqual(job.read("out"), "")
 
 

@@ -97,6 +97,10 @@ class Docker(PoolCase):
             self.assertIn("A larger request would not help", self.assert_held(job, (6, 0)).HoldReason)
         self.assert_blameless(with_policy, runs=2)
 
+    def test_a_time_limit_is_named_without_a_policy(self):
+        set_site("time = 3s\n")
+        self.assertIn("cgleash: Ended at a limit on its time", self.assert_held(docker_job("sleep 600"), (6, 0)).HoldReason)
+
     def test_a_trial_leaves_dockers_endings_alone(self):
         set_site("enforce = off\n")
         hog, missing = docker_job("hog 200 sleep 600", SNIPPET), docker_job("", SNIPPET, executable="missing")

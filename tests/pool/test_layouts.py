@@ -1,7 +1,7 @@
 """The other ways in which a starter encloses a job."""
 
 from behaviours import Behaviours
-from pool import NATIVE_HOLD, OLD, SNIPPET, Job, PoolCase, set_site
+from pool import NATIVE_HOLD, NODE_HOLD_WITHOUT_BLAME, OLD, SNIPPET, Job, PoolCase, set_site
 
 
 class PidNamespace(Behaviours, PoolCase):
@@ -17,6 +17,9 @@ class PidNamespace(Behaviours, PoolCase):
         self.assert_completed(self.looking)
         self.assertEqual(self.looking.read("out"), "condor-wrapper\n")
 
+    def test_a_missing_executable_is_held_and_named(self):
+        self.assert_held_by_node(self.missing, ".*/no/such/program", NODE_HOLD_WITHOUT_BLAME)
+
 
 # With or without a wrapper, 23.9.6 starts no job in a PID namespace: it writes the job's outer PID to
 # cgroup.procs from inside.
@@ -25,6 +28,7 @@ if OLD:
 
 
 class RoomAboveTheSlot(PoolCase):
+    node = False
     starter = "CGROUP_MEMORY_LIMIT_POLICY = custom\nCGROUP_HARD_MEMORY_LIMIT_EXPR = Memory + 64"
 
     @classmethod
@@ -48,6 +52,7 @@ class RoomAboveTheSlot(PoolCase):
 
 
 class NoCgroup(PoolCase):
+    node = False
     starter = "BASE_CGROUP ="
 
     @classmethod
@@ -60,5 +65,5 @@ class NoCgroup(PoolCase):
         self.assert_held(self.hog, (3, 102), ChirpCgleashVerdict="memory-limit", ChirpCgleashLimitMB=128)
         self.assertIn("cannot limit memory", self.hog.read("err"))
 
-    def test_with_no_policy_a_polled_kill_ends_the_job_by_sigkill(self):
+    def test_with_only_the_wrapper_a_polled_kill_ends_the_job_by_sigkill(self):
         self.assert_completed(self.bare_hog, None, "memory-limit", ExitSignal=9)

@@ -5,7 +5,7 @@ import signal
 import threading
 from pathlib import Path
 
-from pool import COMPLETED, HOLD_AT_SLOT, OLD, OUR_HOLD, RELEASED, REMOVED, SITE, UPDATED
+from pool import COMPLETED, HOLD_AT_SLOT, NATIVE_HOLD, OLD, OUR_HOLD, RELEASED, REMOVED, SITE, UPDATED
 from pool import Job, SmallNode, set_site, tool, wait_until
 
 AT_THE_GATE = "pid FOLDER/pid wait-file GATE"
@@ -61,6 +61,8 @@ class SlowSchedd(SmallNode):
 
 
 class LostWord(SmallNode):
+    node = False  # As at a site that has only the wrapper and the policy.
+
     def end_unheard(self, job):
         """The starter stands still until the wrapper has given up on it."""
         pid = job.started()
@@ -77,7 +79,7 @@ class LostWord(SmallNode):
         set_site(urgent="chirp-timeout = 1s\n")
         job = Job(f"{AT_THE_GATE} hog 180")
         self.end_unheard(job)
-        ad = self.assert_held(job, HOLD_AT_SLOT, NumHolds=1)
+        ad = self.assert_held(job, NATIVE_HOLD if OLD else OUR_HOLD, NumHolds=1)
         self.assertIn(ad.ChirpCgleashVerdict, (None, "memory-limit"))
         release = tool("condor_config_val", "SYSTEM_PERIODIC_RELEASE_cgleash").strip()
         self.assertEqual(tool("condor_q", str(job.id), "-af", f"({release}) =?= true"), "false\n")
@@ -105,7 +107,8 @@ class LostWord(SmallNode):
 
 class SiteThatRemovesRestartedJobs(SmallNode):
     def test_the_reason_for_the_rerun_stays_in_the_ad(self):
-        while_idle = "periodic_remove = JobStatus == 1 && NumJobStarts > 0\nrequirements = NumJobStarts == 0"
+        # Requirements that refer to the count only through another attribute still get a rerun.
+        while_idle = "periodic_remove = JobStatus == 1 && !IsNew\nMY.IsNew = NumJobStarts == 0\nrequirements = IsNew"
         for rule in while_idle, "periodic_remove = NumJobStarts > 1":
             script = '[ ! -e "$1/ran" ] || exec sleep 600; touch "$1/ran"; exec /scratch/workload hog 300'
             job = Job("FOLDER", rule, memory=1024, script=script)

@@ -1,14 +1,13 @@
-"""A site lends its jobs spare memory, with the configuration that docs/htcondor.md prints."""
+"""A site lends its jobs spare memory."""
 
 import json
 import re
-from pathlib import Path
 
 from cgroups import MIB, Cgroup
-from pool import HOLD_AT_SLOT, NATIVE_HOLD, Job, PoolCase, set_site, set_starter, tool, wait_until
+from pool import HOLD_AT_SLOT, NODE_HOLD, Job, PoolCase, set_site, set_starter, tool, wait_until
 
-MANUAL = (Path(__file__).parents[2] / "docs/htcondor.md").read_text()
-ROOM, LOAN = re.findall(r"<<'END'\n(.*?)^END", MANUAL.split("\n## Lending spare memory\n")[1], re.M | re.S)[:2]
+ROOM = "CGROUP_MEMORY_LIMIT_POLICY = custom\nCGROUP_HARD_MEMORY_LIMIT_EXPR = 2 * Memory + 32\n"
+LOAN = "borrow = 100%\n"
 REPORT = 'MY.CgleashReport = "report"'
 
 
@@ -31,15 +30,14 @@ class Loans(PoolCase):
         borrower.started()
         honest = Job("hog 300 sleep 1", memory=512)
         ad = self.assert_held(borrower, self.hold)
-        if self.hold != NATIVE_HOLD:
-            self.assertRegex(ad.HoldReason, r"recall: .* borrowed 10\d MiB .* 128 MiB .* 640 MiB .* Try 3\d\d MiB")
+        self.assertRegex(ad.HoldReason, r"recall: .* borrowed 10\d MiB .* 128 MiB .* 640 MiB .* Try 3\d\d MiB")
         self.assertIn("recall", [event["event"] for event in json.loads(borrower.read("report"))["events"]])
         self.assert_completed(honest)
 
 
 class LoansWithoutPolicy(Loans):
     policy = False
-    hold = NATIVE_HOLD
+    hold = NODE_HOLD
 
 
 class Room(PoolCase):

@@ -11,6 +11,8 @@ SHOW_LIMIT = 'cat "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max"'
 
 
 class OneLine(Behaviours, PoolCase):
+    node = False
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -87,6 +89,11 @@ class OneLine(Behaviours, PoolCase):
     def test_a_script_with_no_interpreter_and_a_list_of_outputs_exits_as_from_a_shell(self):
         self.assert_completed(self.bad_script, 127, "not-started")
         self.assertIn("its interpreter does not", self.bad_script.read("err"))
+
+    def test_a_missing_executable_waits_for_no_hold_and_leaves_no_file(self):
+        self.assertLess(self.assert_completed(self.missing, 127, "not-started").RemoteWallClockTime, 200)
+        self.assertIn("/no/such/program", self.missing.read("err"))
+        self.assertEqual({path.name for path in self.missing.outputs.iterdir()}, {"out", "err"})
 
     def test_a_vacated_job_gets_its_signal_and_runs_again(self):
         self.vacated.started()

@@ -1,6 +1,6 @@
 """Jobs that memory ends through no fault of their requests. Only one slot fits them, so they run in turn."""
 
-from pool import HELD, OLD, SNIPPET, TRANSFER, Job, PoolCase, SmallNode
+from pool import OLD, SNIPPET, TRANSFER, Job, PoolCase, SmallNode
 
 
 class LimitAboveTheSlot(SmallNode):
@@ -18,11 +18,17 @@ class LimitAboveTheSlot(SmallNode):
     def test_a_job_with_the_snippet_and_no_reruns_is_held_at_once(self):
         self.assert_limit_named(Job(self.steps, SNIPPET, "MY.CgleashReruns = 0", memory=1024), runs=1)
 
-    def test_with_no_policy_the_job_is_not_told_to_ask_for_more_and_does_not_loop(self):
-        job = Job(self.steps, TRANSFER, "MY.CgleashHolds = false", "MY.CgleashReruns = 0", memory=1024)
+    def test_a_job_that_may_start_only_once_is_not_left_waiting_for_a_rerun(self):
+        self.assert_limit_named(Job(self.steps, "requirements = NumJobStarts == 0", memory=1024), runs=1)
+
+
+class LimitAboveTheSlotWithOnlyTheWrapper(SmallNode):
+    policy = node = False
+
+    def test_the_job_is_not_told_to_ask_for_more_and_does_not_loop(self):
+        job = Job("hog 300", TRANSFER, "MY.CgleashReruns = 0", memory=1024)
         if OLD:
-            ad = self.assert_ad(job, job.settled(), JobStatus=HELD, runs=2)
-            self.assertIn("cgleash-job-not-started", ad.HoldReason)
+            self.assert_completed(job, 125, "outside-memory", runs=2)
             self.assertIn("limit of 200 MiB above the slot", job.read("err"))
         else:
             self.assert_completed(job, 137, "outer-limit", ChirpCgleashAdviceMB=None)

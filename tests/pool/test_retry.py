@@ -69,6 +69,12 @@ class RetryForAll(PoolCase):
         job = Job("hog 250", DYNAMIC, memory=100)
         self.assert_ad(job, job.finished(), JobStatus=COMPLETED, ExitCode=0, CgleashMostMB=1600)
 
+    def test_a_job_that_may_start_only_once_stays_held(self):
+        job = Job("hog 250", DYNAMIC, "requirements = NumJobStarts == 0", memory=100)
+        self.assertIn("its requirements allow no further start", self.held_for_good(job, runs=1).HoldReason)
+        release = tool("condor_config_val", "SYSTEM_PERIODIC_RELEASE_cgleash").strip()
+        self.assertEqual(tool("condor_q", str(job.id), "-af", f"({release}) =?= true"), "false\n")
+
     def test_each_job_of_a_factory_has_a_ceiling_of_its_own(self):
         description = f"executable = {WORKLOAD}\nrequest_memory = $(m)\nmax_materialize = 2\nhold = true\nqueue m in 50, 900"
         cluster = tool("condor_submit", "-terse", user="job", input=description).split(".")[0]
@@ -92,8 +98,8 @@ class Dag(PoolCase):
         nodes = {
             "held": f"request_memory = 100\n{SNIPPET}",
             "corrected": f"request_memory = 100\n{RETRY}",
-            "removed": f"request_memory = 100 + 200 * $(RETRY)\n{SNIPPET}\n"
-            'periodic_remove = JobStatus == 5 && ChirpCgleashVerdict =?= "memory-limit"',
+            "removed": "request_memory = 100 + 200 * $(RETRY)\n"
+            "periodic_remove = JobStatus == 5 && HoldReasonSubCode == 102",
         }
         for name, lines in nodes.items():
             script = folder / name

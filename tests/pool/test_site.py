@@ -4,7 +4,8 @@ import socket
 import subprocess
 from pathlib import Path
 
-from pool import PATIENCE, SHIPPED, SITE, TRANSFER, USERS, WORKLOAD, WRAPPER, Job, PoolCase, set_site, tool
+from pool import KEEPS_VACATE_REASON, NODE_HOLD_WITHOUT_BLAME, PATIENCE, SHIPPED, SITE, TRANSFER, USERS, WORKLOAD
+from pool import WRAPPER, Job, PoolCase, set_site, tool
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -57,8 +58,9 @@ class OtherLimits(PoolCase):
         unfinished = Job("sleep 600", TRANSFER, "transfer_output_files = result")
         self.assert_held_for(late, "time-limit", "its time limit of 8 s")
         self.assert_held_for(crowded, "process-limit", "its limit of 10 processes")
-        self.assertIn("on its time or its processes, not for memory", self.assert_held(unheard, (3, 0)).HoldReason)
-        self.assert_held(unfinished, (12, 2), ChirpCgleashVerdict="time-limit")
+        self.assert_held_by_node(unheard, "Ended at its time limit of 8 s", NODE_HOLD_WITHOUT_BLAME)
+        ad = self.assert_held(unfinished, (3, 0) if KEEPS_VACATE_REASON else NODE_HOLD_WITHOUT_BLAME)
+        self.assertIn("cgleash: Ended at its time limit of 8 s", ad.HoldReason)
 
 
 class OwnSignals(PoolCase):
@@ -71,12 +73,8 @@ class OwnSignals(PoolCase):
         self.assert_completed(unheard, 128 + 61, None)
 
 
-class OtherLimitsWithoutPolicy(PoolCase):
-    def test_the_hold_is_a_failed_transfer_that_names_the_limit(self):
-        set_site("time = 3s\n")
-        ad = Job("sleep 600", TRANSFER).settled()
-        self.assertEqual(ad.HoldReasonCode, 12, ad)
-        self.assertIn("cgleash-over-time-limit", ad.HoldReason)
+class OtherLimitsWithOnlyTheWrapper(PoolCase):
+    node = False
 
     def test_a_job_that_lists_its_outputs_gets_all_of_them_back(self):
         set_site("time = 8s\n")

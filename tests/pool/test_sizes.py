@@ -1,5 +1,7 @@
 """A pool keeps a history, and takes its requests from what advise makes of that."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -62,15 +64,56 @@ class Sizes(PoolCase):
                        for options in (["--format=submit"], ["--format=mib", "--label=kind999x"]))
         self.assert_ran_with(Job("exit 0", DYNAMIC, every, 'MY.DAGNodeName = "sub+kind999x:12"'), int(last))
 
-    def test_the_map(self):
+
+class SizesForAll(PoolCase):
+    """The user `job` has run each label five times but `once`, and `other` none."""
+
+    files = "access-point.conf", "retry.conf", "sizes.conf"
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
         set_site("base = request\n")
-        Path("/etc/condor/cgleash-sizes.map").write_text(advise("--format=classad-map"))
-        set_policy(*(SHIPPED / name for name in ("access-point.conf", "retry.conf", "sizes.conf")))
-        self.addCleanup(set_policy, SHIPPED / "access-point.conf")
-        jobs = [(Job("hog 60", DYNAMIC, "batch_name = align", memory=500), self.align),
-                (Job("hog 20", DYNAMIC, ODD_LINE, memory=None), self.odd),
-                (Job("hog 60", DYNAMIC, "batch_name = flow.dag+1", 'MY.DAGNodeName = "align_s7"', memory=500), self.align),
-                (Job("exit 0", DYNAMIC, "batch_name = align", "MY.CgleashSized = false", memory=200), 200),
-                (Job("exit 0", DYNAMIC, memory=150), 150)]
-        for job, request in jobs:
-            self.assert_ran_with(job, request, CgleashFirstMB=request)
+        report = {"format": 1, "verdict": "exited", "memory": {"need_bytes": 20 << 20, "need_is": "exact"}}
+        runs = [{**report, "job": {"label": label, "user": "job", "exit_code": 0}} for label in ["align", ODD] * 5 + ["once"]]
+        advise = BUILD / "bin/cgleash-report", "advise", "-", "--format=classad-map"
+        sizes = tool(*advise, input="\n".join(map(json.dumps, runs)))
+        cls.size = int(re.search(r"^job align (\d+)$", sizes, re.M)[1])
+        Path("/etc/condor/cgleash-sizes.map").write_text(sizes)
+        set_policy(*(SHIPPED / name for name in cls.files))
+
+    def request_of(self, *lines, **options):
+        job = Job("exit 0", DYNAMIC, *lines, **options)
+        self.assert_completed(job)
+        return job.settled().ChirpCgleashLimitMB
+
+    def test_a_job_is_sized_by_its_owners_runs_after_several(self):
+        self.assertIn(self.size, range(30, 64))
+        self.assertEqual(self.request_of("batch_name = align", memory=900), self.size)
+        self.assertEqual(self.request_of(ODD_LINE, memory=None), self.size)
+        self.assertEqual(self.request_of("batch_name = flow.dag+1", 'MY.DAGNodeName = "align_s7"', memory=900), self.size)
+        self.assertEqual(self.request_of("batch_name = once", memory=200), 200)
+        self.assertEqual(self.request_of("batch_name = align", memory=200, user="other"), 200)
+        self.assertEqual(self.request_of("batch_name = align", "MY.CgleashSized = false", memory=200), 200)
+        self.assertEqual(self.request_of("batch_name = align", "requirements = NumJobStarts == 0", memory=200), 200)
+
+    def test_the_users_request_stays_in_the_ad_and_is_the_retry(self):
+        job = Job("hog 800", DYNAMIC, "batch_name = align", memory=900)
+        self.assert_ad(job, job.finished(), JobStatus=COMPLETED, ExitCode=0, runs=2, ChirpCgleashLimitMB=900)
+        self.assertEqual(tool("condor_history", str(job.id), "-limit", "1", "-af", "CgleashAskedMB"), "900\n")
+
+    def test_each_job_of_a_factory_keeps_its_own_request(self):
+        description = f"""executable = /bin/true
+            batch_name = align
+            request_memory = $(m)
+            requirements = false
+            max_materialize = 3
+            queue m in 500, 500, 900"""
+        cluster = tool("condor_submit", "-terse", user="job", input=description).split(".")[0]
+        ask = "condor_q", cluster, "-af", "CgleashAskedMB", "RequestMemory"
+        found = wait_until(lambda: len(words := tool(*ask).split()) == 6 and words, "all three")
+        self.assertEqual(list(map(int, found)), [500, self.size, 500, self.size, 900, self.size])
+
+
+class SizesWithNoOtherPolicy(SizesForAll):
+    files = ("sizes.conf",)

@@ -1,6 +1,6 @@
 """With enforce = off, a job ends as it would in a pool without cgleash."""
 
-from pool import HELD, SHIPPED, TERMINATED, TRANSFER, VERSION, WAS_HELD, WORKLOAD
+from pool import HELD, KEEPS_VACATE_REASON, SHIPPED, TERMINATED, TRANSFER, WAS_HELD, WORKLOAD
 from pool import Job, PoolCase, Queue, set_policy, set_site, set_starter, wait_until
 
 OUTCOME = "JobStatus HoldReasonCode HoldReasonSubCode".split()
@@ -57,7 +57,7 @@ class Trial(PoolCase):
         set_starter()
         set_policy(SHIPPED / "access-point.conf")
         set_site("enforce = off\nbase = request\nsoft = 50%\non-soft = stop\nwarn-signal = TERM\n")
-        if VERSION < (25,):  # The manual names this difference.
+        if not KEEPS_VACATE_REASON:  # The manual names this difference.
             without["missing executable and output"]["HoldReasonCode"] = 12
         jobs = submit_endings()
         self.assertEqual(outcomes(jobs), without)

@@ -163,8 +163,9 @@ class JobCgroup {
       for (const auto& leaf : list_directory(AT_FDCWD, hierarchy_.path_of(parent), Entries::directories)) {
         const std::string name = child_of(parent, leaf);
         // A borrower inside a borrower is part of that one's need.
-        const auto borrower =
-            is_a_runs(leaf) && !is_within(job->name(), name) ? read_borrower(name) : std::nullopt;
+        const auto borrower = leaf.starts_with(run_prefix) && !is_within(job->name(), name)
+                                  ? read_borrower(name)
+                                  : std::nullopt;
         if (borrower) found.push_back(*borrower);
         if (!borrower && name != job->name()) left.push_back(name);
       }

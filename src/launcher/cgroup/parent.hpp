@@ -7,10 +7,12 @@
 
 namespace cgleash {
 
-// A run's cgroup is "cgleash-PID", or "cgleash-PID-N" if another PID namespace took that.
+// A run's cgroup is "cgleash-PID", or "cgleash-PID-N" if another PID namespace took that. In HTCondor's slice
+// it ends in ".scope", as the cgroup that the job would have had.
 constexpr std::string_view run_prefix = "cgleash-";
-inline bool is_a_runs(std::string_view leaf) {
-  if (!leaf.starts_with(run_prefix)) return false;
+inline bool is_a_runs(std::string_view leaf, std::string_view suffix) {
+  if (!leaf.starts_with(run_prefix) || !leaf.ends_with(suffix)) return false;
+  leaf.remove_suffix(suffix.size());
   const auto numbers = split(leaf.substr(run_prefix.size()), "-");
   return !numbers.empty() && numbers.size() <= 2 && to_integer(numbers.front()) && to_integer(numbers.back());
 }
@@ -45,8 +47,8 @@ class Parent {
     }
     constexpr int most_names = 1000;
     for (int attempt = 0;; ++attempt) {
-      const std::string leaf =
-          fmt::format("{}{}{}", run_prefix, address.owner, attempt > 0 ? fmt::format("-{}", attempt) : "");
+      const std::string leaf = fmt::format("{}{}{}{}", run_prefix, address.owner,
+                                           attempt > 0 ? fmt::format("-{}", attempt) : "", suffix());
       if (attempt < most_names && exists(cgroup_->dir(), leaf)) continue;
       address.set(child_of(name(), leaf));
       if (mkdirat(cgroup_->dir(), leaf.c_str(), 0755) != 0) {
@@ -88,7 +90,7 @@ class Parent {
     for (const auto& leaf :
          list_directory(cgroup_->dir(), ".", Entries::directories, is_crowded ? few : SIZE_MAX, place)) {
       if (leaf == survivors_leaf) remove_leaf(survivors_leaf);
-      if (!is_a_runs(leaf) || leaf == own_leaf) continue;
+      if (!is_a_runs(leaf, suffix()) || leaf == own_leaf) continue;
       const auto stale = open_cgroup(hierarchy_, child_of(name(), leaf));
       struct stat made {};
       if (!stale || is_within(hierarchy_.own, stale->name()) || fstat(stale->dir(), &made) != 0) continue;
@@ -107,7 +109,7 @@ class Parent {
     const auto in_use = [this](const std::string& leaf) {
       // Taking the controllers away would lift a limit that somebody has set beside us.
       const auto limit = [&](const char* file) { return read_integer(cgroup_->dir(), leaf + file); };
-      return is_a_runs(leaf) || limit("/memory.max") || limit("/memory.high") || limit("/pids.max");
+      return is_a_runs(leaf, suffix()) || limit("/memory.max") || limit("/memory.high") || limit("/pids.max");
     };
     const auto leaves = list_directory(cgroup_->dir(), ".", Entries::directories);
     if (leaves.empty() || std::ranges::any_of(leaves, in_use)) return;
@@ -123,6 +125,10 @@ class Parent {
   static constexpr Seconds time_to_sweep{1};  // What outlasts this is left for the next run.
   static constexpr Seconds time_to_lock{20};  // Hundreds of runs may start at once.
   static constexpr int crowd = 100;  // With more children than this, a launch does nothing for each of them.
+
+  [[nodiscard]] const char* suffix() const {
+    return is_scope_of_its_slice(hierarchy_.own) && parent_of(hierarchy_.own) == name() ? ".scope" : "";
+  }
 
   static bool try_lock(int file) { return flock(file, LOCK_EX | LOCK_NB) == 0; }
   bool remove_leaf(const char* leaf) { return unlinkat(cgroup_->dir(), leaf, AT_REMOVEDIR) == 0; }

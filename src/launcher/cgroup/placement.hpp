@@ -98,7 +98,10 @@ inline std::string choose_parent(Hierarchy& hierarchy, const Plan& plan) {
   const auto no_scope = try_scope(hierarchy, plan);
   std::string above = hierarchy.own == hierarchy.top ? hierarchy.own : parent_of(hierarchy.own);
   if (leaf_of(hierarchy.own) == callers_leaf) return above;
-  if (may_move_within(hierarchy, hierarchy.own)) {
+  // An HTCondor that is not root leaves the scope ours as well, but its slice is still the place for
+  // children.
+  const bool has_slice = is_scope_of_its_slice(hierarchy.own) && may_move_within(hierarchy, above);
+  if (!has_slice && may_move_within(hierarchy, hierarchy.own)) {
     // A login session has no Delegate= to set, so if systemd gave it no scope, its own cgroup must do.
     if (no_scope || !in_undelegated_unit(hierarchy)) return hierarchy.own;
     throw obstacle_in(hierarchy.own, "systemd has not delegated it",

@@ -7,9 +7,11 @@
 
 namespace cgleash {
 
+// A slice with an @ in its name is a slot of HTCondor's, of which systemd knows nothing.
 inline bool is_unit(const std::string& name) {
-  return parent_of(name).ends_with(".slice") && (name.ends_with(".scope") || name.ends_with(".service")) &&
-         exists(AT_FDCWD, "/run/systemd/system");
+  const std::string slice(leaf_of(parent_of(name)));
+  return slice.ends_with(".slice") && slice.find('@') == std::string::npos &&
+         (name.ends_with(".scope") || name.ends_with(".service")) && exists(AT_FDCWD, "/run/systemd/system");
 }
 
 // Only newer managers mark a unit that they have delegated.

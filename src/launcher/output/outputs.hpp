@@ -23,9 +23,9 @@ class Outputs {
   void open_reports() {
     if (plan_.report) attempt(report_, [this] { report_.emplace(*plan_.report, plan_.report_format); });
     if (!plan_.history) return;
-    attempt(history_, [this] {
-      history_.emplace(new_history_path(*plan_.history, plan_.job.label), Format::json, MissingFolders::make);
-    });
+    if (plan_.name_in_history.empty()) plan_.name_in_history = new_history_name(plan_.job.label);
+    const std::string path = *plan_.history + "/" + plan_.name_in_history;
+    attempt(history_, [&] { history_.emplace(path, Format::json, MissingFolders::make); });
   }
 
   void open_timeline() {
@@ -65,7 +65,7 @@ class Outputs {
       if (timeline_ && !send({Errand::point, point})) dropped_rows_ = true;
     }
     const bool has_sample = !decision.timeline.empty() && !evidence.fate.wall;
-    if (has_sample) live_.show(plan_.job, user_, evidence, decision.timeline.back().at);
+    if (has_sample) listener_.running(live_.show(plan_.job, user_, evidence, decision.timeline.back().at));
     const bool rewrites = decision.rewrite_report && (report_ || history_);
     if (evidence.fate.wall || evidence.fate.main_ended() || (!rewrites && !has_more_to_say(evidence))) return;
     if (errands_.writer || start_writer(true)) send({rewrites ? Errand::rewrite : Errand::say});

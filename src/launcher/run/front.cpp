@@ -149,6 +149,7 @@ class Front {
     if (signal.si_pid == supervisor_) return;
     Relay relay = Relay::of(signal);
     shared_.signals_sent |= signal_bit(relay.number);
+    if (signal.si_pid == getppid() && relay.number != SIGCONT) shared_.caller_has_signalled = true;
     if (asks_to_end(relay.number)) asked_to_end_ = {relay.number, now()};
     const bool to_group = witness_.saw(signal);
     // The guard passes on to us what the terminal has sent to the job's group.

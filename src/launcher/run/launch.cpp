@@ -122,8 +122,8 @@ std::vector<int> inherited_descriptors() {
   return fds;
 }
 
-// This process becomes the front.
-[[noreturn]] void start_supervisor(Run& run, Outputs& outputs) {
+// This process becomes the front, until the run is over.
+Ending start_supervisor(Run& run, Outputs& outputs) {
   outputs.open_timeline();
   block_signals();
   outputs.start_timeline();
@@ -147,9 +147,9 @@ std::vector<int> inherited_descriptors() {
   }
   stand_for_job(run, supervisor);
   if (run.shared.has_survivors) keep_login_for_survivors(run.shared.address.name());
-  if (run.shared.ending) end_process(*run.shared.ending);
+  if (run.shared.ending) return *run.shared.ending;
   run.to_supervisor = {};
-  end_process(take_over(run, outputs, std::move(other_processes)));
+  return take_over(run, outputs, std::move(other_processes));
 }
 
 }  // namespace
@@ -164,15 +164,18 @@ void launch(Plan plan, Listener& listener, std::optional<std::string> refusal) {
   if (memory == MAP_FAILED) throw Failure("cannot allocate memory: {}. Check \"ulimit -v\".", reason());
   Run run{std::move(plan), *new (memory) Shared, signals, inherited_descriptors(), getpid()};
   Outputs outputs(run, listener);
+  std::optional<Ending> ending;
   try {
     outputs.open_reports();
-    if (!refusal) start_supervisor(run, outputs);
+    if (!refusal) ending = start_supervisor(run, outputs);
   } catch (const Failure& failure) {
     if (refusal) say(failure.what());
     refusal = refusal.value_or(failure.what());
   }
-  block_signals();
-  end_process(outputs.finish({.warnings = run.plan.warnings}, StartFailure{refusal.value_or("")}));
+  if (!ending) block_signals();
+  if (!ending) ending = outputs.finish({.warnings = run.plan.warnings}, StartFailure{refusal.value_or("")});
+  listener.leaving(run.shared.caller_has_signalled);
+  end_process(*ending);
 }
 
 }  // namespace cgleash

@@ -7,6 +7,7 @@
 #include "cgleash/files.hpp"
 #include "cgleash/history.hpp"
 #include "cgleash/text.hpp"
+#include "htcondor/ad.hpp"
 #include "report/advise/choice.hpp"
 #include "report/advise/experience.hpp"
 #include "report/advise/formats.hpp"
@@ -135,6 +136,31 @@ void remark_on(const Sizing& sizing, const Choice& choice, const Question& quest
   }
 }
 
+// sizes.conf replaces a request unasked, so it goes only by the owner's own runs, and only after several.
+std::vector<OwnersSizing> sizings_by_owner(const History& history, const Question& question,
+                                           const AdviceOptions& options) {
+  constexpr std::ptrdiff_t least_runs = 5;
+  const auto is_in_user_name = [](char c) {
+    return is_attribute_name({&c, 1}) || c == '.' || c == '-' || c == '@';
+  };
+  std::vector<OwnersSizing> found;
+  for (const auto& [owner, experience] : history.owners) {
+    if (owner.empty() || !std::ranges::all_of(owner, is_in_user_name)) continue;
+    for (const auto& [label, record] : experience.records()) {
+      const bool is_wanted =
+          (!options.label || label == as_reported(*options.label)) && !obstacle(label, options);
+      if (!is_wanted || std::ranges::count_if(record.lessons(), &Lesson::is_measured) < least_runs) continue;
+      const Choice choice = choose_requests(record, question, options.policy, experience);
+      if (choice.has_advice()) found.push_back({owner, label, requests_of(choice, options).front()});
+    }
+  }
+  if (found.empty() && options.says_why) {
+    complain(fmt::format("no user has {} measured runs of one label, so sizes.conf sizes no job yet.",
+                         least_runs));
+  }
+  return found;
+}
+
 }  // namespace
 
 std::string advise_requests(const std::vector<std::string>& paths, const AdviceOptions& options) {
@@ -143,7 +169,10 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
   const Bytes least = options.least.value_or(mebibytes(is_nextflow ? 1024 : 0));
   Question question{.input = options.input_size, .least = least, .has_one_retry = is_nextflow};
   if (!options.inputs.empty()) question.input = input_size({options.inputs.begin(), options.inputs.end()});
-  auto [experience, manners] = read_history(existing(paths, options), options.label);
+  const bool is_map = options.format == AdviceFormat::classad_map;
+  History history = read_history(existing(paths, options), options.label, is_map);
+  const Experience& experience = history.experience;
+  auto& manners = history.manners;
   if (options.label) warn_of_other_letter_case(experience, *options.label);
 
   Sizings sizings;
@@ -167,6 +196,7 @@ std::string advise_requests(const std::vector<std::string>& paths, const AdviceO
     remark_on(sizings.labels.back(), choice, question, options);
   }
   if (sizings.labels.empty() && !sizings.otherwise) throw Failure("no label is left to advise on.");
+  if (is_map) sizings.owners = sizings_by_owner(history, question, options);
   const bool has_one_size =
       options.format == AdviceFormat::snakemake || options.format == AdviceFormat::scontrol;
   if (options.policy == Policy::thrifty && has_one_size) {

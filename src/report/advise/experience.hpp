@@ -90,11 +90,13 @@ struct Manner {
 
 struct History {
   Experience experience;
-  std::map<std::string, Manner> manners;  // By label.
+  std::map<std::string, Manner> manners;     // By label.
+  std::map<std::string, Experience> owners;  // Of each user's own runs, if that was asked for.
 };
 
 // For advice on this label, or on all. It names what is damaged on standard error, and goes on.
-History read_history(const std::vector<std::string>& paths, const std::optional<std::string>& label);
+History read_history(const std::vector<std::string>& paths, const std::optional<std::string>& label,
+                     bool by_owner = false);
 
 // The label as a report has it, where bytes that are not UTF-8 are replaced.
 std::string as_reported(const std::string& label);

@@ -63,15 +63,17 @@ std::string submit_expression(const Sizings& sizings) {
   return text + fmt::format("  {})\n", sizings.otherwise ? whole_mebibytes(*sizings.otherwise) : largest);
 }
 
+// The first word of a line is what follows the dot in userMap("NAME.OWNER", ...), or * where there is no dot.
 std::string user_map(const Sizings& sizings) {
   std::string text;
-  for (const Sizing& sizing : sizings.labels) {
+  const auto add = [&text](std::string_view owner, const std::string& label, Bytes request) {
     // A key that starts with a slash is a pattern, unless it is in quotes.
-    const std::string key = std::ranges::all_of(sizing.label, is_in_name)
-                                ? sizing.label
-                                : '"' + with_backslashes(sizing.label, R"("\)") + '"';
-    text += fmt::format("* {} {}\n", key, first_mib(sizing));
-  }
+    const std::string key =
+        std::ranges::all_of(label, is_in_name) ? label : '"' + with_backslashes(label, R"("\)") + '"';
+    text += fmt::format("{} {} {}\n", owner, key, whole_mebibytes(request));
+  };
+  for (const Sizing& sizing : sizings.labels) add("*", sizing.label, sizing.requests.front());
+  for (const auto& [owner, label, request] : sizings.owners) add(owner, label, request);
   return text;
 }
 

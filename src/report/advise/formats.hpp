@@ -17,9 +17,17 @@ struct Sizing {
   Manner manner;
 };
 
+// For one user's jobs of a label, from that user's runs alone.
+struct OwnersSizing {
+  std::string owner;
+  std::string label;
+  Bytes request;
+};
+
 struct Sizings {
-  std::vector<Sizing> labels;      // Exactly one for a size, and if the user named a label.
-  std::optional<Bytes> otherwise;  // For every other label.
+  std::vector<Sizing> labels;        // Exactly one for a size, and if the user named a label.
+  std::optional<Bytes> otherwise;    // For every other label.
+  std::vector<OwnersSizing> owners;  // Only for a map.
 };
 
 // Why a label cannot be written in this format, if it cannot.

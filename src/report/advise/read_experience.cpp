@@ -24,6 +24,8 @@ std::vector<std::string> paths_of(ReportFiles files) {
 
 class Learner {
  public:
+  explicit Learner(bool by_owner) : by_owner_(by_owner) {}
+
   void read_whole(const std::vector<std::string>& paths) {
     read_files(paths, [&](auto& run) { take(run); });
   }
@@ -50,12 +52,23 @@ class Learner {
   History finish() && {
     for (const HostRecord& host : hosts_.suspect()) unchecked_kills_.erase(host.name);
     for (const auto& [host, kills] : unchecked_kills_) {
-      for (const auto& [label, lesson] : kills) history_.experience.add(label, lesson);
+      for (const Entry& kill : kills) learn(kill);
     }
     return std::move(history_);
   }
 
  private:
+  struct Entry {
+    std::string label;
+    std::string user;
+    Lesson lesson;
+  };
+
+  void learn(const Entry& entry) {
+    history_.experience.add(entry.label, entry.lesson);
+    if (by_owner_) history_.owners[entry.user].add(entry.label, entry.lesson);
+  }
+
   void take(const JobRun& run) {
     constexpr std::size_t most_gaps = 3;
     // A report and its copy in a history folder are read apart.
@@ -65,9 +78,9 @@ class Learner {
     const auto lesson = lesson_of(run);
     if (!lesson) return;
     if (may_be_hosts_fault(run)) {
-      unchecked_kills_[run.host].emplace_back(label_of(run), *lesson);
+      unchecked_kills_[run.host].push_back({label_of(run), run.user, *lesson});
     } else {
-      history_.experience.add(label_of(run), *lesson);
+      learn({label_of(run), run.user, *lesson});
     }
     Manner& manner = history_.manners[label_of(run)];
     if (lesson->has_gap && manner.gaps.size() < most_gaps) manner.gaps.insert(run.gap);
@@ -77,16 +90,18 @@ class Learner {
               std::move(manner.gaps)};
   }
 
+  bool by_owner_;
   History history_;
   std::set<std::string> reports_;
   HostTally hosts_;
-  std::map<std::string, std::vector<std::pair<std::string, Lesson>>> unchecked_kills_;  // By host.
+  std::map<std::string, std::vector<Entry>> unchecked_kills_;  // By host.
 };
 
 }  // namespace
 
-History read_history(const std::vector<std::string>& paths, const std::optional<std::string>& label) {
-  Learner learner;
+History read_history(const std::vector<std::string>& paths, const std::optional<std::string>& label,
+                     bool by_owner) {
+  Learner learner(by_owner);
   const ReportFiles found = find_reports(paths, is_history_folder);
   learner.read_whole(paths_of(found));
 

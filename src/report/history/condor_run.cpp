@@ -111,6 +111,10 @@ void set_sampled(JobRun& run, const Ad& ad, const MemoryHold* last) {
     return;
   }
   if (verdict) run.verdict = *verdict;
+  if (last != nullptr && is_for_other_limit(*last)) {
+    run.verdict = last->reason.find("(--processes)") != std::string::npos ? Verdict::process_limit
+                                                                          : Verdict::time_limit;
+  }
   if (ad.count("JobUniverse") == parallel_universe) run.gap = "one figure stands for several nodes";
   // Without cgroups, ImageSize is virtual memory.
   const auto image =

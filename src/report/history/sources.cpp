@@ -79,6 +79,11 @@ class Sources {
 
   // A report that says "running" may be an older copy of one in a later file.
   void take(JobRun& run) {
+    if (run.verdict == Verdict::running && !run.by_scheduler && has_node_record(path_)) {
+      const std::string identity = run.identity;
+      run = run_of(load_report(path_));
+      run.identity = identity;
+    }
     if (run.folder.empty()) run.folder = folder_;
     run.file = path_;
     run.verdict == Verdict::running && !run.by_scheduler ? running_.push_back(std::move(run)) : count(run);

@@ -10,6 +10,7 @@
 
 #include "cgleash/text.hpp"
 #include "report/read/reports.hpp"
+#include "site/node_records.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -20,6 +21,18 @@ namespace fs = std::filesystem;
 bool is_passed_over(std::string_view path) {
   const auto dot = path.rfind('.');
   return dot != std::string_view::npos && has_word(".csv .svg .html .prom", lowercase(path.substr(dot)));
+}
+
+// Reading a report brings in its node's record.
+void sort_and_drop_records(std::vector<std::string>& paths) {
+  std::sort(paths.begin(), paths.end());
+  std::set<std::string> merged;
+  for (const std::string& path : paths) {
+    if (!path.ends_with(node_record_ending)) continue;
+    if (std::ranges::binary_search(paths, path.substr(0, path.size() - node_record_ending.size())))
+      merged.insert(path);
+  }
+  std::erase_if(paths, [&merged](const std::string& path) { return merged.contains(path); });
 }
 
 // Adds the files of one folder, and returns its folders.
@@ -51,12 +64,17 @@ bool is_private(const std::string& path) {
   return stat(path.c_str(), &file) == 0 && file.st_uid != geteuid() && access(path.c_str(), R_OK) != 0;
 }
 
+bool has_node_record(const std::string& path) {
+  std::error_code unreachable;
+  return path != "-" && fs::is_regular_file(fs::symlink_status(node_record_of(path), unreachable));
+}
+
 std::string folder_name(const std::string& path) { return (fs::path(path) / "").parent_path().filename(); }
 
 ReportFiles list_reports(const std::string& folder) {
   ReportFiles found;
   search(folder, found);
-  std::sort(found.paths.begin(), found.paths.end());
+  sort_and_drop_records(found.paths);
   return found;
 }
 
@@ -89,7 +107,7 @@ ReportFiles find_reports(const std::vector<std::string>& paths, bool (*sets_asid
     }
   }
 
-  std::sort(found.paths.begin(), found.paths.end());
+  sort_and_drop_records(found.paths);
   found.paths.erase(std::unique(found.paths.begin(), found.paths.end()), found.paths.end());
   std::erase_if(found.paths, [&](const std::string& path) { return path != "-" && !is_new(path); });
   return found;

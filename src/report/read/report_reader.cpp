@@ -8,6 +8,7 @@
 #include "report/read/input.hpp"
 #include "report/read/reports.hpp"
 #include "report/text/layout.hpp"
+#include "site/node_records.hpp"
 
 namespace cgleash::report {
 namespace {
@@ -120,6 +121,33 @@ void store(Record& record, const Json& value) {
   });
 }
 
+Report read_report(const std::string& path) {
+  try {
+    return parse_report(read_input(path, report_size_limit));
+  } catch (const Failure& failure) {
+    throw Failure("cannot read the report {}: {}", in_quotes(path), failure.what());
+  }
+}
+
+// The node knows how the run ended, and only the report knows what it was.
+void take_end(Report& report, const Report& record) {
+  report.verdict = record.verdict;
+  report.summary = record.summary;
+  report.hold = record.hold;
+  report.advice = record.advice;
+  report.job.signal = record.job.signal;
+  report.job.wall = record.job.wall;
+  report.job.updated = record.job.updated;
+  report.memory.oom_killed = record.memory.oom_killed;
+  if (record.limits.outer) report.limits.outer = record.limits.outer;
+  if (record.limits.hard) report.limits.hard = record.limits.hard;
+  if (record.memory.need.value_or(Bytes{}) < report.memory.need.value_or(Bytes{}) &&
+      record.verdict != Verdict::memory_limit)
+    return;
+  report.memory.need = record.memory.need;
+  report.memory.need_is = record.memory.need_is;
+}
+
 }  // namespace
 
 Report report_from(const Json& json) {
@@ -165,11 +193,10 @@ std::optional<LiveFigures> parse_live_figures(std::string_view json) try {
 }
 
 Report load_report(const std::string& path) {
-  try {
-    return parse_report(read_input(path, report_size_limit));
-  } catch (const Failure& failure) {
-    throw Failure("cannot read the report {}: {}", in_quotes(path), failure.what());
-  }
+  Report report = read_report(path);
+  if (report.verdict == Verdict::running && has_node_record(path))
+    take_end(report, read_report(node_record_of(path)));
+  return report;
 }
 
 }  // namespace cgleash::report

@@ -25,7 +25,8 @@ std::string folder_name(const std::string& path);
 // Those in the folder itself, at no cost for each file but its name.
 ReportFiles list_reports(const std::string& folder);
 
-// Searches folders to any depth, passing over their dot-files and *.csv, *.svg, *.html and *.prom.
+// Searches folders to any depth, passing over their dot-files and *.csv, *.svg, *.html and *.prom. A node's
+// record is listed only if its report is gone.
 // It leaves to the caller each folder that `sets_aside` picks by its name.
 ReportFiles find_reports(const std::vector<std::string>& paths,
                          bool (*sets_aside)(std::string_view) = nullptr);
@@ -41,7 +42,11 @@ Report parse_report(std::string_view json);
 // What a launcher shows of its running job. Nothing if the text is not that.
 std::optional<LiveFigures> parse_live_figures(std::string_view json);
 
-// As parse_report(); the Failure names the file.
+// Whether an HTCondor node has kept a record beside this report, because the run's wrapper was killed.
+bool has_node_record(const std::string& path);
+
+// As parse_report(); the Failure names the file. A report that says `running` gets its end from such a
+// record.
 Report load_report(const std::string& path);
 
 }  // namespace cgleash::report

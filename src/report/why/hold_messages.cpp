@@ -47,6 +47,13 @@ void read_details(const Passage& rest, HoldMessage& message) {
   message.checkpointing = rest.has({"This occurred while the job was checkpointing"});
 }
 
+// A hold by the node comes without the wrapper's attributes, so its text is all that tells the limit.
+std::optional<Megabytes> our_limit_in(const Passage& rest) {
+  auto limit = rest.size("only that it is more than {*}iB");
+  if (!limit) limit = rest.size("at its memory limit of {*}iB");
+  return limit > Bytes{} ? std::optional(whole_mebibytes(*limit)) : std::nullopt;
+}
+
 // The shadow puts the slot before what the starter says.
 std::string slot_before(const Passage& text) {
   const auto leads = text.all({"Error from starter on {*}:", "Error from {*}:"});
@@ -67,6 +74,7 @@ std::vector<HoldMessage> find_hold_messages(std::string_view text) {
     messages.push_back(
         {.wording = hold_openings.at(match.pattern).second, .slot = slot_before(match.before)});
     read_details(match.after, messages.back());
+    if (messages.back().wording == Wording::ours) messages.back().limit = our_limit_in(match.after);
   }
   return messages;
 }

@@ -34,7 +34,7 @@ bool is_memory_policy(std::string_view reason, std::optional<std::int64_t> code,
   const Paste paste(reason);
   const Passage text = paste.whole();
   // Our holds for memory have known wordings, so this one is for a job that could not start.
-  if (text.at_start("cgleash:")) return false;
+  if (text.has({"cgleash:"})) return false;
   if (!code && text.has({"transfer"})) return false;
   return subcode == Hold::for_memory || text.has({"memory", "ResidentSetSize", "ImageSize"});
 }
