@@ -212,7 +212,7 @@ Plan plan_job(const Site& site, const Job& job) {
     warnings.emplace_back("The job is only measured, with no limit.");
   }
   for (const auto& text : warnings) plan.warnings.push_back({text});
-  const auto rule = exemption(site, job.ad);
+  const auto rule = job.is_local() ? "it is of the local universe" : exemption(site, job.ad);
   if (rule) plan.warnings.push_back({fmt::format("The job is only measured: {}.", *rule), false});
   if (rule || site.may_spare_jobs) plan.enforce = Enforce::off;
   if (job.ad.boolean("CgleashHolds") == true && !job.has_policy()) {

@@ -28,6 +28,10 @@ struct Job {
   [[nodiscard]] std::optional<std::string> id() const;
   [[nodiscard]] std::optional<Bytes> slot() const;
 
+  // Of the local universe. It runs on the access point, in no slot, and neither a startd nor the policy holds
+  // it.
+  [[nodiscard]] bool is_local() const { return ad.count("JobUniverse") == 12; }
+
   // Whether the rules of access-point.conf or holds.sub hold and rerun the job as we say.
   [[nodiscard]] bool has_policy() const;
 

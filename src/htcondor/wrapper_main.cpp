@@ -52,7 +52,7 @@ Job read_job(std::vector<std::string> command, bool in_docker) {
     }
   };
   read(job.ad, read_job_ad, "_CONDOR_JOB_AD");
-  read(job.machine, read_machine_ad, "_CONDOR_MACHINE_AD");
+  if (!job.is_local()) read(job.machine, read_machine_ad, "_CONDOR_MACHINE_AD");
   job.old_starter = !in_docker && is_old_starter(job.machine);
   if (const auto slot = job.slot()) job.cgroup = find_slot_cgroup(*slot, job.machine);
   return job;

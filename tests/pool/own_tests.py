@@ -10,7 +10,8 @@ OWN_CGROUP = "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)"
 
 
 def set_hook(config_folder):
-    hook = Path("/scratch/prepare-hook")
+    hook = Path("/scratch/hooks/prepare")  # HTCondor refuses one in a folder that all may write.
+    hook.parent.mkdir(exist_ok=True)
     hook.write_text("#!/bin/sh\necho 'HookStatusCode = 0'\n")
     hook.chmod(0o755)
     (config_folder / "10-hook.conf").write_text(f"PREPARED_HOOK_PREPARE_JOB = {hook}\n")

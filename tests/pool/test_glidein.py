@@ -23,6 +23,7 @@ MEMORY = 2000
 SLOT_TYPE_1 = 100%
 NUM_SLOTS_TYPE_1 = 1
 SLOT_TYPE_1_PARTITIONABLE = true
+SEC_USE_FAMILY_SESSION = false
 ALLOW_DAEMON = *
 ALLOW_ADMINISTRATOR = *
 USER_JOB_WRAPPER = {home}/own-wrapper
@@ -38,6 +39,10 @@ class GlideinCase(PoolCase):
     def job(cls, steps="", *lines, **options):
         where = f'MY.Glidein = "{cls.__name__}"\nrequirements = TARGET.Glidein =?= MY.Glidein'
         return Job(steps, TRANSFER, where, *lines, **options)
+
+    @classmethod
+    def logs(cls):
+        return "".join(f"\n{name}:\n{(cls.home / 'log' / name).read_text()[-2500:]}" for name in ("MasterLog", "StartLog"))
 
     @classmethod
     def setUpClass(cls):
@@ -62,7 +67,7 @@ class GlideinCase(PoolCase):
         master = subprocess.Popen(["sh", "-c", start], env=cls.environment)
         cls.addClassCleanup(master.wait)
         cls.addClassCleanup(master.terminate)
-        wait_until(lambda: cls.__name__ in tool("condor_status", "-af", "Glidein"), lambda: str(list(home.glob("log/*"))), 2)
+        wait_until(lambda: cls.__name__ in tool("condor_status", "-af", "Glidein"), cls.logs, 2)
 
 
 class WithNoCgroup(GlideinCase):

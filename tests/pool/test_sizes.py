@@ -103,12 +103,8 @@ class SizesForAll(PoolCase):
         self.assertEqual(tool("condor_history", str(job.id), "-limit", "1", "-af", "CgleashAskedMB"), "900\n")
 
     def test_each_job_of_a_factory_keeps_its_own_request(self):
-        description = f"""executable = /bin/true
-            batch_name = align
-            request_memory = $(m)
-            requirements = false
-            max_materialize = 3
-            queue m in 500, 500, 900"""
+        description = ("executable = /bin/true\nbatch_name = align\nrequest_memory = $(m)\nrequirements = false\n"
+                       "max_materialize = 3\nqueue m in 500, 500, 900\n")
         cluster = tool("condor_submit", "-terse", user="job", input=description).split(".")[0]
         ask = "condor_q", cluster, "-af", "CgleashAskedMB", "RequestMemory"
         found = wait_until(lambda: len(words := tool(*ask).split()) == 6 and words, "all three")
