@@ -28,7 +28,8 @@ class Node(unittest.TestCase):
 
     def ad_with(self, name, slot, condition=lambda value: value != "undefined"):
         def found():
-            return next((ad for ad in self.node.ads if ad["SlotName"] == f'"slot{slot}@"' and condition(ad[name])), None)
+            of_slot = [ad for ad in self.node.ads if ad["SlotName"] == f'"slot{slot}@"']
+            return next((ad for ad in of_slot if condition(ad[name])), None)
 
         return wait_until(found, lambda: f"{name} of slot {slot} in {self.node.ads}")
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from cgroups import Cgroup
 from own_tests import HTCondorsOwnTests, set_hook
-from pool import NODE_HOLD_WITHOUT_BLAME, OLD, PREFIX, TRANSFER, USERS, Job, PoolCase, follow, set_site, tool, wait_until
+from pool import NODE_HOLD_WITHOUT_BLAME, OLD, PREFIX, TRANSFER, USERS
+from pool import Job, PoolCase, follow, set_site, tool, wait_until
 
 PILOT = USERS["other"]
 OWN_LINES = """
@@ -42,7 +43,7 @@ class GlideinCase(PoolCase):
 
     @classmethod
     def logs(cls):
-        return "".join(f"\n{name}:\n{(cls.home / 'log' / name).read_text()[-2500:]}" for name in ("MasterLog", "StartLog"))
+        return "\n".join((cls.home / "log" / name).read_text()[-2500:] for name in ("MasterLog", "StartLog"))
 
     @classmethod
     def setUpClass(cls):
@@ -76,7 +77,7 @@ class WithNoCgroup(GlideinCase):
         self.assert_held_by_node(hog, r"Killed at its memory limit of 110 MiB \(RequestMemory 100 MiB \+ 10% margin\)")
         self.assert_completed(healthy)
         self.assertIn("pilot\n", healthy.read("err"))
-        self.assertRegex(tool(self.home / "cgleash/bin/cgleash-report", "list", self.home / "log/cgleash"), "memory-limit")
+        self.assertIn("memory-limit", tool(PREFIX / "bin/cgleash-report", "list", self.home / "log/cgleash"))
 
         (self.home / "cgleash/etc/cgleash/cgleash.conf").write_text("time = 2s\n")
         self.assert_held_by_node(self.job("sleep 600"), "Ended at its time limit", NODE_HOLD_WITHOUT_BLAME)

@@ -14,7 +14,8 @@ AT_THE_GATE = "pid FOLDER/pid wait-file GATE"
 
 class Records(PoolCase):
     def setUp(self):
-        self.reports, self.history = (Path("/scratch", f"{self._testMethodName}.{kind}") for kind in ("reports", "history"))
+        self.reports = Path("/scratch", f"{self._testMethodName}.reports")
+        self.history = self.reports.with_suffix(".history")
         for folder in self.reports, self.history:
             folder.mkdir()
             folder.chmod(0o1733)

@@ -163,6 +163,13 @@ class Clashes(BareNode):
             path.unlink()
             self.assertEqual(([words in one for one in said], after), ([True, True], before), said)
 
+    def test_a_copy_that_jobs_cannot_reach_is_not_rolled_out(self):
+        private = Path("/scratch/private")
+        private.mkdir(mode=0o700)
+        shutil.copytree(PREFIX, private / "cgleash")
+        done = subprocess.run([private / "cgleash/bin/cgleash-condor", "trial"], capture_output=True, text=True)
+        self.assertEqual((done.returncode, f"{private} is closed to other users" in done.stdout), (1, True), done)
+
     def test_a_node_that_was_set_up_by_hand_is_told_to_run_the_set_up_again_and_loses_nothing(self):
         by_hand = f"USER_JOB_WRAPPER = {WRAPPER}\nMY_OWN = 1"
         self.site_has(by_hand, "99-cgleash.conf")

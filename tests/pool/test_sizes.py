@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from pool import BUILD, COMPLETED, DYNAMIC, HAS_RETRY_REQUEST_MEMORY, RETRY, SHIPPED
-from pool import USERS, Job, PoolCase, set_policy, set_site, tool
+from pool import USERS, Job, PoolCase, set_policy, set_site, tool, wait_until
 
 HISTORY = Path("/scratch/history")
 REPORT_TOOL = "/scratch/cgleash-report"

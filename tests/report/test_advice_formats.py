@@ -33,6 +33,18 @@ class Formats(AdviceCase):
         self.assertEqual(self.advice("classad-map").stdout, "* align 1344\n* sort_reads 148\n")
         self.assertEqual(self.advice("classad-map", "--label=align", "--attempt=2").stdout, "* align 2016\n")
 
+    def test_the_map_has_a_line_for_a_user_after_five_runs_and_from_those_alone(self):
+        def lines(*runs):
+            return [line.split() for line in self.advice("classad-map", runs=runs).stdout.splitlines()]
+
+        small, large = (run(need, label="align", job__user=user) for need, user in ((20, "small"), (1000, "large")))
+        failed = run(20, label="align", job__user="small", job__exit_code=1)
+        self.assertEqual([line[0] for line in lines(*[small] * 4, failed, large)], ["*"])
+        (for_all, own), (alone, _) = lines(*[small] * 5, large), lines(*[small] * 5)
+        self.assertEqual(own, ["small", "align", alone[2]])
+        self.assertGreater(int(for_all[2]), 1000)
+        self.assertEqual(len(lines(*[run(20, job__user="* x 1\n")] * 5)), 1)
+
     def test_the_profile_warns_that_it_cannot_retry(self):
         self.assertIn("same request", self.advice("snakemake", "--policy=thrifty").stderr)
 

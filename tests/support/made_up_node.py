@@ -64,7 +64,7 @@ class MadeUpNode:
         # At SIGUSR1 it passes on the startd's hold, as a starter does.
         script = f"""shift; {unprivileged} {self.programs}/condor-wrapper "$@" & echo $! >wrapper
             trap 'kill $!; wait $!; exit' USR1; wait $!"""
-        variables = {"PATH": "/usr/bin:/bin", "_CONDOR_JOB_AD": f"{scratch}/job", "_CONDOR_MACHINE_AD": f"{scratch}/machine"}
+        variables = {"_CONDOR_JOB_AD": f"{scratch}/job", "_CONDOR_MACHINE_AD": f"{scratch}/machine"}
         words = ["condor_starter", "-c", script, "-a", f"slot{slot}", *command]
         with (scratch / "err").open("w") as errors:
             self.starters.append(

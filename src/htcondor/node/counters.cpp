@@ -60,6 +60,7 @@ std::optional<SlotPlace> Counters::follow(int pid) {
 
 void Counters::read_shared(Seconds at) {
   for (auto& [name, shared] : shared_) read(name, shared, at);
+  std::erase_if(shared_, [](const auto& entry) { return !entry.second.full.value; });
 }
 
 Traces Counters::traces(const SlotPlace& place, Seconds at) {

@@ -23,6 +23,14 @@ std::string capitals(std::string text) {
   return text;
 }
 
+// The nearest of this path and the folders above it that is closed to other users, if one is.
+std::optional<std::string> closed_part(std::string path) {
+  for (; path.size() > 1 && path.starts_with('/'); path = parent_of(path)) {
+    if (struct stat entry{}; stat(path.c_str(), &entry) == 0 && (entry.st_mode & S_IXOTH) == 0) return path;
+  }
+  return std::nullopt;
+}
+
 // The rules of execute-node.conf.
 constexpr std::array<std::string_view, 8> hold_knobs{
     "PREEMPT",      "WANT_HOLD",       "WANT_HOLD_REASON",    "WANT_HOLD_SUBCODE", "MAXJOBRETIREMENTTIME",
@@ -50,6 +58,7 @@ class Search {
       check_docker();
       check_hold_rules();
       check_node_program();
+      check_access();
       check_slot_limit();
     }
     check_memory_rules();
@@ -142,12 +151,22 @@ class Search {
          {std::pair("STARTD_CRON_JOBLIST", "cgleash_node"), std::pair("STARTD_ATTRS", "cgleashnodesocket")}) {
       if (!mentions(after_[name], {word})) add_override(name, after_[name]);
     }
+  }
+
+  // Jobs run as other users, unless HTCondor is not root.
+  void check_access() {
+    const std::string wrapper = host_.programs + "/condor-wrapper";
+    if (access(wrapper.c_str(), X_OK) != 0) add(fault, "{} cannot be run: {}. Install all of cgleash.", wrapper, reason());
     if (host_.is_unprivileged) return;
-    const std::string folder = parent_of(after_["CGLEASH_NODE_SOCKET"].value);
-    if (struct stat entry{}; stat(folder.c_str(), &entry) == 0 && (entry.st_mode & S_IXOTH) == 0) {
-      add(warning,
-          "Jobs cannot reach condor-node, since other users may not enter {}. Run \"chmod o+x\" on it.",
-          folder);
+    if (const auto closed = closed_part(wrapper)) {
+      add(fault, "No job could run the wrapper, since {} is closed to other users. Install cgleash where they can reach it.", *closed);
+    }
+    if (const auto closed = closed_part(parent_of(after_["CGLEASH_NODE_SOCKET"].value))) {
+      add(warning, "Jobs cannot reach condor-node, since {} is closed to other users. Run \"chmod o+x\" on it.", *closed);
+    }
+    const std::string reports = site_.report_dir.value_or("");
+    if (struct stat entry{}; stat(reports.c_str(), &entry) == 0 && (entry.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
+      add(warning, "Jobs cannot write their reports into {}. Run \"chmod 1733\" on it.", reports);
     }
     const std::string mounts = read_file(AT_FDCWD, "/proc/mounts").value_or("");
     for (const std::string_view line : split(mounts, "\n")) {
