@@ -446,7 +446,7 @@ class State::Rules {
          .processes_polled = polled_.rows.size(),
          .polled_limit = std::min({polls_soft_limit ? soft_.limit : unlimited, polled_limit(), deadly_room_}),
          .wanted_wait =
-             std::min({time_.until_cpu_is_used(work.figures.cpu.total(), now), process_limit_.longest_wait(),
+             std::min({time_.until_cpu_is_used(work.figures.cpu.total(), now), process_limit_.longest_wait,
                        work.slips_away ? while_cpu_time_slips_away : for_ever})});
     const bool kill_is_due = std::exchange(kill_has_begun_, false) || kills.due();
     return std::min({wait, time_.until_signal(now.at), kill_is_due ? while_a_kill_is_due : for_ever,

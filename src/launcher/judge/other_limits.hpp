@@ -74,10 +74,13 @@ class TimeLimit {
 // A job that asks for one task too many is killed at once: a warning would give a fork bomb time to grow.
 class ProcessLimit {
  public:
+  Seconds longest_wait = for_ever;
+
   explicit ProcessLimit(const Plan& plan) : plan_(plan) {}
 
   // When the job first passes the limit: how many tasks it had.
   std::optional<int> apply(const std::optional<Tasks>& tasks, Decision& decision) {
+    constexpr Seconds while_polled{0.05};  // In this time, a fork bomb starts a few hundred on each core.
     if (!plan_.processes || passed_) return std::nullopt;
     if (!tasks) {
       decision.warn(aloud, "--processes is not applied: the job's processes cannot be counted here.");
@@ -93,23 +96,17 @@ class ProcessLimit {
       decision.warn(aloud, "The job was refused a new process or thread, by a limit other than --processes.");
     }
     refusals_ = tasks->refusals;
-    is_polled_ = !tasks->limited_by_kernel;
     passed_ = refused || most > limit;
+    longest_wait = tasks->limited_by_kernel || passed_ ? for_ever : while_polled;
     if (!passed_) return std::nullopt;
     const std::string deed = refused ? "asked for more than" : fmt::format("had {}, which is over", most);
     decision.record("process-limit", "The job {} {}.", deed, describe(Cause::process_limit, plan_));
     return refused ? limit : most;
   }
 
-  [[nodiscard]] Seconds longest_wait() const {
-    constexpr Seconds while_polled{0.05};  // In this time, a fork bomb starts a few hundred on each core.
-    return is_polled_ && !passed_ ? while_polled : for_ever;
-  }
-
  private:
   const Plan& plan_;
   std::int64_t refusals_ = 0;
-  bool is_polled_ = false;
   bool passed_ = false;
 };
 
