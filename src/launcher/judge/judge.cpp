@@ -26,9 +26,8 @@ std::string harm_by_memory(const Report& report, const Evidence& evidence) {
   if (evidence.fate.lost_at_own_limit && report.limits.hard) {
     text += fmt::format(" To lose none, it needs more than its limit of {}.", human(*report.limits.hard));
   }
-  if (const auto stalled = memory.stalled; stalled && *stalled > Seconds{}) {
-    text += fmt::format(" It was stalled for {:.0f} s.", stalled->count());
-  }
+  const double stalled = memory.stalled.value_or(Seconds{}).count();
+  if (stalled > 0) text += fmt::format(" It was stalled for {:.0f} s.", stalled);
   return text;
 }
 
@@ -44,8 +43,11 @@ std::string outer_limit(const OuterLimit& outer) {
 std::string what_filled_it(const Evidence& evidence) {
   const MemoryFigures& all = evidence.allocation.memory.need ? evidence.allocation.memory : evidence.memory;
   std::string text;
+  if (const auto cache = evidence.memory.clues.stuck_cache) {
+    text += fmt::format(" Unwritten file cache held {}, and could not be freed in time.", human(*cache));
+  }
   if (all.shared && all.need && *all.shared * 2 >= *all.need && *all.shared >= mebibytes(1)) {
-    text = fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*all.shared));
+    text += fmt::format(" Files in tmpfs (such as /dev/shm) or shared memory held {}.", human(*all.shared));
   }
   // A victim may have lived between two looks.
   const Step& step = evidence.programs.step;
@@ -80,11 +82,7 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
   const auto& outer = report.limits.outer;
   const std::string limit = describe({cause, outer}, evidence.limits);
   const std::string own_limit = derivation.empty() ? limit : fmt::format("{} ({})", limit, derivation);
-  std::string filled = what_filled_it(evidence);
-  if (const auto cache = evidence.memory.clues.stuck_cache) {
-    filled.insert(
-        0, fmt::format(" Unwritten file cache held {}, and could not be freed in time.", human(*cache)));
-  }
+  const std::string filled = what_filled_it(evidence);
   const double stalled = report.memory.stalled.value_or(Seconds{}).count();
   switch (cause) {
     case Cause::own_limit:
