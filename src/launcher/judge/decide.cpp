@@ -1,7 +1,6 @@
 #include "launcher/judge/decide.hpp"
 
 #include "launcher/judge/coverage.hpp"
-
 #include "launcher/judge/linger.hpp"
 #include "launcher/judge/loan.hpp"
 #include "launcher/judge/other_limits.hpp"
@@ -476,8 +475,7 @@ class State::Rules {
           "cgroup, it cannot be told whether that was the same one.");
     }
     // The command itself may have been too brief to be listed.
-    const std::string_view command = plan.command.front();
-    note_client(command.substr(command.rfind('/') + 1), allocation.is_on(), decision_);
+    note_client(base_name(plan.command.front()), allocation.is_on(), decision_);
     if (fate.exit_code == 0 && last_signal_ && may_cut_work_short(*last_signal_)) {
       decision_.note_unseen_work(
           fmt::format("it was sent {}, and may have stopped early", signal_name(*last_signal_)));

@@ -42,10 +42,8 @@ inline bool has_any(const Words& words, std::initializer_list<std::string_view> 
 }
 
 inline void add_variable(const ProcessTexts& texts, std::string_view prefix, Words& options) {
-  for (const auto word :
-       split(value_after(split(texts.environment, end_of_entry), prefix).value_or(""), " \t\n\"'")) {
-    options.push_back(word);
-  }
+  const auto value = value_after(split(texts.environment, end_of_entry), prefix).value_or("");
+  std::ranges::copy(split(value, " \t\n\"'"), std::back_inserter(options));
 }
 
 // The runtime's own options end at the class or the script. `with_values` are those that take the next word.
