@@ -139,10 +139,10 @@ class Tampering {
   }
 
   // Once for each look: whether a kill at the hard limit would be of the job's own making.
-  bool take_lowering(std::optional<Bytes> hard, std::optional<Bytes> peak) {
+  bool take_lowering(Bytes hard, std::optional<Bytes> peak) {
     const bool just_now = std::exchange(lowered_now_, false);
     // The kill may come after the limit was put back. The peak then shows that ours was never reached.
-    return just_now || (lowered_ && peak && hard && *peak < *hard - share_of(*hard, noise_share));
+    return just_now || (lowered_ && peak && *peak < hard - share_of(hard, noise_share));
   }
 
  private:

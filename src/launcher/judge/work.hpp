@@ -30,7 +30,7 @@ class Work {
     const bool cgroup_will_do = counted_cpu_ && (!now.any_process || (tasks && !with_io_));
     const Members* members = cgroup_will_do ? nullptr : now.members();
     if (members != nullptr) add(*members, now.read);
-    if (!tasks && !now.any_process && cgroup_will_do) tasks = Tasks{};
+    if (!tasks && cgroup_will_do) tasks = Tasks{};
     knows_cpu_ = counted_cpu_ || members != nullptr;
     if (plan_.cpu_time && !knows_cpu_) {
       decision.warn(aloud, "--cpu-time is not applied: the job's CPU time cannot be read here.");
