@@ -72,11 +72,9 @@ struct Ancestors {
 
   // The one with the lowest limit, or null.
   [[nodiscard]] const Ancestor* tightest() const {
-    const Ancestor* found = nullptr;
-    for (const Ancestor& one : all) {
-      if (one.limit.bytes && (found == nullptr || one.limit.bytes < found->limit.bytes)) found = &one;
-    }
-    return found;
+    const auto limit = [](const Ancestor& one) { return one.limit.bytes.value_or(unlimited); };
+    const auto found = std::ranges::min_element(all, {}, limit);
+    return found != all.end() && found->limit.bytes ? &*found : nullptr;
   }
 
   // The limit that has run out when the count at this level rises.
