@@ -36,10 +36,6 @@ Document to_document(const Value& value) {
   }
 }
 
-void append(std::string& list, std::string_view separator, std::string_view item) {
-  list.append(list.empty() ? "" : separator).append(item);
-}
-
 std::string camel_case(std::string_view key) {
   std::string name;
   for (const auto word : split(key, "_")) {
@@ -64,11 +60,11 @@ std::string classad_value(const Document& field) {
   if (field.is_null()) return "undefined";
   if (field.is_string()) return classad_string(field.get_ref<const std::string&>());
   if (field.is_primitive()) return field.dump();
-  std::string list;
+  std::vector<std::string> items;
   for (const auto& [key, item] : field.items()) {
-    if (field.is_array()) append(list, ", ", classad_value(item));
-    if (field.is_object()) append(list, "; ", fmt::format("{} = {}", camel_case(key), classad_value(item)));
+    items.push_back(field.is_array() ? classad_value(item) : camel_case(key) + " = " + classad_value(item));
   }
+  const std::string list = fmt::format("{}", fmt::join(items, field.is_array() ? ", " : "; "));
   return field.is_array() ? "{" + list + "}" : "[" + list + "]";
 }
 
@@ -81,13 +77,12 @@ std::string text_value(std::string_view key, const Document& field) {
     const bool plain = !text.empty() && text.find_first_of(" \"\\") == std::string::npos;
     return key == "command" && !plain ? in_quotes(text) : printable(text);
   }
-  const bool one_line = field.is_object() || key == "command";
-  std::string list;
+  const std::string separator = field.is_object() || key == "command" ? " " : fmt::format("\n{:20}", "");
+  std::vector<std::string> items;
   for (const auto& [name, item] : field.items()) {
-    append(list, one_line ? " " : fmt::format("\n{:20}", ""),
-           text_value(field.is_object() ? name : key, item));
+    items.push_back(text_value(field.is_object() ? name : key, item));
   }
-  return field.empty() ? "-" : list;
+  return items.empty() ? "-" : fmt::format("{}", fmt::join(items, separator));
 }
 
 // The fields of the three large groups have names of their own; any other takes its group's as a prefix.
