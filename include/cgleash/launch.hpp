@@ -40,6 +40,9 @@ class Listener {
   // Just before the job starts, with the `running` report.
   virtual void starting(const Report& /*report*/) {}
 
+  // With each later `running` report, in a process that may wait for files.
+  virtual void rewritten(const Report& /*report*/) {}
+
   // At each look while it runs. It must not wait.
   virtual void running(const LiveFigures& /*figures*/) {}
 

@@ -90,13 +90,13 @@ bool wait_for(int fd, short event, Seconds deadline) {
 
 }  // namespace
 
-std::string chirp_string(std::string_view text) {
+std::string chirp_string(std::string_view text, std::size_t beside) {
   // The starter reads delayed values with C's escapes and the schedd reads immediate ones with \" alone,
   // so a backslash cannot be written for both.
   std::string line = printable(text);
   std::replace(line.begin(), line.end(), '\\', '/');
   std::replace(line.begin(), line.end(), '"', '\'');
-  return '"' + shortened(line, longest_expression - 2) + '"';
+  return '"' + shortened(line, longest_expression - 2 - beside) + '"';
 }
 
 void Chirp::connect(Seconds patience) {

@@ -29,8 +29,8 @@ enum class Receipt {
 
 using Attributes = std::vector<Attribute>;
 
-// A ClassAd string for the starter's parser, cut to the size that it takes.
-std::string chirp_string(std::string_view text);
+// A ClassAd string for the starter's parser, cut to the size that it takes beside so many other bytes.
+std::string chirp_string(std::string_view text, std::size_t beside = 0);
 
 class Chirp {
  public:

@@ -9,7 +9,7 @@ namespace cgleash::htcondor {
 NodeLink::NodeLink(std::optional<std::string> path, NodeMessage message)
     : path_(std::move(path)),
       message_(std::move(message)),
-      is_asked_(path_ ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1) {}
+      is_expected_(path_ ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1) {}
 
 bool NodeLink::connect() {
   if (!path_) return false;
@@ -59,9 +59,7 @@ void NodeLink::tell_end() {
   if (!send() && !socket_) send_and_hear_back(moment);
 }
 
-void NodeLink::ask_for(const NodeHold& hold) {
-  // The startd starts condor-node again 5 s after its end.
-  constexpr Seconds patience{30};
+bool NodeLink::ask_for(const NodeHold& hold, Seconds patience) {
   message_.hold = hold;
   const Seconds deadline = now() + patience;
   bool is_taken = false;
@@ -69,20 +67,20 @@ void NodeLink::ask_for(const NodeHold& hold) {
     is_taken = send_and_hear_back(patience);
     return is_taken || now() > deadline;
   });
-  if (is_taken) eventfd_write(is_asked_.get(), 1);
-  if (!is_taken) say("condor-node did not answer, so this node cannot hold the job with that reason.");
+  return is_taken;
 }
 
+void NodeLink::expect_hold() const { eventfd_write(is_expected_.get(), 1); }
+
 void NodeLink::wait_for_hold() const {
-  // The startd acts within its POLLING_INTERVAL, which is 5 s by default.
-  constexpr Seconds patience{300};
-  if (eventfd_t count = 0; !is_asked_ || eventfd_read(is_asked_.get(), &count) != 0) return;
+  constexpr Seconds patience{900};  // Three times the default of STARTER_UPDATE_INTERVAL.
+  if (eventfd_t count = 0; !is_expected_ || eventfd_read(is_expected_.get(), &count) != 0) return;
   // The job chooses the signal.
   for (const Seconds deadline = now() + patience; now() < deadline;) {
     const auto signal = next_signal(std::max(deadline - now(), Seconds{}));
     if (signal && signal->si_pid == getppid() && signal->si_signo != SIGCONT) return;
   }
-  say("the startd did not hold the job when condor-node asked it to.");
+  say("the startd did not hold the job when it was asked to.");
 }
 
 }  // namespace cgleash::htcondor

@@ -16,11 +16,12 @@ class NodeLink {
   void tell_figures(const LiveFigures& figures);
   void tell_end();
 
-  // Returns when the node has taken the request, or has been given up on.
-  void ask_for(const NodeHold& hold);
+  // Whether the node has taken the request.
+  bool ask_for(const NodeHold& hold, Seconds patience);
 
-  // In the process that the starter knows. If the node has taken a request, this waits for the starter's
-  // signal.
+  // The second is for the process that the starter knows. It waits for the starter's signal, but only after
+  // the first has been called, in any of our processes.
+  void expect_hold() const;
   void wait_for_hold() const;
 
  private:
@@ -32,7 +33,7 @@ class NodeLink {
   NodeMessage message_;
   Fd socket_;
   Seconds sent_at_{};
-  Fd is_asked_;  // It becomes readable, in each of our processes, once the node has taken a request.
+  Fd is_expected_;  // An event counter, which forks share.
 };
 
 }  // namespace cgleash::htcondor

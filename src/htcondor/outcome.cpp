@@ -120,6 +120,11 @@ Attributes attributes_at_start(const Job& job, const Plan& plan, const History& 
   return attributes;
 }
 
+Attribute hold_attribute(const History& history, const NodeHold& hold) {
+  const std::string numbers = fmt::format("{{{}, {}, ", history.starts, hold.subcode);
+  return {"ChirpCgleashHold", numbers + chirp_string(hold.reason, numbers.size() + 1) + "}", Route::delayed};
+}
+
 Outcome outcome_of(const Job& job, const Plan& plan, const History& history, const Report& report,
                    Circumstances also) {
   constexpr int held_by_policy = 3;

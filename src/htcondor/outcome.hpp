@@ -25,6 +25,9 @@ struct Outcome {
   std::optional<NodeHold> hold;  // If the job is to stay held, whoever holds it.
 };
 
+// For the startd's rules, where condor-node is not running.
+Attribute hold_attribute(const History& history, const NodeHold& hold);
+
 Outcome outcome_of(const Job& job, const Plan& plan, const History& history, const Report& report,
                    Circumstances also = {});
 

@@ -127,6 +127,8 @@ class Messenger final : public Listener {
     node_.tell_start(report.limits.hard);
   }
 
+  void rewritten(const Report& report) override { write_copies(report); }
+
   void running(const LiveFigures& figures) override { node_.tell_figures(figures); }
 
   Ending finished(const Report& report, Ending ending) override {
@@ -141,7 +143,7 @@ class Messenger final : public Listener {
     const Receipt receipt = chirp_.deliver(outcome.attributes, news, chirp_patience(site_, job_));
     const Exit chosen = choose_exit(job_, plan_, report, ending, {receipt, outputs_missing});
     sandbox_.leave_note(chosen.note);
-    if (outcome.hold && !chosen.has_our_reason && job_.node_can_hold()) node_.ask_for(*outcome.hold);
+    if (outcome.hold && !chosen.has_our_reason && job_.node_can_hold()) ask_startd(*outcome.hold);
     if (namespace_status_) write_namespace_status(*namespace_status_, chosen.ending);
     return chosen.ending;
   }
@@ -152,6 +154,16 @@ class Messenger final : public Listener {
   }
 
  private:
+  // By both ways: condor-node takes seconds but may not be running, and the starter's next update takes
+  // minutes.
+  void ask_startd(const NodeHold& hold) {
+    constexpr Seconds patience{10};  // The startd starts condor-node again 5 s after its end.
+    const bool starter_has_it =
+        chirp_.deliver({hold_attribute(history_, hold)}, std::nullopt, patience) != Receipt::none;
+    if (node_.ask_for(hold, patience) || starter_has_it) return node_.expect_hold();
+    say("neither condor-node nor the starter answered, so this node cannot hold the job with that reason.");
+  }
+
   void write_copies(const Report& report) {
     for (ReportFile& copy : copies_.files) {
       try {

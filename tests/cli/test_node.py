@@ -88,6 +88,21 @@ class Node(unittest.TestCase):
         for command in "show", "why", "list":
             self.assertIn("lost", self.report_tool(command, report))
 
+    def test_the_report_in_the_sites_folder_follows_the_need(self):
+        self.start(1, "hog 20 sleep 600")
+
+        def need():
+            reports = [json.loads(path.read_text()) for path in self.node.reports.glob("*.json")]
+            return [report["memory"]["need_bytes"] or 0 for report in reports]
+
+        wait_until(lambda: sum(need()) > 20 * MIB, "a need in the report")
+
+    def test_a_node_that_is_stopped_takes_its_figures_back(self):
+        self.start(1, "hog 20 sleep 600")
+        self.wait_for_need(1, 20)
+        self.node.node.terminate()
+        wait_until(lambda: self.node.ads[-1]["CgleashJobNeedBytes"] == "undefined", "an empty ad")
+
     def test_a_node_that_starts_again_finds_the_jobs_that_run_and_those_that_died(self):
         living, dying = self.start(1, "hog 20 sleep 600"), self.start(2, "hog 20 sleep 600")
         wait_until(lambda: len(list(self.node.socket.parent.glob("running/*"))) == 2, "both to be remembered")

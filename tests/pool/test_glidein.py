@@ -76,7 +76,8 @@ class WithNoCgroup(GlideinCase):
         hog, healthy = self.job("hog 200 sleep 600", memory=100), self.job("hog 30 sleep 1", memory=100)
         self.assert_held_by_node(hog, r"Killed at its memory limit of 110 MiB \(RequestMemory 100 MiB \+ 10% margin\)")
         self.assert_completed(healthy)
-        self.assertIn("pilot\n", healthy.read("err"))
+        self.assertEqual(healthy.read("err"), "pilot\n")
+        self.assertIn("HTCondor is not running here", self.said)
         self.assertIn("memory-limit", tool(PREFIX / "bin/cgleash-report", "list", self.home / "log/cgleash"))
 
         (self.home / "cgleash/etc/cgleash/cgleash.conf").write_text("time = 2s\n")

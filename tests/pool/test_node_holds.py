@@ -1,9 +1,10 @@
 """Holds with cgleash's reason from the execute node alone. The access point has nothing of ours."""
 
 import json
+from pathlib import Path
 
 from pool import BUILD, COMPLETED, HAS_RETRY_REQUEST_MEMORY, HOLD_AT_SLOT, NODE_HOLD_WITHOUT_BLAME, OLD
-from pool import TRANSFER, UPDATED, WORKLOAD, Job, PoolCase, SmallNode, set_node, set_site, tool
+from pool import TRANSFER, UPDATED, WORKLOAD, Job, PoolCase, SmallNode, set_node, set_site, tool, wait_until
 
 AT_THE_GATE = "pid FOLDER/pid wait-file GATE"
 KILLED = "Killed at its memory limit of "
@@ -29,6 +30,12 @@ class MainCases(PoolCase):
     def test_a_healthy_job_costs_the_schedd_no_update(self):
         self.assertGreaterEqual(self.assert_completed(self.healthy, 3, NumHolds=None).ChirpCgleashNeedMB, 30)
         self.assertNotIn(UPDATED, self.healthy.events())
+
+    def test_the_nodes_rules_do_not_make_the_schedd_tell_more_kinds_of_job_apart(self):
+        waiting = Job("exit 0", "MY.SlotMB = 1")
+        ask = "condor_q", str(waiting.id), "-af", "AutoClusterAttrs"
+        names = wait_until(lambda: "SlotMB" in (found := tool(*ask)) and found, "the negotiator's list", 2)
+        self.assertNotRegex(names, "(?i)Chirp|NumShadowStarts")
 
 
 class EachEnding(PoolCase):
@@ -149,3 +156,23 @@ time.sleep(600)
         tool("kill", "-KILL", tool("pgrep", "-x", "condor-node").strip())
         job.gate.touch()
         self.assert_held_by_node(job, KILLED)
+
+
+class PeacefulRestart(PoolCase):
+    """The startd stops its cron jobs at once, and lets its jobs run on."""
+
+    starter = "STARTER_UPDATE_INTERVAL = 20\nBASE_CGROUP ="
+
+    def test_a_job_is_still_held_and_after_its_release_is_not_held_again(self):
+        job, healthy = Job(f"{AT_THE_GATE} hog 200 sleep 1"), Job(AT_THE_GATE)
+        job.started()
+        healthy.started()
+        node = Path("/proc", tool("pgrep", "-x", "condor-node").strip())
+        tool("condor_restart", "-peaceful", "-daemon", "startd")
+        wait_until(lambda: not node.exists(), "the end of condor-node")
+        job.gate.touch()
+        self.assert_held_by_node(job, KILLED + "128 MiB")
+        healthy.gate.touch()
+        self.assert_completed(healthy, NumHolds=None)
+        job.condor("qedit", "Args", '"sleep 30"')
+        self.assert_ad(job, job.release_with(256), JobStatus=COMPLETED, ExitCode=0)

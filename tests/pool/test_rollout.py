@@ -136,12 +136,15 @@ class Clashes(BareNode):
         self.site_has("""use POLICY : Hold_If_Memory_Exceeded
             CGROUP_MEMORY_LIMIT_POLICY = custom
             CGROUP_HARD_MEMORY_LIMIT_EXPR = Memory * 3
-            SYSTEM_PERIODIC_HOLD = MemoryUsage > RequestMemory
-            SLOT_TYPE_2_PREEMPT = false""")
+            SLOT_TYPE_2_PREEMPT = false
+            SYSTEM_PERIODIC_HOLD @=end
+              JobStatus == 2 &&
+              MemoryUsage > RequestMemory
+            @end""")
         said = set_up("check", status=1)
         place = f"{CONFIG}/20-site.conf, line"
         for words in (f"PREEMPT ({place} 1) ends jobs", f"Memory * 3 ({place} 3), stays",
-                      f"SYSTEM_PERIODIC_HOLD ({place} 4)", f"SLOT_TYPE_2_PREEMPT ({place} 5)"):
+                      f"SLOT_TYPE_2_PREEMPT ({place} 4)", f"SYSTEM_PERIODIC_HOLD ({place} "):
             self.assertIn(words, said)
         self.assertIn("Memory * 3", set_up("enforce"))
         self.assertEqual(tool("condor_config_val", "CGROUP_HARD_MEMORY_LIMIT_EXPR"), "Memory * 3\n")
@@ -153,15 +156,27 @@ class Clashes(BareNode):
             (CONFIG / "99-site.conf", "USER_JOB_WRAPPER = /bin/env", f"WRAPPER is set at {CONFIG}/99-site.conf, line 1"),
             (CONFIG / "99-site.conf", "PREEMPT = false", f"PREEMPT is set at {CONFIG}/99-site.conf, line 1"),
             (CONFIG / "20-site.conf", "USER_JOB_WRAPPER = /no/such", "/no/such cannot be run"),
+            (CONFIG / "60-site.conf", "JOB_TRANSFORM_NAMES = own", f"NAMES is set at {CONFIG}/60-site.conf, line 1"),
+            (SITE / "conf.d/private.conf", "margin = 5%", "private.conf is closed to other users"),
             (SITE / "conf.d/site.conf", "marign = 5%", "site.conf, line 1: there is no key"),
             (SITE / "conf.d/zone.conf", "enforce = poll", "would enforce limits in a trial"),
         ):
             path.write_text(text + "\n")
+            path.chmod(0o600 if "private" in path.name else 0o644)
             before = files()
             said = [set_up(command, status=1) for command in ("check", "trial")]
             after = files()
             path.unlink()
             self.assertEqual(([words in one for one in said], after), ([True, True], before), said)
+
+    def test_check_names_what_has_changed_since_the_roll_out_and_undo_what_it_leaves(self):
+        set_up("enforce")
+        self.site_has(f"USER_JOB_WRAPPER = {program('new-wrapper', 'exec $@')}")
+        self.assertRegex(set_up("check", status=1), "out of date.*chain = /scratch/new-wrapper")
+        set_up("enforce")
+        self.assertIn("Nothing clashes.", set_up("check"))
+        self.site_has((SHIPPED / "access-point.conf").read_text(), "access-point.conf")
+        self.assertIn(f"JOB_TRANSFORM_cgleash at {CONFIG}/access-point.conf", set_up("undo", status=1))
 
     def test_a_copy_that_jobs_cannot_reach_is_not_rolled_out(self):
         private = Path("/scratch/private")
@@ -176,7 +191,7 @@ class Clashes(BareNode):
         self.addCleanup((CONFIG / "99-cgleash.conf~").unlink)
         (SITE / "conf.d").mkdir(parents=True)
         (SITE / "conf.d/limits.conf").write_text("margin = 50%\n")
-        self.assertIn('Run "cgleash-condor enforce"', set_up("check", status=1))
+        self.assertIn('run "cgleash-condor enforce"', set_up("check", status=1))
         self.assertIn("99-cgleash.conf~", set_up("enforce"))
         self.assertIn("Nothing clashes.", set_up("check"))
         self.assertEqual((CONFIG / "99-cgleash.conf~").read_text(), by_hand + "\n")

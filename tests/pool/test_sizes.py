@@ -102,6 +102,15 @@ class SizesForAll(PoolCase):
         self.assert_ad(job, job.finished(), JobStatus=COMPLETED, ExitCode=0, runs=2, ChirpCgleashLimitMB=900)
         self.assertEqual(tool("condor_history", str(job.id), "-limit", "1", "-af", "CgleashAskedMB"), "900\n")
 
+    def test_a_job_that_waits_keeps_its_retry_when_the_files_are_gone_and_its_own_release_rule(self):
+        own_rule = "periodic_release = HoldReasonCode == 3 && HoldReasonSubCode == 7 && NumHolds < 3"
+        failing = "on_exit_hold = NumHolds == 1\non_exit_hold_subcode = 7"
+        job = Job("hog 200", DYNAMIC, "batch_name = align", "requirements = MY.Go =?= true", own_rule, failing, memory=300)
+        self.addCleanup(set_policy, *(SHIPPED / name for name in self.files))
+        set_policy()
+        job.condor("qedit", "Go", "true")
+        self.assert_ad(job, job.finished(), JobStatus=COMPLETED, ExitCode=0, runs=3)
+
     def test_each_job_of_a_factory_keeps_its_own_request(self):
         description = ("executable = /bin/true\nbatch_name = align\nrequest_memory = $(m)\nrequirements = false\n"
                        "max_materialize = 3\nqueue m in 500, 500, 900\n")

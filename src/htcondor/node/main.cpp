@@ -64,8 +64,9 @@ void serve(const std::string& socket_path, const std::string& folder) {
     print(slots.tick());
   }
   // After the startd's death, a new one may have put its own socket there.
-  if (getppid() == startd) unlink(socket_path.c_str());
-  slots.tick();
+  if (getppid() != startd) return;
+  unlink(socket_path.c_str());
+  print(slots.last_tick());
 }
 
 }  // namespace

@@ -155,4 +155,12 @@ std::string Slots::tick() {
   return std::exchange(ads_, "");
 }
 
+std::string Slots::last_tick() {
+  std::string ads = tick();
+  for (const auto& [slot, job] : jobs_) {
+    if (job.is_in_ad && !job.message.hold) ads += slot_ad(slot, {});
+  }
+  return ads;
+}
+
 }  // namespace cgleash::htcondor

@@ -24,6 +24,9 @@ class Slots {
   // Once a second. Returns the ads, as a cron job prints them.
   std::string tick();
 
+  // The same for the last time. Figures that nobody refreshes would soon be wrong, so it takes them back.
+  std::string last_tick();
+
  private:
   struct Job : Remembered {
     Fd connection;

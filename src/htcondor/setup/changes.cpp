@@ -67,8 +67,10 @@ std::optional<std::string> apply(const Change& change, bool is_dry_run) {
   }
   const char* verb =
       text ? (is_dry_run ? "would write" : "wrote") : (is_dry_run ? "would remove" : "removed");
-  return fmt::format("{} {}{}{}", verb, printable(path), purpose.empty() ? "" : ": " + purpose,
-                     spare ? fmt::format(" (your own version is kept as {})", printable(*spare)) : "");
+  return fmt::format(
+      "{} {}{}{}", verb, printable(path), purpose.empty() ? "" : ": " + purpose,
+      spare ? fmt::format(" (it was not written by cgleash-condor, and is kept as {})", printable(*spare))
+            : "");
 }
 
 }  // namespace cgleash::htcondor

@@ -15,6 +15,8 @@ bool mentions(const Knob& knob, std::initializer_list<std::string_view> words) {
                              [&text](std::string_view word) { return text.find(word) != std::string::npos; });
 }
 
+bool lists(const Knob& knob, std::string_view name) { return has_word(lowercase(knob.value), name, ", \t"); }
+
 bool has_our_hold(const Knob& knob) { return mentions(knob, {"cgleashholdat"}); }
 
 std::string capitals(std::string text) {
@@ -23,10 +25,16 @@ std::string capitals(std::string text) {
   return text;
 }
 
-// The nearest of this path and the folders above it that is closed to other users, if one is.
+// True as well if there is no such file.
+bool is_open_to_others(const std::string& path, mode_t right) {
+  struct stat entry {};
+  return stat(path.c_str(), &entry) != 0 || (entry.st_mode & right) != 0;
+}
+
+// The nearest of this path and the folders above it that other users may not run or enter, if there is one.
 std::optional<std::string> closed_part(std::string path) {
   for (; path.size() > 1 && path.starts_with('/'); path = parent_of(path)) {
-    if (struct stat entry{}; stat(path.c_str(), &entry) == 0 && (entry.st_mode & S_IXOTH) == 0) return path;
+    if (!is_open_to_others(path, S_IXOTH)) return path;
   }
   return std::nullopt;
 }
@@ -52,6 +60,7 @@ class Search {
     const auto files = files_of(stage_, host_);
     after_ = condor_config_after(host_, files);
     site_ = site_after(host_, files);
+    if (host_.is_access_point) check_policy();
     if (host_.is_node) {
       check_site_config();
       check_wrapper();
@@ -71,20 +80,31 @@ class Search {
     found_.push_back({kind, printable(fmt::format(text, std::forward<Args>(args)...))});
   }
 
-  void add_override(std::string_view name, const Knob& knob) {
+  // `file` is the start of the name of ours that sets it too.
+  void add_override(std::string_view name, const Knob& knob, std::string_view file = "99-cgleash") {
     add(fault,
-        "{} is set at {}, which would replace cgleash's. Set it, with no prefix, in a file of {} whose name "
-        "sorts before {}.",
-        name, knob.place, host_.condor_folder, docker_file.substr(0, docker_file.rfind('-')));
+        "{} is set at {}, which would replace cgleash's. Move that line into a file of {} whose name sorts "
+        "before {}, and take off any prefix such as STARTD.",
+        name, knob.place, host_.condor_folder, file);
+  }
+
+  void check_policy() {
+    for (const char* name : {"JOB_TRANSFORM_NAMES", "SYSTEM_PERIODIC_RELEASE_NAMES"}) {
+      if (!lists(after_[name], "cgleash")) add_override(name, after_[name], "50-cgleash");
+    }
+    if (const Knob copy = host_.own["JOB_TRANSFORM_cgleash"]; copy.is_set() && !host_.keeps_own_policy) {
+      add(note, "There is another copy of the policy at {}. You can remove it.", copy.place);
+    }
   }
 
   void check_site_config() {
-    for (const std::string& text : host_.own_site.faults)
+    for (const std::string& text : host_.own_site.faults) {
       add(fault, "{}", text.substr(0, text.find(" That line is ignored.")));
+    }
     const auto enforce = site_.launcher.find("enforce");
     if (site_.trial == (stage_ == Stage::trial) || enforce == site_.launcher.end()) return;
-    add(fault, "{}, would {}. Take that line out.", enforce->second.origin,
-        site_.trial ? "keep the trial going" : "enforce limits in a trial");
+    add(fault, "{}, would {}. Take that line out first.", enforce->second.origin,
+        site_.trial ? "keep the trial going after \"cgleash-condor enforce\"" : "enforce limits in a trial");
   }
 
   void check_wrapper() {
@@ -99,7 +119,8 @@ class Search {
       add(warning, "The site's wrapper {} ({}) will not run, since the config key chain names {}.", *chained,
           own.place, site_.chain.value_or(""));
     } else if (chained) {
-      add(note, "The site's wrapper {} ({}) runs inside cgleash's limit.", *chained, own.place);
+      add(note, "The site's wrapper {} ({}) is chained: under cgleash, it runs inside the limit.", *chained,
+          own.place);
     }
     if (site_.chain && access(site_.chain->c_str(), X_OK) != 0) {
       add(fault, "The wrapper {} cannot be run: {}. No job would start.", *site_.chain, reason());
@@ -113,7 +134,8 @@ class Search {
     if (chained && !is_program_of_ours(after_["DOCKER"], "condor-docker")) {
       add_override("DOCKER", after_["DOCKER"]);
     } else if (is_sites && chained == own.value) {
-      add(note, "The site's DOCKER, {} ({}), gets each command from condor-docker.", own.value, own.place);
+      add(note, "The site's DOCKER, {} ({}), is chained: condor-docker passes each command on to it.",
+          own.value, own.place);
     } else if (is_sites && chained) {
       add(warning, "The site's DOCKER, {} ({}), will not run, since the config key docker names {}.",
           own.value, own.place, *chained);
@@ -149,23 +171,43 @@ class Search {
   void check_node_program() {
     for (const auto& [name, word] :
          {std::pair("STARTD_CRON_JOBLIST", "cgleash_node"), std::pair("STARTD_ATTRS", "cgleashnodesocket")}) {
-      if (!mentions(after_[name], {word})) add_override(name, after_[name]);
+      if (!lists(after_[name], word)) add_override(name, after_[name]);
+    }
+    if (const Knob copy = host_.own["STARTD_CRON_cgleash_EXECUTABLE"]; copy.is_set()) {
+      add(note, "There is another copy of startd-cron.conf at {}. You can remove it.", copy.place);
     }
   }
 
   // Jobs run as other users, unless HTCondor is not root.
   void check_access() {
     const std::string wrapper = host_.programs + "/condor-wrapper";
-    if (access(wrapper.c_str(), X_OK) != 0) add(fault, "{} cannot be run: {}. Install all of cgleash.", wrapper, reason());
+    if (access(wrapper.c_str(), X_OK) != 0)
+      add(fault, "{} cannot be run: {}. Install all of cgleash.", wrapper, reason());
     if (host_.is_unprivileged) return;
     if (const auto closed = closed_part(wrapper)) {
-      add(fault, "No job could run the wrapper, since {} is closed to other users. Install cgleash where they can reach it.", *closed);
+      add(fault,
+          "No job could run the wrapper, since {} is closed to other users. Install cgleash where they can "
+          "reach it.",
+          *closed);
     }
     if (const auto closed = closed_part(parent_of(after_["CGLEASH_NODE_SOCKET"].value))) {
-      add(warning, "Jobs cannot reach condor-node, since {} is closed to other users. Run \"chmod o+x\" on it.", *closed);
+      add(warning,
+          "Jobs cannot reach condor-node, since {} is closed to other users. Run \"chmod o+x\" on it.",
+          *closed);
     }
+    const auto check_readable = [this](const std::string& path) {
+      const auto closed = is_open_to_others(path, S_IROTH) ? closed_part(parent_of(path)) : path;
+      if (closed)
+        add(fault,
+            "Jobs cannot read cgleash's config, since {} is closed to other users, so none would be limited. "
+            "Run \"chmod o+rX\" on it.",
+            *closed);
+    };
+    check_readable(host_.in_site_folder("conf.d"));
+    if (host_.own_site.faults.empty()) for_each_site_file(host_.site_folder, check_readable);
     const std::string reports = site_.report_dir.value_or("");
-    if (struct stat entry{}; stat(reports.c_str(), &entry) == 0 && (entry.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
+    if (struct stat entry{};
+        stat(reports.c_str(), &entry) == 0 && (entry.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
       add(warning, "Jobs cannot write their reports into {}. Run \"chmod 1733\" on it.", reports);
     }
     const std::string mounts = read_file(AT_FDCWD, "/proc/mounts").value_or("");
@@ -181,6 +223,12 @@ class Search {
     const Knob policy = after_["CGROUP_MEMORY_LIMIT_POLICY"];
     const Knob limit = after_["CGROUP_HARD_MEMORY_LIMIT_EXPR"];
     const std::string wanted = room_expression(site_after(host_, files_of(Stage::enforce, host_)));
+    if (const Knob own = host_.own["CGROUP_MEMORY_LIMIT_POLICY"];
+        own.is_set() && !sets_own_slot_limit(host_)) {
+      add(note,
+          "CGROUP_MEMORY_LIMIT_POLICY is hard at {}. To leave room for the margin, enforce makes it custom.",
+          own.place);
+    }
     if (lowercase(policy.value) == "none" || !sets_own_slot_limit(host_)) return;
     if (lowercase(policy.value) == "custom") {
       add(host_.keeps_own_room ? note : warning,
@@ -227,23 +275,48 @@ std::vector<Finding> find_clashes(Stage stage, const Host& host) { return Search
 
 std::vector<Finding> find_outdated(const Host& host) {
   std::vector<Finding> found;
-  const bool has_node_holds =
-      has_our_hold(host.now["PREEMPT"]) && mentions(host.now["STARTD_CRON_JOBLIST"], {"cgleash_node"});
-  if (host.is_node && is_program_of_ours(host.now["USER_JOB_WRAPPER"], "condor-wrapper") && !has_node_holds) {
-    found.push_back(
-        {warning,
-         fmt::format(
-             "This node has the wrapper, but not its own holds. Without the policy on a job's access point, "
-             "a job that cgleash "
-             "ends gets HTCondor's reason, or leaves the queue. Run \"cgleash-condor {}\" to set them up.",
-             host.site_now.trial ? "trial" : "enforce")});
+  const Stage stage = host.site_now.trial ? Stage::trial : Stage::enforce;
+  const char* command = stage == Stage::trial ? "trial" : "enforce";
+  const auto warn = [&found](const std::string& text) { found.push_back({warning, printable(text)}); };
+  const bool has_wrapper = host.is_node && is_program_of_ours(host.now["USER_JOB_WRAPPER"], "condor-wrapper");
+  if (has_wrapper &&
+      (!has_our_hold(host.now["PREEMPT"]) || !lists(host.now["STARTD_CRON_JOBLIST"], "cgleash_node"))) {
+    warn(
+        fmt::format("This node has the wrapper, but not its own holds. Without the policy on a job's access "
+                    "point, a job that cgleash "
+                    "ends gets HTCondor's reason, or leaves the queue. Mend any fault below, and run "
+                    "\"cgleash-condor {}\".",
+                    command));
+  } else if (is_unedited(host.in_condor_folder(host.is_node ? node_file : policy_file))) {
+    for (const Change& change : files_of(stage, host)) {
+      if (const auto line = apply(change, true))
+        warn(fmt::format("The set-up is out of date. \"cgleash-condor {}\" {}.", command, *line));
+    }
   }
-  const Knob sizes = host.now["CLASSAD_USER_MAPFILE_cgleash_sizes"];
-  if (sizes.is_set() && !host.now["SYSTEM_PERIODIC_RELEASE_cgleash_sizes"].is_set()) {
+  if (const Knob sizes = host.now["JOB_TRANSFORM_cgleash_sizes"];
+      sizes.is_set() && !mentions(sizes, {"cgleashaskedmb"})) {
+    warn(
+        fmt::format("The sizes.conf at {} lets one user's jobs size another's, and drops their requests. "
+                    "Copy the new one over it.",
+                    sizes.place));
+  }
+  return found;
+}
+
+std::vector<Finding> find_remains(const Host& host, const CondorConfig& after) {
+  std::vector<Finding> found;
+  for (const char* name :
+       {"USER_JOB_WRAPPER", "DOCKER", "STARTD_CRON_cgleash_EXECUTABLE", "JOB_TRANSFORM_cgleash",
+        "JOB_TRANSFORM_cgleash_retry", "JOB_TRANSFORM_cgleash_sizes"}) {
+    if (!mentions(after[name], {"cgleash"})) continue;
     found.push_back(
-        {warning, printable(fmt::format("The sizes.conf at {} lets one user's jobs size another's, and drops "
-                                        "their requests. Copy the new one over it.",
-                                        sizes.place))});
+        {warning, printable(fmt::format("cgleash is still in use, by {} at {}. Take that out by hand.", name,
+                                        after[name].place))});
+  }
+  const std::string map = host.now["CLASSAD_USER_MAPFILE_cgleash_sizes"].value;
+  for (const std::string& path : {host.own_site.launcher.empty() ? "" : host.site_folder, map}) {
+    if (exists(AT_FDCWD, path))
+      found.push_back({note, printable(fmt::format("Your own settings stay in {}.", path))});
   }
   return found;
 }

@@ -22,19 +22,21 @@ CondorConfig dump(int config) {
 
 }  // namespace
 
-// A knob is "NAME = value", further lines of a value that has several, and then " # at: PLACE" and other
-// notes.
+// A knob is "NAME = value", or "NAME @=end" with indented lines, and then " # at: PLACE" and other notes.
 CondorConfig::CondorConfig(std::string_view dump) {
   constexpr std::string_view place_mark = " # at: ";
   Knob* last = nullptr;
   while (!dump.empty()) {
     const std::string_view line = take_line(dump);
     const auto words = split(line.substr(0, line.find('=') + 1));
-    if (line.starts_with(place_mark) && last != nullptr) {
+    if (last != nullptr && line.starts_with(place_mark)) {
       const std::string_view place = line.substr(place_mark.size());
       std::exchange(last, nullptr)->place = place.substr(0, place.find(", use "));
-    } else if (words.size() == 2 && words[1] == "=" && !line.starts_with(' ') && !line.starts_with('#')) {
-      last = &(knobs_[lowercase(words[0])] = {std::string(trim(line.substr(line.find('=') + 1)))});
+    } else if (last != nullptr && line.starts_with(' ')) {
+      last->value.append(last->value.empty() ? "" : " ").append(trim(line));
+    } else if (words.size() == 2 && has_word("= @=", words[1]) && !line.starts_with(' ')) {
+      const std::string_view value = words[1] == "=" ? trim(line.substr(line.find('=') + 1)) : "";
+      last = &(knobs_[lowercase(words[0])] = {std::string(value)});
     }
   }
 }

@@ -89,11 +89,11 @@ bool apply_all(const std::vector<Change>& changes, bool is_dry_run) {
 void reconfigure() {
   const CommandResult answer = run_condor_tool({"condor_reconfig"});
   if (answer.succeeded) return print("HTCondor is reading its config again.\n");
-  std::string_view lines = answer.output;
-  print(
-      fmt::format("condor_reconfig failed ({}). If HTCondor is running, run that yourself; otherwise it "
-                  "reads the files when it starts.\n",
-                  printable(take_line(lines))));
+  if (answer.output.find("Can't find address") != std::string::npos ||
+      answer.output.find("Can't connect") != std::string::npos) {
+    return print("HTCondor is not running here, and reads its config when it starts.\n");
+  }
+  throw Failure("condor_reconfig failed, so run it yourself. It said: {}", answer.output);
 }
 
 int roll_out(Stage stage, const Host& host, bool is_dry_run) {
@@ -143,19 +143,7 @@ int undo(const Host& host, bool is_dry_run) {
   if (!is_dry_run && has_changed) remove_leftovers(host);
   if (const auto& reports = host.site_now.report_dir)
     print(fmt::format("The reports stay in {}.\n", printable(*reports)));
-  std::vector<Finding> findings;
-  for (const auto& [knob, program] :
-       {std::pair("USER_JOB_WRAPPER", "condor-wrapper"), std::pair("DOCKER", "condor-docker")}) {
-    if (!is_program_of_ours(after[knob], program)) continue;
-    findings.push_back(
-        {Finding::Kind::warning, printable(fmt::format("{} still names {}, at {}. Take that line out.", knob,
-                                                       program, after[knob].place))});
-  }
-  if (!host.own_site.launcher.empty()) {
-    findings.push_back(
-        {Finding::Kind::note, printable(fmt::format("Your own settings stay in {}.", host.site_folder))});
-  }
-  return print_findings(findings) == Finding::Kind::note ? 0 : status_has_findings;
+  return print_findings(find_remains(host, after)) == Finding::Kind::note ? 0 : status_has_findings;
 }
 
 }  // namespace

@@ -41,6 +41,9 @@ Change settings_of(Stage stage, const Host& host) {
   if (stage == Stage::enforce) {
     add("base", "request");
     add("margin", "10%");
+    // Polling is then no surprise, of which each job would have to be warned.
+    const bool makes_cgroups = lowercase(host.own["CREATE_CGROUP_WITHOUT_ROOT"].value) == "true";
+    if (host.is_unprivileged && !makes_cgroups) add("enforce", "poll");
   }
   return {host.in_site_folder(settings_file), text, printable(fmt::format("{}", fmt::join(lines, "; ")))};
 }

@@ -176,7 +176,10 @@ class Outputs {
       Kills kills;
       shared_.handover.load(evidence, kills);
       const Report running = completed(judge(plan_, evidence));
-      if (errand.kind == Errand::rewrite && running.verdict == Verdict::running) write_reports(running);
+      if (errand.kind == Errand::rewrite && running.verdict == Verdict::running) {
+        write_reports(running);
+        listener_.rewritten(running);
+      }
       say_warnings(evidence, false);
     }
     return timeline_ ? timeline_->finish() : "";

@@ -17,6 +17,7 @@ const char* what_to_do(Verdict verdict) {
   if (met_other_limit(verdict)) return "Keep the memory request, and raise the limit that it met.";
   if (ended_itself(verdict)) return "No limit of cgleash's ended it. If it failed, look at its own output.";
   if (verdict == Verdict::not_started) return "The command never ran, so memory played no part.";
+  if (verdict == Verdict::lost) return "It has ended, and cgleash did not see why. Ask the scheduler.";
   return "cgleash did not see its end. If it has ended, ask the scheduler why.";
 }
 
