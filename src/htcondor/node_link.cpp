@@ -75,7 +75,7 @@ void NodeLink::expect_hold() const { eventfd_write(is_expected_.get(), 1); }
 void NodeLink::wait_for_hold() const {
   constexpr Seconds patience{900};  // Three times the default of STARTER_UPDATE_INTERVAL.
   if (eventfd_t count = 0; !is_expected_ || eventfd_read(is_expected_.get(), &count) != 0) return;
-  // The job chooses the signal.
+  // The hold comes as SIGKILL. Any other signal of the starter's ends the run for another reason.
   for (const Seconds deadline = now() + patience; now() < deadline;) {
     const auto signal = next_signal(std::max(deadline - now(), Seconds{}));
     if (signal && signal->si_pid == getppid() && signal->si_signo != SIGCONT) return;

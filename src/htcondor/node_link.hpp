@@ -19,7 +19,7 @@ class NodeLink {
   // Whether the node has taken the request.
   bool ask_for(const NodeHold& hold, Seconds patience);
 
-  // The second is for the process that the starter knows. It waits for the starter's signal, but only after
+  // The second is for the process that the starter knows. It waits to be ended by the starter, but only after
   // the first has been called, in any of our processes.
   void expect_hold() const;
   void wait_for_hold() const;

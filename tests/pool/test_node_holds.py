@@ -50,7 +50,7 @@ class EachEnding(PoolCase):
         cls.updating = Job("", TRANSFER, updates, script=talking)
         cls.with_own_rule = Job("hog 200", updates, "on_exit_hold = ExitCode =?= 4")
         cls.listing = Job("", TRANSFER, "transfer_output_files = result", script=talking)
-        cls.own_signal = Job("hog 200", "hold_kill_sig = SIGUSR2", "success_exit_code = 0")
+        cls.own_signal = Job("hog 200", "hold_kill_sig = SIGUSR2", "success_exit_code = 0", "job_max_vacate_time = 0")
         if HAS_RETRY_REQUEST_MEMORY:
             cls.retried = Job("hog 80", "MY.SlotMB = 128", "retry_request_memory = 120", memory=50)
         cls.crowded = Job("fork 20 sleep 600")

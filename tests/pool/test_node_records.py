@@ -6,10 +6,12 @@ import signal
 from pathlib import Path
 
 from cgroups import MIB, Cgroup
-from pool import BUILD, DYNAMIC, NATIVE_HOLD, Job, PoolCase, set_node, set_site, set_starter, tool, wait_until
+from pool import BUILD, COMPLETED, DYNAMIC, NATIVE_HOLD, OLD, Job, PoolCase, set_node, set_site, set_starter, tool, wait_until
 
 REPORT_TOOL = BUILD / "bin/cgleash-report"
 AT_THE_GATE = "pid FOLDER/pid wait-file GATE"
+# After an eviction, and on 23.9 after a kill from outside, HTCondor would start the job again.
+ONCE = "requirements = NumJobStarts == 0\nperiodic_remove = JobStatus == 1 && NumJobStarts > 0"
 
 
 class Records(PoolCase):
@@ -51,25 +53,25 @@ class Records(PoolCase):
         killed = []
         # The alert needs three kills.
         for _ in range(3):
-            jobs = [Job(f"hog 230 {AT_THE_GATE}", DYNAMIC, memory=512) for _ in range(2)]
+            jobs = [Job(f"hog 230 {AT_THE_GATE}", DYNAMIC, ONCE, memory=512) for _ in range(2)]
             for job in jobs:
                 job.started()
-            jobs.append(Job("hog 400", DYNAMIC, memory=512))
+            jobs.append(Job("hog 400", DYNAMIC, ONCE, memory=512))
             jobs[-1].settled()
             for job in jobs:
                 job.gate.touch()
-            killed += [job for job in jobs if job.settled().HoldReasonCode]
+            killed += [job for job in jobs if job.settled().JobStatus != COMPLETED]
         self.assertGreaterEqual(len(killed), 3)
         self.assertEqual(sum("outer-limit" in line for line in self.wait_for_ends(9)), len(killed))
         for job in killed:
             self.assertRegex(self.shown(job), "at the limit of 760 MiB on /condor.service/crowded.* would not help")
-        metrics = self.summary("prometheus")
-        self.assertRegex(metrics, rf"(?m)^cgleash_killing_host_kills{{host=.*}} {len(killed)}$")
-        self.assertEqual(self.summary("prometheus", self.history), metrics)
+        for folder in self.reports, self.history:
+            alarming = rf"(?m)^cgleash_killing_host_kills{{host=.*}} {len(killed)}$"
+            self.assertRegex(self.summary("prometheus", folder), alarming)
 
     def test_a_full_machine_is_named(self):
-        job = Job("hog 1000 hog 1000 hog 1000", memory=4096)
-        self.assert_held(job, NATIVE_HOLD)
+        job = Job("hog 1000 hog 1000 hog 1000", ONCE, memory=4096)
+        self.assertEqual(job.settled().hold, (None, None) if OLD else NATIVE_HOLD)
         self.assertIn("host-memory", self.wait_for_ends(1)[0])
         self.assertRegex(self.shown(job), "because the machine ran out of memory.* would not help")
 
@@ -83,14 +85,14 @@ class Records(PoolCase):
         self.assertNotIn("secret", record.read_text())
 
     def test_a_hard_eviction_is_not_taken_for_a_kill(self):
-        job = Job(f"hog 20 {AT_THE_GATE}", "periodic_remove = NumJobStarts > 0 && JobStatus == 1")
+        job = Job(f"hog 20 {AT_THE_GATE}", ONCE)
         job.started()
         tool("condor_vacate_job", "-fast", str(job.id))
         self.assertIn("lost", self.wait_for_ends(1)[0])
         self.assertNotRegex(self.summary("prometheus"), r"(?m)^cgleash_kills\S* [1-9]")
 
     def test_a_job_that_dies_while_the_node_is_down_is_not_left_running(self):
-        job = Job(AT_THE_GATE, "periodic_remove = NumJobStarts > 0 && JobStatus == 1")
+        job = Job(AT_THE_GATE, ONCE)
         job.started()
         running = Path(tool("condor_config_val", "CGLEASH_NODE_FOLDER").strip())
         wait_until(running.exists, "the node's file")

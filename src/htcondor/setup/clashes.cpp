@@ -40,9 +40,9 @@ std::optional<std::string> closed_part(std::string path) {
 }
 
 // The rules of execute-node.conf.
-constexpr std::array<std::string_view, 8> hold_knobs{
-    "PREEMPT",      "WANT_HOLD",       "WANT_HOLD_REASON",    "WANT_HOLD_SUBCODE", "MAXJOBRETIREMENTTIME",
-    "WANT_SUSPEND", "PREEMPT_VANILLA", "WANT_SUSPEND_VANILLA"};
+constexpr std::array<std::string_view, 10> hold_knobs{
+    "PREEMPT",      "WANT_HOLD",       "WANT_HOLD_REASON",     "WANT_HOLD_SUBCODE", "MAXJOBRETIREMENTTIME",
+    "WANT_SUSPEND", "PREEMPT_VANILLA", "WANT_SUSPEND_VANILLA", "WANT_VACATE",       "WANT_VACATE_VANILLA"};
 
 class Search {
  public:
@@ -151,7 +151,8 @@ class Search {
     for (const std::string_view name : hold_knobs) {
       const Knob knob = after_[name];
       const bool is_harmless =
-          knob.value.empty() || (name.starts_with("WANT_SUSPEND") && lowercase(knob.value) == "false");
+          knob.value.empty() || ((name.starts_with("WANT_SUSPEND") || name.starts_with("WANT_VACATE")) &&
+                                 lowercase(knob.value) == "false");
       if (!has_our_hold(knob) && !is_harmless) add_override(name, knob);
       for (const auto& [other, of_slot_type] : after_.all()) {
         // As in "slot_type_2_preempt".
