@@ -37,7 +37,7 @@ endforeach()
 file(RELATIVE_PATH libexec_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/cgleash)
 configure_file(setup/shipped.hpp.in shipped.hpp @ONLY)
 add_executable(cgleash-condor setup/changes.cpp setup/clashes.cpp setup/condor_config.cpp setup/host.cpp
-               setup/main.cpp setup/stages.cpp)
+               setup/main.cpp setup/stages.cpp setup/upkeep.cpp)
 target_include_directories(cgleash-condor PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cgleash-condor PRIVATE cgleash_htcondor)
 install(TARGETS cgleash-condor)

@@ -30,7 +30,8 @@ bool transfer_hides_reason(const Job& job, Delivery delivery) {
 
 // Whether the starter makes its own hold for memory, however we end.
 bool starter_comes_first(const Job& job, const Report& report) {
-  if (report.memory.oom_killed != true) return false;
+  const bool was_kernels = by_kernel(report.limits.enforcement) || killed_from_outside(report.verdict);
+  if (report.memory.oom_killed != true || !was_kernels) return false;
   if (!job.cgroup.watched_on_v1) return job.old_starter;
   // Our own processes are in the slot too, so of two equal limits the slot's runs out first.
   return report.verdict != Verdict::memory_limit ||
@@ -108,8 +109,9 @@ Exit choose_exit(const Job& job, const Plan& plan, const Report& report, Ending 
   Exit chosen = exit_for_verdict(job, plan, report, ending, delivery);
   // A trial's job that could not be executed is held already.
   const bool is_held = plan.enforce == Enforce::off && ending.exec_error != 0 && job.has_policy();
-  if (!is_held && (transfer_hides_reason(job, delivery) || starter_comes_first(job, report)))
+  if (!is_held && (transfer_hides_reason(job, delivery) || starter_comes_first(job, report))) {
     chosen.has_our_reason = false;
+  }
   return chosen;
 }
 

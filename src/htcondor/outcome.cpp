@@ -159,8 +159,9 @@ Outcome outcome_of(const Job& job, const Plan& plan, const History& history, con
   if (exec_failed_in_trial && !job.in_docker && job.has_policy()) {
     // The hold that the starter makes when it cannot execute a job itself. The shadow keeps the codes of a
     // job that is held already.
-    if (also.outputs_missing)
+    if (also.outputs_missing) {
       append(attributes, reason_with_codes("Vacate", summary, failed_to_execute, also.exec_error));
+    }
     append(attributes, reason_with_codes("Hold", summary, failed_to_execute, also.exec_error));
     attributes.push_back({"JobStatus", "5", Route::at_once});
   } else if (action != "none" && also.outputs_missing && job.can_be_held_at_exit() &&

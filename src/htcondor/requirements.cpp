@@ -49,8 +49,9 @@ std::optional<std::int64_t> most_starts(std::string_view requirements) {
   std::vector<std::string_view> parts{requirements};
   for (std::size_t next = 0; next < parts.size() && next < most_parts; ++next) {
     for (const std::string_view condition : conditions_of(parts[next])) {
-      if (condition.starts_with('(') && condition.ends_with(')'))
+      if (condition.starts_with('(') && condition.ends_with(')')) {
         parts.push_back(condition.substr(1, condition.size() - 2));
+      }
       if (const auto starts = most_starts_by(condition)) most = std::min(*starts, most.value_or(*starts));
     }
   }

@@ -134,6 +134,10 @@ TEST_CASE("where the starter's own hold would come first, the policy is not coun
   CHECK(ends(true, 128) == "exit 137");
   CHECK(ends(false, 125) == "exit 137, ours");
   CHECK(ends(false, 125, old_version) == "exit 137");
+
+  Report polled = report_of(Verdict::memory_limit, Enforcement::poll);
+  polled.memory.oom_killed = true;
+  CHECK(exit_of(job_in(128, under_policy, old_version), polled, {Receipt::by_schedd}) == "exit 137, ours");
 }
 
 TEST_CASE("a job that allows updates is held as it exits, unless it has a rule or retries of its own") {

@@ -6,7 +6,8 @@ import signal
 from pathlib import Path
 
 from cgroups import MIB, Cgroup
-from pool import BUILD, COMPLETED, DYNAMIC, NATIVE_HOLD, OLD, Job, PoolCase, set_node, set_site, set_starter, tool, wait_until
+from pool import BUILD, COMPLETED, DYNAMIC, NATIVE_HOLD, OLD
+from pool import Job, PoolCase, set_node, set_site, set_starter, tool, wait_until
 
 REPORT_TOOL = BUILD / "bin/cgleash-report"
 AT_THE_GATE = "pid FOLDER/pid wait-file GATE"

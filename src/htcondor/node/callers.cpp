@@ -39,8 +39,9 @@ std::optional<Caller> identify(int connection, int startd) {
   constexpr int most_generations = 64;
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0)
+  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0) {
     return std::nullopt;
+  }
   // The caller may have ended, and left its number to another user's process.
   if (user_of(peer.pid, 1) != peer.uid) return std::nullopt;
   int pid = peer.pid;

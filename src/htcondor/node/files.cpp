@@ -35,10 +35,12 @@ void keep_record(const NodeMessage& last, const Report& record) {
   const Site site = read_site();
   const std::string text = render(record, Format::json);
   const auto history = path_setting(site.launcher, "history");
-  if (site.report_dir && last.report)
+  if (site.report_dir && last.report) {
     write_record(node_record_of(*site.report_dir + "/" + *last.report), text);
-  if (history && history->starts_with('/') && last.history)
+  }
+  if (history && history->starts_with('/') && last.history) {
     write_record(node_record_of(*history + "/" + *last.history), text);
+  }
   // A lost run may have ended, and logged that, while the node was not running.
   if (site.syslog && record.memory.oom_killed) send_to_syslog(syslog_line(last.owner, record));
 }

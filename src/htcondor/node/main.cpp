@@ -76,9 +76,10 @@ int main(int argc, char** argv) {
   using namespace cgleash;
   try {
     refuse_setuid();
-    if (argc != 3)
+    if (argc != 3) {
       throw Failure(
           "condor-node takes a socket and a folder, and is run by the startd. See cgleash-condor(8).");
+    }
     htcondor::serve(argv[1], argv[2]);
     return 0;
   } catch (const std::exception& error) {

@@ -50,8 +50,9 @@ bool is_unedited(const std::string& path) {
 
 void make_folder(const std::string& path, unsigned mode) {
   if (exists(AT_FDCWD, path)) return;
-  if (const std::string above = parent_of(path); above != path)
+  if (const std::string above = parent_of(path); above != path) {
     make_folder(above, ACCESSPERMS & ~(S_IWGRP | S_IWOTH));
+  }
   if (mkdir(path.c_str(), mode) != 0 || chmod(path.c_str(), mode) != 0) fail("make the folder", path);
 }
 

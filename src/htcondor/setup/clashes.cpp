@@ -9,16 +9,6 @@ namespace {
 
 using enum Finding::Kind;
 
-bool mentions(const Knob& knob, std::initializer_list<std::string_view> words) {
-  const std::string text = lowercase(knob.value);
-  return std::ranges::any_of(words,
-                             [&text](std::string_view word) { return text.find(word) != std::string::npos; });
-}
-
-bool lists(const Knob& knob, std::string_view name) { return has_word(lowercase(knob.value), name, ", \t"); }
-
-bool has_our_hold(const Knob& knob) { return mentions(knob, {"cgleashholdat"}); }
-
 std::string capitals(std::string text) {
   std::ranges::transform(text, text.begin(),
                          [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
@@ -159,8 +149,9 @@ class Search {
         const auto type_ends =
             other.starts_with("slot_type_") ? other.find('_', std::strlen("slot_type_")) : other.npos;
         if (type_ends == other.npos || other.substr(type_ends + 1) != lowercase(name) ||
-            has_our_hold(of_slot_type))
+            has_our_hold(of_slot_type)) {
           continue;
+        }
         add(warning,
             "{} ({}) replaces {} in slots of that type, where the node then holds no job. Wrap it as "
             "execute-node.conf does.",
@@ -182,8 +173,9 @@ class Search {
   // Jobs run as other users, unless HTCondor is not root.
   void check_access() {
     const std::string wrapper = host_.programs + "/condor-wrapper";
-    if (access(wrapper.c_str(), X_OK) != 0)
+    if (access(wrapper.c_str(), X_OK) != 0) {
       add(fault, "{} cannot be run: {}. Install all of cgleash.", wrapper, reason());
+    }
     if (host_.is_unprivileged) return;
     if (const auto closed = closed_part(wrapper)) {
       add(fault,
@@ -198,11 +190,12 @@ class Search {
     }
     const auto check_readable = [this](const std::string& path) {
       const auto closed = is_open_to_others(path, S_IROTH) ? closed_part(parent_of(path)) : path;
-      if (closed)
+      if (closed) {
         add(fault,
             "Jobs cannot read cgleash's config, since {} is closed to other users, so none would be limited. "
             "Run \"chmod o+rX\" on it.",
             *closed);
+      }
     };
     check_readable(host_.in_site_folder("conf.d"));
     if (host_.own_site.faults.empty()) for_each_site_file(host_.site_folder, check_readable);
@@ -253,8 +246,9 @@ class Search {
           (name.starts_with("system_periodic_hold") || name.starts_with("system_periodic_remove")) &&
           !name.ends_with("_reason") && !name.ends_with("_subcode") && !name.ends_with("_names");
       if ((!of_node && !of_queue) ||
-          !mentions(knob, {"memoryusage", "residentsetsize", "proportionalsetsize", "imagesize"}))
+          !mentions(knob, {"memoryusage", "residentsetsize", "proportionalsetsize", "imagesize"})) {
         continue;
+      }
       add(warning,
           "{} ({}) ends jobs by HTCondor's own figure of their memory, as Hold_If_Memory_Exceeded does. That "
           "defeats the margin and any loan, and the hold lacks cgleash's reason. Take it out when you "
@@ -273,53 +267,5 @@ class Search {
 }  // namespace
 
 std::vector<Finding> find_clashes(Stage stage, const Host& host) { return Search(stage, host).run(); }
-
-std::vector<Finding> find_outdated(const Host& host) {
-  std::vector<Finding> found;
-  const Stage stage = host.site_now.trial ? Stage::trial : Stage::enforce;
-  const char* command = stage == Stage::trial ? "trial" : "enforce";
-  const auto warn = [&found](const std::string& text) { found.push_back({warning, printable(text)}); };
-  const bool has_wrapper = host.is_node && is_program_of_ours(host.now["USER_JOB_WRAPPER"], "condor-wrapper");
-  if (has_wrapper &&
-      (!has_our_hold(host.now["PREEMPT"]) || !lists(host.now["STARTD_CRON_JOBLIST"], "cgleash_node"))) {
-    warn(
-        fmt::format("This node has the wrapper, but not its own holds. Without the policy on a job's access "
-                    "point, a job that cgleash "
-                    "ends gets HTCondor's reason, or leaves the queue. Mend any fault below, and run "
-                    "\"cgleash-condor {}\".",
-                    command));
-  } else if (is_unedited(host.in_condor_folder(host.is_node ? node_file : policy_file))) {
-    for (const Change& change : files_of(stage, host)) {
-      if (const auto line = apply(change, true))
-        warn(fmt::format("The set-up is out of date. \"cgleash-condor {}\" {}.", command, *line));
-    }
-  }
-  if (const Knob sizes = host.now["JOB_TRANSFORM_cgleash_sizes"];
-      sizes.is_set() && !mentions(sizes, {"cgleashaskedmb"})) {
-    warn(
-        fmt::format("The sizes.conf at {} lets one user's jobs size another's, and drops their requests. "
-                    "Copy the new one over it.",
-                    sizes.place));
-  }
-  return found;
-}
-
-std::vector<Finding> find_remains(const Host& host, const CondorConfig& after) {
-  std::vector<Finding> found;
-  for (const char* name :
-       {"USER_JOB_WRAPPER", "DOCKER", "STARTD_CRON_cgleash_EXECUTABLE", "JOB_TRANSFORM_cgleash",
-        "JOB_TRANSFORM_cgleash_retry", "JOB_TRANSFORM_cgleash_sizes"}) {
-    if (!mentions(after[name], {"cgleash"})) continue;
-    found.push_back(
-        {warning, printable(fmt::format("cgleash is still in use, by {} at {}. Take that out by hand.", name,
-                                        after[name].place))});
-  }
-  const std::string map = host.now["CLASSAD_USER_MAPFILE_cgleash_sizes"].value;
-  for (const std::string& path : {host.own_site.launcher.empty() ? "" : host.site_folder, map}) {
-    if (exists(AT_FDCWD, path))
-      found.push_back({note, printable(fmt::format("Your own settings stay in {}.", path))});
-  }
-  return found;
-}
 
 }  // namespace cgleash::htcondor

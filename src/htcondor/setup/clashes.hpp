@@ -18,10 +18,4 @@ struct Finding {
 // For a roll-out to this stage, which is not `none`.
 std::vector<Finding> find_clashes(Stage stage, const Host& host);
 
-// Of the set-up that is in force now.
-std::vector<Finding> find_outdated(const Host& host);
-
-// What an undo that gives this config leaves of cgleash.
-std::vector<Finding> find_remains(const Host& host, const CondorConfig& after);
-
 }  // namespace cgleash::htcondor

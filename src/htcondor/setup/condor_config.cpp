@@ -22,6 +22,14 @@ CondorConfig dump(int config) {
 
 }  // namespace
 
+bool mentions(const Knob& knob, std::initializer_list<std::string_view> words) {
+  const std::string text = lowercase(knob.value);
+  return std::ranges::any_of(words,
+                             [&text](std::string_view word) { return text.find(word) != std::string::npos; });
+}
+
+bool lists(const Knob& knob, std::string_view name) { return has_word(lowercase(knob.value), name, ", \t"); }
+
 // A knob is "NAME = value", or "NAME @=end" with indented lines, and then " # at: PLACE" and other notes.
 CondorConfig::CondorConfig(std::string_view dump) {
   constexpr std::string_view place_mark = " # at: ";
@@ -56,7 +64,8 @@ CommandResult run_condor_tool(const std::vector<std::string>& arguments, int con
   if (child == 0) {
     dup2(writer.get(), STDOUT_FILENO);
     dup2(writer.get(), STDERR_FILENO);
-    if (config >= 0) setenv("CONDOR_CONFIG", fmt::format("/proc/self/fd/{}", dup(config)).c_str(), 1);
+    if (config >= 0)
+      setenv("CONDOR_CONFIG", fmt::format("/proc/self/fd/{}", fcntl(config, F_DUPFD, 3)).c_str(), 1);
     execvp(arguments.front().c_str(), exec_array(arguments).data());
     write_all(STDERR_FILENO, fmt::format("cannot run {}: {}. Put HTCondor's programs on PATH.",
                                          arguments.front(), reason()));
@@ -83,8 +92,9 @@ std::vector<Source> condor_config_sources() {
 
 CondorConfig imagine_condor_config(const std::vector<Source>& sources) {
   std::string text = fmt::format("CONFIG_ROOT = {}\n", parent_of(sources.front().path));
-  for (const auto& [path, lines] : sources)
+  for (const auto& [path, lines] : sources) {
     text += lines ? *lines + "\n" : fmt::format("include : {}\n", path);
+  }
   text += "LOCAL_CONFIG_DIR =\nLOCAL_CONFIG_FILE =\nUSER_CONFIG_FILE =\nREQUIRE_LOCAL_CONFIG_FILE = false\n";
   const Fd file(memfd_create("condor_config", MFD_CLOEXEC));
   if (!file || !write_all(file.get(), text)) throw Failure("cannot keep a config in memory: {}.", reason());

@@ -16,6 +16,13 @@ struct Knob {
   [[nodiscard]] bool is_set() const { return !place.empty() && place != "<Default>"; }
 };
 
+// These take their words in lower case.
+bool mentions(const Knob& knob, std::initializer_list<std::string_view> words);
+bool lists(const Knob& knob, std::string_view name);
+
+// Whether it has a rule of execute-node.conf.
+inline bool has_our_hold(const Knob& knob) { return mentions(knob, {"cgleashholdat"}); }
+
 class CondorConfig {
  public:
   CondorConfig() = default;

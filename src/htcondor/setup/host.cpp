@@ -62,15 +62,15 @@ Host look_at_host() {
             .sources = condor_config_sources(),
             .now = read_condor_config()};
   const Knob folders = host.now["LOCAL_CONFIG_DIR"];
-  if (const auto all = split(folders.value, ", "); !all.empty())
+  if (const auto all = split(folders.value, ", "); !all.empty()) {
     host.condor_folder = plain_path(std::string(all.back()));
+  }
   const std::string config =
       exists(AT_FDCWD, host.condor_folder) ? host.condor_folder : host.sources.front().path;
   host.is_unprivileged = geteuid() != 0 && access(config.c_str(), W_OK) == 0;
   host.site_folder = host.is_unprivileged ? folder_in_prefix(host.programs) : site_folder(host.programs);
-  const std::string daemons = lowercase(host.now["DAEMON_LIST"].value);
-  host.is_node = has_word(daemons, "startd", ", \t");
-  host.is_access_point = has_word(daemons, "schedd", ", \t");
+  host.is_node = lists(host.now["DAEMON_LIST"], "startd");
+  host.is_access_point = lists(host.now["DAEMON_LIST"], "schedd");
 
   const std::string policy = host.in_condor_folder(policy_file);
   const std::string room = host.in_condor_folder(room_file);

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "htcondor/node_message.hpp"
-#include "htcondor/setup/clashes.hpp"
+#include "htcondor/setup/upkeep.hpp"
 #include "launcher/system/hierarchy.hpp"
 
 namespace cgleash::htcondor {
@@ -53,7 +53,7 @@ std::string state_of(const Host& host) {
                                                                      : "enforces cgleash's limits");
   }
   if (host.is_access_point) {
-    const bool has_policy = has_word(lowercase(host.now["JOB_TRANSFORM_NAMES"].value), "cgleash", ", \t");
+    const bool has_policy = lists(host.now["JOB_TRANSFORM_NAMES"], "cgleash");
     text += fmt::format("This access point {} cgleash's policy.\n", has_policy ? "has" : "does not have");
   }
   return text;
@@ -141,8 +141,9 @@ int undo(const Host& host, bool is_dry_run) {
   const bool has_changed = apply_all(files, is_dry_run);
   if (!is_dry_run) reconfigure();
   if (!is_dry_run && has_changed) remove_leftovers(host);
-  if (const auto& reports = host.site_now.report_dir)
+  if (const auto& reports = host.site_now.report_dir) {
     print(fmt::format("The reports stay in {}.\n", printable(*reports)));
+  }
   return print_findings(find_remains(host, after)) == Finding::Kind::note ? 0 : status_has_findings;
 }
 

@@ -29,8 +29,9 @@ void sort_and_drop_records(std::vector<std::string>& paths) {
   std::set<std::string> merged;
   for (const std::string& path : paths) {
     if (!path.ends_with(node_record_ending)) continue;
-    if (std::ranges::binary_search(paths, path.substr(0, path.size() - node_record_ending.size())))
+    if (std::ranges::binary_search(paths, path.substr(0, path.size() - node_record_ending.size()))) {
       merged.insert(path);
+    }
   }
   std::erase_if(paths, [&merged](const std::string& path) { return merged.contains(path); });
 }

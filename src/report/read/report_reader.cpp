@@ -142,8 +142,9 @@ void take_end(Report& report, const Report& record) {
   if (record.limits.outer) report.limits.outer = record.limits.outer;
   if (record.limits.hard) report.limits.hard = record.limits.hard;
   if (record.memory.need.value_or(Bytes{}) < report.memory.need.value_or(Bytes{}) &&
-      record.verdict != Verdict::memory_limit)
+      record.verdict != Verdict::memory_limit) {
     return;
+  }
   report.memory.need = record.memory.need;
   report.memory.need_is = record.memory.need_is;
 }
@@ -194,8 +195,9 @@ std::optional<LiveFigures> parse_live_figures(std::string_view json) try {
 
 Report load_report(const std::string& path) {
   Report report = read_report(path);
-  if (report.verdict == Verdict::running && has_node_record(path))
+  if (report.verdict == Verdict::running && has_node_record(path)) {
     take_end(report, read_report(node_record_of(path)));
+  }
   return report;
 }
 
