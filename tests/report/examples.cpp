@@ -226,9 +226,11 @@ TEST_CASE("a hold that the wrapper wrote is known for ours, whatever ended the j
     const auto messages = find_hold_messages(reason);
     REQUIRE(messages.size() == 1);
     CHECK(messages.front().wording == Wording::ours);
-    if (reason.find("at its memory limit of 256 MiB") != std::string::npos)
+    if (reason.find("at its memory limit of 256 MiB") != std::string::npos) {
       CHECK(messages.front().limit == 256);
-    if (reason.find("at its memory limit of 1 GiB") != std::string::npos)
+    }
+    if (reason.find("at its memory limit of 1 GiB") != std::string::npos) {
       CHECK(messages.front().limit == 1024);
+    }
   }
 }

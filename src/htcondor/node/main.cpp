@@ -57,8 +57,9 @@ void serve(const std::string& socket_path, const std::string& folder) {
       if (waiting[i].revents != 0) slots.closed(waiting[i].fd);
     }
     if (waiting.back().revents != 0) break;
-    if (waiting[connections].revents != 0)
+    if (waiting[connections].revents != 0) {
       slots.take(Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+    }
     if (now() < next_tick) continue;
     next_tick = now() + tick;
     print(slots.tick());

@@ -64,8 +64,9 @@ CommandResult run_condor_tool(const std::vector<std::string>& arguments, int con
   if (child == 0) {
     dup2(writer.get(), STDOUT_FILENO);
     dup2(writer.get(), STDERR_FILENO);
-    if (config >= 0)
+    if (config >= 0) {
       setenv("CONDOR_CONFIG", fmt::format("/proc/self/fd/{}", fcntl(config, F_DUPFD, 3)).c_str(), 1);
+    }
     execvp(arguments.front().c_str(), exec_array(arguments).data());
     write_all(STDERR_FILENO, fmt::format("cannot run {}: {}. Put HTCondor's programs on PATH.",
                                          arguments.front(), reason()));

@@ -64,8 +64,9 @@ int check(const Host& host) {
   std::vector<Finding> findings = find_outdated(host);
   for (const Stage stage : {Stage::trial, Stage::enforce}) {
     for (Finding& one : find_clashes(stage, host)) {
-      if (std::ranges::find(findings, one.text, &Finding::text) == findings.end())
+      if (std::ranges::find(findings, one.text, &Finding::text) == findings.end()) {
         findings.push_back(std::move(one));
+      }
     }
   }
   if (print_findings(findings) != Finding::Kind::note) return status_has_findings;

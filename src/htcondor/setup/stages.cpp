@@ -74,8 +74,9 @@ void add_node_files(Stage stage, const Host& host, std::vector<Change>& files) {
        with_programs(shipped::execute_node, host) + "\n" + with_programs(shipped::startd_cron, host),
        "the wrapper, and the startd's holds and cron jobs"});
   Change docker{host.in_condor_folder(docker_file)};
-  if (docker_to_chain(host))
+  if (docker_to_chain(host)) {
     docker = {docker.path, with_programs(shipped::docker, host), "Docker jobs get the wrapper too"};
+  }
   files.push_back(docker);
   if (stage != Stage::trial) files.push_back(trial);
 }
@@ -86,8 +87,9 @@ std::vector<Change> no_files(const Host& host) {
   auto names = list_directory(AT_FDCWD, host.condor_folder);
   std::ranges::sort(names, std::greater());
   for (const std::string& name : names) {
-    if (name.find("-cgleash") != std::string::npos && name.ends_with(".conf"))
+    if (name.find("-cgleash") != std::string::npos && name.ends_with(".conf")) {
       files.push_back({host.in_condor_folder(name)});
+    }
   }
   files.push_back({host.in_site_folder(settings_file)});
   files.push_back({host.in_site_folder(trial_file)});
