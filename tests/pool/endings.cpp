@@ -77,14 +77,14 @@ TEST_CASE("until the schedd has a killed job's verdict, its status says whose fa
       for (const auto more : {std::string_view(), retry}) {
         const Job job = with(under_policy, more);
         const Delivery delivery{receipt, outputs_missing};
+        const std::string ours = receipt == Receipt::by_starter && !outputs_missing ? ", ours" : "";
         for (const Verdict verdict : own_verdicts) {
-          CHECK(exit_of(job, report_of(verdict), delivery).substr(0, 9) == "signal 61");
+          CHECK(exit_of(job, report_of(verdict), delivery) == "signal 61" + (more == retry ? "" : ours));
         }
         for (const Verdict verdict : outside_verdicts) {
-          CHECK(exit_of(job, report_of(verdict), delivery).substr(0, 9) == "signal 62");
+          CHECK(exit_of(job, report_of(verdict), delivery) == "signal 62" + ours);
         }
-        CHECK(exit_of(job, report_of(Verdict::not_started), delivery, {false, 127}).substr(0, 9) ==
-              "signal 60");
+        CHECK(exit_of(job, report_of(Verdict::not_started), delivery, {false, 127}) == "signal 60" + ours);
       }
     }
   }

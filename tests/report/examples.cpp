@@ -223,14 +223,13 @@ TEST_CASE("a hold that the wrapper wrote is known for ours, whatever ended the j
   for (int cause = 0; cause < static_cast<int>(Cause::launcher_killed); ++cause) {
     const std::string reason = "cgleash: " + report_for(static_cast<Cause>(cause)).summary;
     CAPTURE(reason);
-    const auto messages = find_hold_messages(reason);
-    REQUIRE(messages.size() == 1);
-    CHECK(messages.front().wording == Wording::ours);
+    HoldMessage expected{.wording = Wording::ours};
     if (reason.find("at its memory limit of 256 MiB") != std::string::npos) {
-      CHECK(messages.front().limit == 256);
+      expected.limit = 256;
     }
     if (reason.find("at its memory limit of 1 GiB") != std::string::npos) {
-      CHECK(messages.front().limit == 1024);
+      expected.limit = 1024;
     }
+    CHECK(find_hold_messages(reason) == std::vector{expected});
   }
 }
