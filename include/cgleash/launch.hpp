@@ -37,6 +37,9 @@ class Listener {
  public:
   virtual ~Listener() = default;
 
+  // Before the job's cgroup is made, in the process that makes it.
+  virtual void placing(Plan& /*plan*/) {}
+
   // Just before the job starts, with the `running` report.
   virtual void starting(const Report& /*report*/) {}
 
@@ -44,13 +47,14 @@ class Listener {
   virtual void rewritten(const Report& /*report*/) {}
 
   // At each look while it runs. It must not wait.
-  virtual void running(const LiveFigures& /*figures*/) {}
+  virtual Wish running(const LiveFigures& /*figures*/, Seconds /*age*/) { return {}; }
 
   // Once, after the last report is written and the job's processes and cgroup are gone.
   virtual Ending finished(const Report& /*report*/, Ending ending) { return ending; }
 
-  // Last, in the process that the caller started, which may have had a signal from that caller.
-  virtual void leaving(bool /*was_signalled*/) {}
+  // Last, in the process that the caller started, which may have had a signal from that caller, or from
+  // anyone one that asks to end. It may throw, to leave launch().
+  virtual void leaving(bool /*was_signalled*/, int /*ending_signal*/) {}
 };
 
 // With a refusal, no job starts: that is said and reported as `not-started`, and the status is 125.

@@ -277,6 +277,12 @@ struct LiveFigures {
   friend bool operator==(const LiveFigures&, const LiveFigures&) = default;
 };
 
+// What a listener asks of a running job.
+struct Wish {
+  Seconds look_at = for_ever;        // At the latest, counted from the job's start.
+  std::optional<Bytes> full_budget;  // The job is to end, so that others have room in a budget of this size.
+};
+
 std::string render(const LiveFigures& figures, Format format);
 std::string render(const Report& report, Format format);
 std::string render(const Survey& survey, Format format);

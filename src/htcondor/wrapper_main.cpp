@@ -129,7 +129,10 @@ class Messenger final : public Listener {
 
   void rewritten(const Report& report) override { write_copies(report); }
 
-  void running(const LiveFigures& figures) override { node_.tell_figures(figures); }
+  Wish running(const LiveFigures& figures, Seconds /*age*/) override {
+    node_.tell_figures(figures);
+    return {};
+  }
 
   Ending finished(const Report& report, Ending ending) override {
     write_copies(report);
@@ -149,7 +152,7 @@ class Messenger final : public Listener {
   }
 
   // A starter that has sent a signal is ending the run already, and sends no other.
-  void leaving(bool was_signalled) override {
+  void leaving(bool was_signalled, int /*ending_signal*/) override {
     if (!was_signalled) node_.wait_for_hold();
   }
 

@@ -82,6 +82,7 @@ TEST_CASE("only a job that asked too little is held or told to ask for more") {
       {Cause::inner_limit, "inner-limit", false},
       {Cause::outer_limit, "outer-limit", false},
       {Cause::outer_stall, "outer-limit", false},
+      {Cause::budget, "outer-limit", false},
       {Cause::machine, "host-memory", false},
       {Cause::hidden_limit_or_machine, "outside-memory", false},
       {Cause::launcher_killed, "lost", false},

@@ -119,6 +119,8 @@ class State::Rules {
     if (launcher_killed) linger_.ask_to_end(now.at);
     const bool is_urgent = launcher_killed || fate.main_ended() != had_ended || !now.any_process;
     if (is_urgent && !is_killing_) look_at_ = long_ago;
+    if (!is_killing_) look_at_ = std::min(look_at_, now.wish.look_at);
+    if (now.wish.full_budget && job_runs()) conclude({Cause::budget, OuterLimit{{}, now.wish.full_budget}});
     if (now.alarm && !is_polled()) {
       alarmed_ = true;
       look_at_ = std::min(look_at_, now.at);

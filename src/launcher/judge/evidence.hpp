@@ -25,6 +25,7 @@ enum class Cause {
   unkillable,  // It ran out at its limit, and the kernel may kill none of it.
   soft_limit,
   recall,  // It was above its own limit when spare memory ran short. The kernel may have been first.
+  budget,  // It gave way to other jobs of cgleash-fit.
   stall,
   outer_stall,
   wall_time,

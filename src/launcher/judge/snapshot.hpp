@@ -252,6 +252,7 @@ struct Snapshot {
   bool front_killed = false;
   bool supervisor_killed = false;
   int too_many_tasks = 0;  // The guard has counted so many at once, and is killing the job's process group.
+  Wish wish;
 
   // Of the job's own cgroup. A polled job has only the counts, which it shares with other processes.
   Reading<std::optional<OomCounts>> counts;

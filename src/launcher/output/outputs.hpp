@@ -15,7 +15,10 @@ namespace cgleash {
 // nothing else. It is started before the supervisor if there is a timeline, and otherwise on first use.
 class Outputs {
  public:
-  Outputs(Run& run, Listener& listener) : run_(run), listener_(listener) {
+  Listener& listener;
+  Wish wish;  // The listener's, at the last call of add().
+
+  Outputs(Run& run, Listener& of_run) : listener(of_run), run_(run) {
     if (utsname names{}; uname(&names) == 0) host_ = names.nodename;
   }
 
@@ -56,7 +59,7 @@ class Outputs {
     for (std::size_t i = known; i < plan_.warnings.size(); ++i) warn(plan_.warnings[i].text);
     say_warnings(evidence, false);
     shared_.writing_since = Seconds{};
-    listener_.starting(running);
+    listener.starting(running);
   }
 
   // While the job runs. This never waits for a file.
@@ -65,7 +68,8 @@ class Outputs {
       if (timeline_ && !send({Errand::point, point})) dropped_rows_ = true;
     }
     const bool has_sample = !decision.timeline.empty() && !evidence.fate.wall;
-    if (has_sample) listener_.running(live_.show(plan_.job, user_, evidence, decision.timeline.back().at));
+    const Seconds age = has_sample ? decision.timeline.back().at : Seconds{};
+    wish = has_sample ? listener.running(live_.show(plan_.job, user_, evidence, age), age) : Wish{};
     const bool rewrites = decision.rewrite_report && (report_ || history_);
     if (evidence.fate.wall || evidence.fate.main_ended() || (!rewrites && !has_more_to_say(evidence))) return;
     if (errands_.writer || start_writer(true)) send({rewrites ? Errand::rewrite : Errand::say});
@@ -92,7 +96,7 @@ class Outputs {
     const bool is_told = is_wanted(is_news(report)) || !unwritten.empty();
     if (!failure && is_told) say(in_one_line(report) + times(report.job));
     shared_.writing_since = Seconds{};
-    return listener_.finished(report, ending);
+    return listener.finished(report, ending);
   }
 
  private:
@@ -178,7 +182,7 @@ class Outputs {
       const Report running = completed(judge(plan_, evidence));
       if (errand.kind == Errand::rewrite && running.verdict == Verdict::running) {
         write_reports(running);
-        listener_.rewritten(running);
+        listener.rewritten(running);
       }
       say_warnings(evidence, false);
     }
@@ -209,7 +213,6 @@ class Outputs {
   Run& run_;
   Plan& plan_ = run_.plan;
   Shared& shared_ = run_.shared;
-  Listener& listener_;
   std::string user_ = user_name(plan_.user ? plan_.user->uid : own_uid());
   std::optional<std::string> host_;
   std::string started_ = utc_now();

@@ -150,7 +150,7 @@ class Front {
     Relay relay = Relay::of(signal);
     shared_.signals_sent |= signal_bit(relay.number);
     if (signal.si_pid == getppid() && relay.number != SIGCONT) shared_.caller_has_signalled = true;
-    if (asks_to_end(relay.number)) asked_to_end_ = {relay.number, now()};
+    if (asks_to_end(relay.number)) shared_.asked_to_end = {relay.number, now()};
     const bool to_group = witness_.saw(signal);
     // The guard passes on to us what the terminal has sent to the job's group.
     relay.reached_job = shared_.guard != 0 && signal.si_pid == shared_.guard;
@@ -186,8 +186,8 @@ class Front {
   std::optional<Seconds> check_files() {
     constexpr Seconds soon{60};
     constexpr Seconds time_to_write{3};
-    if (!asked_to_end_ || now() > asked_to_end_->second + soon) return std::nullopt;
-    const auto [signal, asked_at] = *asked_to_end_;
+    const auto [signal, asked_at] = shared_.asked_to_end;
+    if (now() > asked_at + soon) return std::nullopt;
     const Seconds since = shared_.writing_since;
     if (since == Seconds{} || now() < std::max(since, asked_at) + time_to_write) return time_to_write / 6;
     kill(supervisor_, SIGKILL);
@@ -247,7 +247,6 @@ class Front {
   Terminal terminal_{run_.leads_shells_job};
   Witness witness_{run_.front};
   bool relayed_stop_ = false;
-  std::optional<std::pair<int, Seconds>> asked_to_end_;  // By which signal, and when.
 };
 
 }  // namespace

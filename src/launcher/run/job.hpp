@@ -24,10 +24,12 @@ class Job {
   Job(const Job&) = delete;
 
   // Returns when the look is due, or sooner if anything happens. Signals are passed on meanwhile.
-  Snapshot wait(NextLook look, const LimitFacts& limits) {
+  Snapshot wait(NextLook look, const LimitFacts& limits, const Wish& wish) {
     if (at_ == Seconds{}) counts_io_ = exists(AT_FDCWD, "/proc/self/io");
     Snapshot now = snapshot();
     const bool has_news = outcome_ || more_to_reap_ || (in_front_ && !has_taken_over_);
+    now.wish = wish;
+    look.when = std::min(look.when, wish.look_at);
     sleep(has_news ? NextLook{} : look, limits.soft, now);
     now.outcome = std::exchange(outcome_, std::nullopt).value_or(Outcome{});
     reap(now);

@@ -13,7 +13,7 @@ Ending follow(Run& run, Job& job, JobCgroup* cgroup, State& state, Outputs& outp
   constexpr Seconds time_to_empty{10};
   const Evidence& evidence = state.evidence;
   while (!state.done) {
-    const Snapshot now = job.wait(state.next_look, evidence.limits);
+    const Snapshot now = job.wait(state.next_look, evidence.limits, outputs.wish);
     const Decision decision = decide(state, now);
     job.apply(decision, evidence.limits);
     run.shared.handover.save(state);
@@ -69,6 +69,7 @@ void adopt_orphans() {
 // The supervisor's whole life: on a cgroup if the plan allows one and it works, and otherwise polling.
 [[noreturn]] void supervise(Run& run, Outputs& outputs) try {
   const Plan& plan = run.plan;
+  outputs.listener.placing(run.plan);
   std::vector<Warning> warnings = plan.warnings;
   adopt_orphans();
   try {
@@ -174,7 +175,7 @@ void launch(Plan plan, Listener& listener, std::optional<std::string> refusal) {
   }
   if (!ending) block_signals();
   if (!ending) ending = outputs.finish({.warnings = run.plan.warnings}, StartFailure{refusal.value_or("")});
-  listener.leaving(run.shared.caller_has_signalled);
+  listener.leaving(run.shared.caller_has_signalled, run.shared.asked_to_end.first);
   end_process(*ending);
 }
 

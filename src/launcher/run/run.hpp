@@ -53,6 +53,7 @@ struct Shared {
   std::atomic<int> stop_to_mirror{0};          // The signal, until the front takes it.
   std::atomic<std::uint64_t> signals_sent{0};  // To the launcher, since the last snapshot.
   bool caller_has_signalled = false;
+  std::pair<int, Seconds> asked_to_end{0, long_ago};  // By which signal, and when.
   // The errno, written by the job's process if it fails before it becomes the job.
   int privileges_error = 0;
   int exec_error = 0;

@@ -19,6 +19,7 @@ struct Lesson : Bounds {
   std::optional<Bytes> requested;
   Moment started{};  // 0 if it is unknown.
   Seconds wall{};    // The same.
+  Bytes need;        // Without mapped files, so the job cannot run in less.
 
   [[nodiscard]] bool is_measured() const { return covers == Covers::all; }
   [[nodiscard]] bool succeeded() const { return is_measured() || covers == Covers::a_part; }
@@ -30,8 +31,9 @@ inline std::optional<Lesson> lesson_of(const JobRun& run) {
   const bool maps_files = run.mapped * 17 > run.bounds->high;
   const auto cpus = static_cast<float>(run.cpus.value_or(0));
   const Moment started = run.started.value_or(Moment{});
-  return Lesson{
-      *run.bounds, maps_files, cpus, run.input, run.requested, started, run.wall.value_or(Seconds{})};
+  const Seconds wall = run.wall.value_or(Seconds{});
+  const Bytes need = run.need.value_or(Need{}).bytes;
+  return Lesson{*run.bounds, maps_files, cpus, run.input, run.requested, started, wall, need};
 }
 
 // A run without a label goes by its command.

@@ -72,8 +72,8 @@ class Learner {
   void take(const JobRun& run) {
     constexpr std::size_t most_gaps = 3;
     // A report and its copy in a history folder are read apart.
-    const bool may_repeat = !run.by_scheduler && !run.identity.empty() && run.verdict != Verdict::running;
-    if (may_repeat && !reports_.insert(run.identity).second) return;
+    const bool may_repeat = run.is_last_report() && !run.identity.empty();
+    if (may_repeat && !reports_.insert(run.identity_of_attempt()).second) return;
     hosts_.add(run, 0);
     const auto lesson = lesson_of(run);
     if (!lesson) return;

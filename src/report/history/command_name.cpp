@@ -23,7 +23,7 @@ struct Wrapper {
 };
 
 const std::string own_valued_options = [] {
-  std::string options = "--mem";
+  std::string options = "--mem --budget --retries --default";
   for (const Key& key : known_keys()) {
     if (!key.is_option() || key.value.empty()) continue;
     options += fmt::format(" --{}", key.name);
@@ -47,7 +47,7 @@ const auto wrappers = std::to_array<Wrapper>({
     {"mpirun mpiexec", "-n -np -N -ppn -H -f -x --host --hostfile -hostfile --map-by --bind-to"},
     {"apptainer singularity", "-B --bind -H --home -W --workdir --env --env-file --pwd --overlay", "exec", 1},
     {"conda mamba micromamba pixi uv poetry", "-n --name -p --prefix -e --environment", "run"},
-    {"cgleash", own_valued_options},
+    {"cgleash cgleash-fit", own_valued_options},
 });
 
 constexpr std::string_view shells = "sh bash dash ksh zsh csh tcsh";

@@ -117,6 +117,10 @@ void JobRun::set_killed(std::optional<Bytes> limit, std::optional<Bytes> highest
                   .has_gap = !gap.empty()};
 }
 
+std::string JobRun::identity_of_attempt() const {
+  return fmt::format("{} {}", identity, wall.value_or(Seconds{}).count());
+}
+
 std::optional<Moment> JobRun::end() const {
   if (!started || *started < earliest_moment) return std::nullopt;
   return *started + wall.value_or(Seconds{});

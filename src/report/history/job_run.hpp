@@ -109,6 +109,11 @@ struct JobRun {
   // A job that was killed from outside, or has not ended, stopped at a point that says nothing of its need.
   [[nodiscard]] bool tells_of_need() const { return need && (ran_its_course() || asked_too_little(verdict)); }
 
+  [[nodiscard]] bool is_last_report() const { return !by_scheduler && verdict != Verdict::running; }
+
+  // Attempts under cgleash-fit have one PID, and may start in the same second. Only their times differ.
+  [[nodiscard]] std::string identity_of_attempt() const;
+
   // Nothing if the start is unknown, or only counted from that of a workflow.
   [[nodiscard]] std::optional<Moment> end() const;
 

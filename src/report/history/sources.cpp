@@ -92,8 +92,12 @@ class Sources {
   // Exports of a history often overlap.
   bool is_in_earlier_file(const JobRun& run) {
     if (files_ == 1 || run.identity.empty()) return false;
-    const std::size_t key = std::hash<std::string>()(run.identity);
-    return first_files_.try_emplace(key, files_read_).first->second != files_read_;
+    const auto was_read = [this](const std::string& name) {
+      return first_files_.try_emplace(std::hash<std::string>()(name), files_read_).first->second !=
+             files_read_;
+    };
+    const bool is_known = was_read(run.identity);
+    return run.is_last_report() ? was_read(run.identity_of_attempt()) : is_known;
   }
 
   void count(JobRun& run) {

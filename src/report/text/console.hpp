@@ -15,6 +15,9 @@ Palette palette();
 // One safe line on standard error.
 void complain(std::string_view text);
 
+// From now on nothing is said or shown, because standard error is a job's.
+void keep_quiet();
+
 // A count on the terminal's last line.
 class Progress {
  public:
