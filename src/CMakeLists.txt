@@ -15,8 +15,8 @@ add_library(cgleash_judge STATIC launcher/judge/decide.cpp launcher/judge/judge.
 target_link_libraries(cgleash_judge PUBLIC cgleash_pure)
 
 add_library(cgleash_launcher STATIC launcher/cgroup/survey.cpp launcher/request/config.cpp
-            launcher/request/plan.cpp launcher/request/scheduler.cpp launcher/run/front.cpp
-            launcher/run/launch.cpp launcher/run/spawn.cpp)
+            launcher/request/plan.cpp launcher/request/program.cpp launcher/request/scheduler.cpp
+            launcher/run/front.cpp launcher/run/launch.cpp launcher/run/spawn.cpp)
 target_link_libraries(cgleash_launcher PUBLIC cgleash_judge cgleash_common PRIVATE PkgConfig::inih)
 
 add_executable(cgleash launcher/main.cpp)
@@ -27,3 +27,7 @@ add_subdirectory(report)
 add_subdirectory(site)
 add_subdirectory(htcondor)
 add_subdirectory(slurm)
+
+add_executable(cgleash-fit fit/main.cpp)
+target_link_libraries(cgleash-fit PRIVATE cgleash_report cgleash_launcher)
+install(TARGETS cgleash-fit)

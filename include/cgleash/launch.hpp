@@ -61,6 +61,14 @@ class Listener {
 // Throws a Failure only before anything is made.
 [[noreturn]] void launch(Plan plan, Listener& listener, std::optional<std::string> refusal = {});
 
+// All of main(), for cgleash and for a program that adds options and starts the job in its own way.
+struct CommandProgram {
+  std::string name, purpose, example;
+  Keys keys = known_keys();
+  std::function<void(const Settings&, const std::vector<std::string>& command)> start;
+};
+int run_program(const CommandProgram& program, int argc, char** argv);
+
 // For --check: finds out what would be enforced here, by doing it.
 Survey take_survey(Plan plan);
 

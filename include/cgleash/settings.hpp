@@ -85,6 +85,7 @@ std::optional<Bytes> size_unit(std::string_view spelling);  // "B", "k", "MB", "
 
 // "max" is `unlimited`.
 Bytes parse_size(std::string_view text);
+Bytes parse_limit(std::string_view text);  // A page at least.
 
 // A plain number is bytes, as stat and "wc -c" give it.
 Bytes parse_input_size(std::string_view text);

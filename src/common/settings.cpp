@@ -205,6 +205,12 @@ Bytes parse_size(std::string_view text) {
   return {*count};
 }
 
+Bytes parse_limit(std::string_view text) {
+  const Bytes size = parse_size(text);
+  if (size < page_size()) throw Failure("no job fits in {}. Write max for no limit.", in_quotes(text));
+  return size;
+}
+
 Bytes parse_input_size(std::string_view text) {
   const Bytes size = parse_size(to_integer(text) >= 0 ? std::string(trim(text)) + "B" : std::string(text));
   if (size >= unlimited) throw Failure("an input has a size. Give one, as in 1.5G.");

@@ -20,6 +20,8 @@ class Ancestry {
   Ancestry(const Hierarchy& hierarchy, const std::string& nearest) : hierarchy_(hierarchy) {
     for (std::string name = nearest; levels_.size() < most_ancestors; name = parent_of(name)) {
       auto cgroup = open_cgroup(hierarchy, name);
+      // Another run may just have removed the leaf that we were in.
+      if (!cgroup && errno == ENOENT && name == hierarchy.own && name != hierarchy.top) continue;
       if (!cgroup) return;
       const auto limit = cgroup->limit();
       // Only the real root has neither a limit nor, on cgroup v2, events.

@@ -15,12 +15,6 @@ bool is_typed(const Settings& settings, std::string_view key) {
   return found != settings.end() && found->second.typed;
 }
 
-Bytes parse_limit(std::string_view text) {
-  const Bytes size = parse_size(text);
-  if (size < page_size()) throw Failure("no job fits in {}. Write max for no limit.", in_quotes(text));
-  return size;
-}
-
 // The size is only recorded, so a job still runs without it.
 void plan_input(const Settings& settings, Plan& plan) {
   const auto paths = path_setting(settings, "input");

@@ -27,7 +27,7 @@ class Witness {
     asked_.store(1);
     while (pid_ > 0) {
       kill(pid_, SIGCHLD);
-      asked_.wait_while(1, timespec{.tv_sec = 1});
+      asked_.wait_while(1, Seconds(1));
       if (asked_ == 0) {
         if (heard_[number] == matched_[number]) return false;
         ++matched_[number];

@@ -48,7 +48,7 @@ Ending follow(Run& run, Job& job, JobCgroup* cgroup, State& state, Outputs& outp
   const auto name = cgroup != nullptr ? std::optional(cgroup->job->name()) : std::nullopt;
   State state(run.plan, {.limits = {limits, enforcement}, .cgroup = name, .warnings = warnings});
   // Until the front has its witness, a signal to the group would reach the job twice.
-  while (run.shared.front_ready == 0 && getppid() == run.front) run.shared.front_ready.wait_a_moment();
+  while (run.shared.front_ready == 0 && getppid() == run.front) run.shared.front_ready.wait_while(0);
   decide(state, start);
   run.shared.handover.save(state);
   if (limits.hard) setenv("CGLEASH_MEMORY_BYTES", std::to_string(limits.hard->count).c_str(), 1);
@@ -112,15 +112,6 @@ void reserve_standard_error() {
   Fd placeholder = open_at(AT_FDCWD, "/", O_PATH);
   if (placeholder.get() == STDERR_FILENO) placeholder.release();
   if (placeholder) dup3(placeholder.get(), STDERR_FILENO, O_CLOEXEC);
-}
-
-std::vector<int> inherited_descriptors() {
-  std::vector<int> fds;
-  for (const auto& name : list_directory(AT_FDCWD, "/proc/self/fd")) fds.push_back(std::stoi(name));
-  for (int fd = fds.empty() ? 0 : FD_SETSIZE; fd < FD_SETSIZE; ++fd) fds.push_back(fd);
-  // All of our own are close-on-exec, and no inherited one can be.
-  std::erase_if(fds, [](int fd) { return fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0; });
-  return fds;
 }
 
 // This process becomes the front, until the run is over.

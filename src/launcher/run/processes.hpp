@@ -44,11 +44,14 @@ inline void restore_signals(const InheritedSignals& inherited) {
   sigprocmask(SIG_SETMASK, &inherited.mask, nullptr);
 }
 
+inline timespec to_timespec(Seconds time) {
+  return {static_cast<time_t>(time.count()), static_cast<long>(std::fmod(time.count(), 1) * 1e9)};
+}
+
 // Nothing if none comes in this time, or if our own writes or processor time raised it.
 inline std::optional<siginfo_t> next_signal(std::optional<Seconds> patience) {
   const sigset_t all = all_signals();
-  const auto nanoseconds = static_cast<long>(patience.value_or(Seconds{}).count() * 1e9);
-  const timespec longest{nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  const timespec longest = to_timespec(patience.value_or(Seconds{}));
   siginfo_t signal{};
   if (sigtimedwait(&all, &signal, patience ? &longest : nullptr) < 0) return std::nullopt;
   if (signal.si_signo == SIGXCPU && signal.si_code == SI_KERNEL) return std::nullopt;
@@ -167,6 +170,15 @@ class Helper {
   int pid_ = 0;
   Fd answer_;
 };
+
+inline std::vector<int> inherited_descriptors() {
+  std::vector<int> fds;
+  for (const auto& name : list_directory(AT_FDCWD, "/proc/self/fd")) fds.push_back(std::stoi(name));
+  for (int fd = fds.empty() ? 0 : FD_SETSIZE; fd < FD_SETSIZE; ++fd) fds.push_back(fd);
+  // All of our own are close-on-exec, and no inherited one can be.
+  std::erase_if(fds, [](int fd) { return fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0; });
+  return fds;
+}
 
 // The null-terminated array that exec takes. It points into `words`.
 inline std::vector<char*> exec_array(const std::vector<std::string>& words) {

@@ -16,12 +16,10 @@ struct Futex : std::atomic<int> {
   }
 
   // It may return early.
-  void wait_while(int value, std::optional<timespec> longest = {}) {
-    if (load() == value) syscall(SYS_futex, this, FUTEX_WAIT, value, longest ? &*longest : nullptr);
+  void wait_while(int value, Seconds longest = Seconds(0.01)) {
+    const timespec time = to_timespec(longest);
+    if (load() == value) syscall(SYS_futex, this, FUTEX_WAIT, value, &time);
   }
-
-  // The same while it is 0, for a hundredth of a second at most.
-  void wait_a_moment() { wait_while(0, timespec{.tv_nsec = 10'000'000}); }
 };
 
 // A signal on its way to the job.

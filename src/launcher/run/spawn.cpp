@@ -64,7 +64,7 @@ void guard(const Run& run, pid_t job) {
   if (getppid() != supervisor) _exit(status_failure);
   // Wait until we are in the cgroup, and the supervisor has left the group. Before that, one signal could
   // kill the launcher and miss the job's daemon.
-  while (shared.job == 0) shared.job.wait_while(0);
+  while (shared.job == 0) shared.job.wait_while(0, Seconds(1));
   if (rusage own{}; getrusage(RUSAGE_SELF, &own) == 0) shared.size_before_exec = kibibytes(own.ru_maxrss);
   restore_signals(run.signals);
   (run.plan.exec_as_shell ? execvp : execv)(argv[0], argv);
@@ -76,7 +76,7 @@ void guard(const Run& run, pid_t job) {
 bool died_at_birth(Shared& shared, pid_t job) {
   constexpr int most_waits = 100;  // In a frozen cgroup it neither answers nor dies.
   for (int wait = 0; wait < most_waits; ++wait) {
-    shared.job_born.wait_a_moment();
+    shared.job_born.wait_while(0);
     if (shared.job_born != 0) break;
     if (waitpid(job, nullptr, WNOHANG) == job) return true;
   }
@@ -111,8 +111,7 @@ Helper spawn_job(const Run& run, JobCgroup* cgroup, const std::function<void()>&
     return "";
   };
   // If that fails, only the supervisor counts.
-  const timespec a_while{.tv_sec = 1};
-  if (needs_guard && helper.start("cgleash-guard", true, work)) run.shared.guard.wait_while(0, a_while);
+  if (needs_guard && helper.start("cgleash-guard", true, work)) run.shared.guard.wait_while(0, Seconds(1));
   if (run.shared.guard != 0) setpgid(job, run.shared.guard);
   // From another session we would orphan a group that the job makes, and it could not use the terminal.
   if (!run.leads_shells_job || setpgid(0, 0) != 0) setsid();

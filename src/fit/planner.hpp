@@ -1,0 +1,95 @@
+// From the options and the history to the launcher's plan for each attempt.
+#pragma once
+
+#include "cgleash/launch.hpp"
+#include "fit/history.hpp"
+#include "fit/ledger.hpp"
+#include "fit/request.hpp"
+
+namespace cgleash::fit {
+
+// What is wrong, or can never fit, is thrown as a Failure.
+class Planner {
+  Settings settings_;
+  std::string mark_;
+  bool has_label_ = parse_setting(settings_, "label", parse_label).value_or(std::nullopt).has_value();
+  std::optional<Bytes> budget_ = if_limited(parse_setting(settings_, "budget", parse_limit));
+  Plan scheduled_ = scheduler_from_environment(true, own_ancestors);
+  Room room_{budget_, scheduled_};
+
+ public:
+  Ledger ledger{room_};
+  // A nested job may pass its parent's room, so that the parent is the one that is killed and asks for more.
+  const Bytes most = room_.is_nested ? budget_.value_or(unlimited) : ledger.page->whole;
+  Terms terms{.budget = std::min(ledger.page->whole * 2, most),
+              .overbooks = switch_setting(settings_, "overbook"),
+              .retries = parse_setting(settings_, "retries", parse_retries).value_or(0)};
+  Plan plan;
+  Use use;
+  const std::optional<std::string> own_history =
+      settings_.contains("history") ? std::nullopt : default_history();
+
+  Planner(Settings settings, const std::vector<std::string>& command)
+      : settings_(std::move(settings)), mark_(mark_of_job(command)) {
+    const auto memory = parse_setting(settings_, "memory", parse_limit);
+    const auto usual = parse_setting(settings_, "default", parse_limit);
+    if (memory && settings_.at("memory").typed) terms.given = memory;
+    if (terms.given > most) refuse("--memory is", "");
+    if (!has_label_) settings_["label"] = {report::command_name(command).substr(0, 200)};
+    if (own_history) settings_["history"] = {*own_history};
+    plan_for(terms.given.value_or(terms.budget), command);
+    if (plan.enforce == Enforce::off && terms.overbooks)
+      throw Failure("--overbook cannot have --enforce off.");
+    const Bytes least =
+        std::max(plan.soft_is_share ? std::nullopt : plan.soft, plan.protect).value_or(Bytes{});
+    terms.question = {plan.job.input, if_limited(usual ? usual : memory), mebibytes(whole_mebibytes(least))};
+    if (plan.job.input) settings_.erase("input");  // It is measured only once.
+  }
+
+  [[nodiscard]] std::string folder() const {
+    return plan.history.value_or("") + "/" + label_folder(plan.job.label);
+  }
+
+  // Makes the plan from the history as it is now. Returns the most that the job can then hold.
+  Bytes choose() {
+    const std::string label = plan.job.label.value_or("");
+    const auto known = report::read_history({own_history ? folder() : plan.history.value_or("")}, label);
+    const auto runs = known.experience.record(report::as_reported(label)).lessons();
+    const bool may_refuse = ledger.own == nullptr && !terms.given;
+    if (may_refuse &&
+        ((has_label_ && label_needs_more(runs, terms, most)) || job_needs_more(most, folder(), mark_))) {
+      refuse(fmt::format("by {}, the job needs", in_quotes(folder())), ", or -m to try all the same");
+    }
+    const auto [size, its_use] = choose_request(runs, terms);
+    use = its_use;
+    plan_for(std::min(size, most), plan.command);
+    return plan.hard.value_or(most) + plan.borrow.size;
+  }
+
+ private:
+  static int parse_retries(std::string_view text) {
+    const auto count = to_integer(text).value_or(-1);
+    if (count < 0 || count > 100) throw Failure("{} is not a whole number from 0 to 100.", in_quotes(text));
+    return static_cast<int>(count);
+  }
+
+  [[noreturn]] void refuse(std::string_view what, std::string_view other_way) const {
+    throw Failure("{} more than the whole budget of {}{}. Give a larger --budget{}.", what, human(most),
+                  budget_ ? "" : ", which is what is spare here", other_way);
+  }
+
+  void plan_for(Bytes size, const std::vector<std::string>& command) {
+    const char* source = size == terms.given ? "--memory" : "cgleash-fit";
+    settings_["memory"] = {fmt::format("{}B", size.count), source, true};
+    plan = make_plan(settings_, scheduled_, command);
+    if (terms.question.input) plan.job.input = terms.question.input;
+    // A margin and a loan take room too.
+    plan.hard = std::min(plan.hard.value_or(most), most);
+    plan.borrow = {.size = std::min(plan.borrow.of(*plan.hard), most - *plan.hard)};
+    const std::string name = new_history_name(plan.job.label);
+    plan.name_in_history = name.substr(0, name.rfind('.')) + mark_;
+    if (!plan.history) plan.warnings.push_back({"Nothing is learnt without a writable $HOME or --history."});
+  }
+};
+
+}  // namespace cgleash::fit
