@@ -1,5 +1,5 @@
 set(data ${CMAKE_INSTALL_DATADIR})
-foreach(page cgleash.1 cgleash-report.1 cgleash-report.5 cgleash-condor.8)
+foreach(page cgleash.1 cgleash-fit.1 cgleash-report.1 cgleash-report.5 cgleash-condor.8)
   string(REGEX MATCH "[0-9]$" section ${page})
   install(FILES ../man/${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
 endforeach()
@@ -7,6 +7,8 @@ foreach(program cgleash cgleash-report cgleash-condor)
   install(FILES completions/${program}.bash DESTINATION ${data}/bash-completion/completions RENAME ${program})
   install(FILES completions/_${program} DESTINATION ${data}/zsh/site-functions)
 endforeach()
+# Bash looks for a file of the program's name.
+install(FILES completions/cgleash.bash DESTINATION ${data}/bash-completion/completions RENAME cgleash-fit)
 # The packages copy this to /etc, where their managers keep a site's changes.
 install(FILES cgleash.conf DESTINATION ${data}/cgleash)
 install(FILES prometheus-alerts.yml DESTINATION ${data}/cgleash)

@@ -40,6 +40,7 @@ install -d %{buildroot}%{_sysconfdir}/cgleash/conf.d
 %dir %{_sysconfdir}/cgleash/conf.d
 %config(noreplace) %{_sysconfdir}/cgleash/cgleash.conf
 %{_bindir}/cgleash
+%{_bindir}/cgleash-fit
 %{_bindir}/cgleash-report
 %{_bindir}/cgleash-condor
 %{_libexecdir}/cgleash/

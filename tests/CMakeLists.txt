@@ -11,6 +11,6 @@ else()
 endif()
 set_source_files_properties(unit/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-foreach(part support unit cli report kernel pool bench stress generated fuzz manual)
+foreach(part support unit cli report fit kernel pool bench stress generated fuzz manual)
   add_subdirectory(${part})
 endforeach()

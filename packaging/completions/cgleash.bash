@@ -7,6 +7,7 @@ _cgleash() {
     --time --cpu-time --processes --stall-timeout --linger --cgroup --enforce --user --label --input --input-size
     --history --report --report-format --timeline --timeline-with --config'
   local switches='--no-new-privs --check --verbose --quiet --help --version'
+  [[ ${COMP_WORDS[0]} != *cgleash-fit ]] || valued+=' --budget --retries --default' switches+=' --overbook'
 
   # After our options, the job's own completion takes over.
   for ((i = 1; i <= COMP_CWORD; i++)); do
@@ -35,4 +36,4 @@ _cgleash() {
     *) [[ $cur != -* ]] || choices="$valued $switches" ;;
   esac
   [[ -z ${choices-} ]] || mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
-} && complete -F _cgleash cgleash
+} && complete -F _cgleash cgleash cgleash-fit

@@ -15,6 +15,11 @@ class Job final : Planner, Listener {
   [[noreturn]] void run() {
     const InheritedSignals signals = block_signals({});
     const bool may_run_again = terms.retries > 0 || terms.overbooks;
+    if (may_run_again && leaf_of(plan.command.back()).starts_with("snakejob.")) {
+      throw Failure(
+          "a second run of Snakemake's job would take the first one's output for finished. Leave out "
+          "--retries and --overbook, and give Snakemake --retries.");
+    }
     for (const int fd : may_run_again ? inherited_descriptors() : std::vector<int>{})
       streams_.emplace_back(fd, plan.command);
     for (;;) {
@@ -38,13 +43,12 @@ class Job final : Planner, Listener {
 
   void tell(std::string_view text, bool usually = true) const {
     if (plan.verbosity == Verbosity::quiet || (plan.verbosity == Verbosity::normal && !usually)) return;
-    say(fmt::format("{} {}", in_quotes(plan.job.label.value_or("")), text));
+    say(fmt::format("{} {}", in_quotes(label()), text));
   }
 
   void ask(Claim& claim) {
-    constexpr int most_times = 3;  // Then it books its whole request, and so it surely ends.
     claim.limit = choose();
-    claim.may_give_way = terms.overbooks && times_given_way_ < most_times &&
+    claim.may_give_way = terms.overbooks && times_given_way_ < most_times_to_give_way &&
                          std::ranges::none_of(streams_, &Stream::is_piped_input);
     claim.booked = claim.may_give_way ? std::min(use.expected, claim.limit) : claim.limit;
   }
@@ -100,8 +104,9 @@ class Job final : Planner, Listener {
     if (!gave_way && (terms.retries_used == terms.retries || !(needs_more || is_blameless))) return false;
     const bool had_all = needs_more && plan.requested >= most;
     if (had_all || std::ranges::any_of(streams_, &Stream::may_be_used_up)) {
-      tell(had_all ? "is not run again: it had the whole budget."
-                   : "is not run again: it may have read from a pipe. Give it a file, or </dev/null.");
+      const char* why =
+          had_all ? "had the whole budget" : "may have read from a pipe. Give it a file, or </dev/null";
+      say(fmt::format("{} ran out of memory, and is not run again: it {}.", in_quotes(label()), why));
       return false;
     }
     terms.held = std::max(terms.held, last.held);

@@ -46,15 +46,15 @@ class Planner {
     if (plan.job.input) settings_.erase("input");  // It is measured only once.
   }
 
+  [[nodiscard]] std::string label() const { return plan.job.label.value_or(""); }
   [[nodiscard]] std::string folder() const {
     return plan.history.value_or("") + "/" + label_folder(plan.job.label);
   }
 
   // Makes the plan from the history as it is now. Returns the most that the job can then hold.
   Bytes choose() {
-    const std::string label = plan.job.label.value_or("");
-    const auto known = report::read_history({own_history ? folder() : plan.history.value_or("")}, label);
-    const auto runs = known.experience.record(report::as_reported(label)).lessons();
+    const auto known = report::read_history({own_history ? folder() : plan.history.value_or("")}, label());
+    const auto runs = known.experience.record(report::as_reported(label())).lessons();
     const bool may_refuse = ledger.own == nullptr && !terms.given;
     if (may_refuse &&
         ((has_label_ && label_needs_more(runs, terms, most)) || job_needs_more(most, folder(), mark_))) {

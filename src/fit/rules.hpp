@@ -45,6 +45,8 @@ inline const Claim* next_to_start(const Claims& claims, Bytes budget, Seconds no
   return nullptr;
 }
 
+constexpr int most_times_to_give_way = 3;  // Then a job books its whole request, and so it surely ends.
+
 // Whether room would still be short if all who have less work to lose gave way, and `more` were taken.
 inline bool must_give_way(const Claim& own, const Claims& claims, Bytes budget, Seconds now, Bytes more) {
   constexpr double full_share = 0.93;  // Jobs go on growing until the one that gives way is gone.

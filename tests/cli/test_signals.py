@@ -51,7 +51,7 @@ class Signals(Concurrent):
     def test_a_signal_to_each_launcher_process_in_turn_arrives_once_and_does_not_swallow_the_next(self):
         def to_each(order):
             def send(front, number):
-                launcher = [front] + [one.pid for one in descendants(front) if one.name == "cgleash"]
+                launcher = [front] + [one.pid for one in descendants(front) if one.name == self.program]
                 for pid in order(launcher):
                     os.kill(pid, number)
                 time.sleep(0.2)
@@ -146,7 +146,7 @@ class Terminal(Concurrent):
     def press_ctrl_z(self):
         # The launcher sends SIGCONT just after it lends the terminal, and no person could type between the two.
         def launcher_rests():
-            return all(one.state == "S" for one in descendants(self.shell.pid) if one.name == "cgleash")
+            return all(one.state == "S" for one in descendants(self.shell.pid) if one.name == self.program)
 
         wait_until(launcher_rests, "the launcher to rest")
         self.type("\x1a", "Stopped", "prompt>")

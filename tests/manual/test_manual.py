@@ -35,10 +35,11 @@ def helped(program):
 
 
 def bash_completes(line):
+    program = line.split()[0].removesuffix("-fit")
     script = f"""source /usr/share/bash-completion/bash_completion
-        source {ROOT}/packaging/completions/{line.split()[0]}.bash
+        source {ROOT}/packaging/completions/{program}.bash
         COMP_LINE='{line}' COMP_POINT={len(line)} COMP_WORDS=({line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-        _{line.split()[0].replace('-', '_')}; echo "${{COMPREPLY[@]}}" """
+        _{program.replace('-', '_')}; echo "${{COMPREPLY[@]}}" """
     return set(output("bash", "-c", script).split())
 
 
@@ -59,6 +60,13 @@ class Manual(unittest.TestCase):
                 zsh = ROOT / f"packaging/completions/_{program}"
                 specs = output("zsh", "-fc", f'_arguments() print -rl -- "$@"; source {zsh}')
                 self.assertEqual(long_options(specs), options)
+
+    def test_cgleash_fit_has_the_launchers_options_and_its_own(self):
+        options = helped("cgleash-fit")
+        self.assertEqual(long_options(tags("cgleash-fit.1", "OPTIONS")) | helped("cgleash"), options)
+        self.assertEqual(bash_completes("cgleash-fit --"), options)
+        zsh = f'_arguments() print -rl -- "$@"; service=cgleash-fit; source {ROOT}/packaging/completions/_cgleash'
+        self.assertEqual(long_options(output("zsh", "-fc", zsh)), options)
 
     def test_every_choice_is_completed(self):
         choices = re.findall(r"(--\S+) ([a-z]+(?:\|[a-z]+)+)", output(BIN / "cgleash", "--help"))

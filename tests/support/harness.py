@@ -147,6 +147,7 @@ class Run:
 
 class Case(unittest.TestCase):
     backend = BACKEND
+    program = "cgleash"
     always = ()  # Options for every run.
     maxDiff = None
 
@@ -164,7 +165,7 @@ class Case(unittest.TestCase):
             self.cgroup = self.make_cgroup(self.outer, "parent")
             if self.backend != "poll":
                 self.cgroup.delegate()
-        self.launcher = [str(BIN / "cgleash"), *self.always] + ["--enforce", "poll"] * (self.backend == "poll")
+        self.launcher = [str(BIN / self.program), *self.always] + ["--enforce", "poll"] * (self.backend == "poll")
         if not IN_GUEST:
             self.launcher += ["--config", os.devnull]
         self.environment = {

@@ -22,6 +22,7 @@ add_slurm_test(v2 forky v2 test_slurm test_slurm_jobs.Allocation test_slurm_jobs
 set_property(TEST places.slurm-v2 APPEND PROPERTY LABELS main)
 add_slurm_test(plugin forky v2 test_slurm_plugin.Transparency test_slurm_plugin.OtherGatherer
                test_slurm_plugin.Guarantees test_slurm_jobs.TimeLimit)
+add_slurm_test(fit forky v2 test_slurm_fit)
 add_slurm_test(rounds forky v2 test_slurm_rounds.Rounds test_slurm_rounds.AcrossNodes)
 add_slurm_test(programs forky+mpi v2 test_slurm_rounds.Programs)
 add_slurm_test(22.05 fresh+slurm v2 test_slurm_plugin.BeforeWrapping test_slurm_resize)

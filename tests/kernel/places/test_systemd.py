@@ -107,6 +107,19 @@ class Login(LoggedIn):
         self.assertEqual((report.limits.enforcement, report.warnings), ("cgroup-v2", []))
         self.assert_in_scope(report)
 
+    def test_overbooked_jobs_of_cgleash_fit_share_one_cgroup_and_their_fronts_stay_in_the_login(self):
+        runs = []
+        for name in "abc":
+            line = f"cgleash-fit --budget 200M --overbook --history h --report {name}.json"
+            runs.append(self.spawn(f"{line} workload hog 10 say ready wait-file {name}").expect("ready"))
+        self.assertLessEqual({run.pid for run in runs}, set(self.session.processes()))
+        [pool] = {self.read_report(f"{name}.json").limits.cgroup.rpartition("/")[0] for name in "abc"}
+        self.assertEqual(Cgroup(pool).read("memory.max"), str(200 * MIB))
+        # The run that made the pool ends first.
+        for name, run in zip("abc", runs):
+            self.write(name, "")
+            self.assertEqual((run.wait().status, run.stderr), (0, ""), run)
+
     def test_a_daemon_of_a_run_with_no_limit_keeps_a_process_in_the_login_as_it_would_have(self):
         before = set(self.session.processes())
         job = "workload daemon pid daemon sleep 600 >/dev/null 2>&1"
