@@ -79,8 +79,13 @@ class Job final : Planner, Listener {
   }
 
   Ending finished(const Report& report, Ending ending) override {
-    ledger.own->verdict = report.verdict;
     ledger.own->held = report.memory.need.value_or(Bytes{});
+    // A nested launcher sets its limit just below ours, and a job can outlive a kill only to fail of it.
+    const bool may_be_ours =
+        report.verdict == Verdict::inner_limit || (ended_itself(report.verdict) && report.job.exit_code != 0);
+    const bool ran_out =
+        may_be_ours && report.memory.oom_killed == true && ledger.own->held > ledger.own->limit * 3 / 4;
+    ledger.own->verdict = ran_out ? Verdict::memory_limit : report.verdict;
     ledger.own->advised = report.advice.value_or(Advice{}).request;
     if (terms.overbooks && plan.allows_cgroup()) pool_.leave();
     return ending;

@@ -114,6 +114,13 @@ class Retries(FitCase):
             self.assert_verdict(run, "memory-limit", KILLED)
             self.assertEqual(self.verdicts(retries), ["memory-limit"] * (retries + 1))
 
+    def test_a_job_that_outlives_a_kill_runs_again_only_if_it_then_fails(self):
+        for status, attempts in (0, 1), (1, 2):
+            script = f"workload hog 60 sleep 0.5 || exit {status}"
+            options = f"{own_budget(1024)} -m 40M --retries 3 --on-oom process --label {status}"
+            self.assert_succeed(self.cgleash(options, sh(script)))
+            self.assertEqual(self.verdicts(status), ["exited"] * attempts)
+
     def test_no_other_job_runs_again(self):
         for number, (options, script, status) in enumerate([
             ("", "exit 137", 137), ("", "kill -9 $$", KILLED), ("", "exit 1", 1), ("--time 200ms", "sleep 60", 124),
