@@ -7,6 +7,28 @@ import subprocess
 
 from harness import BIN, HERE, MIB, Case
 
+ASKS_FOR_ADVICE = """\
+import subprocess
+
+def advised(label, default):
+    def request(wildcards, input, attempt):
+        return int(subprocess.check_output(
+            ["cgleash-report", "advise", "history", "--label", label, "--default", default, "--policy", "thrifty",
+             "--input-size", str(input.size), "--attempt", str(attempt), "--format", "mib"]))
+    return request
+
+rule analyse:
+    input: "{sample}.dat"
+    output: "{sample}.result"
+    retries: 5
+    resources:
+        mem_mb=advised("analyse", default="4G"),
+        input_bytes=lambda wildcards, input: input.size
+    shell:
+        "cgleash -m {resources.mem_mb}M --history history --label {rule} --input-size {resources.input_bytes}"
+        " -- ./analysis {input} >{output}"
+"""
+
 
 def recipe(page, language):
     return re.search(rf"```{language}\n((?:import |rule |mkdir -p learnt).*?)```", (HERE.parents[1] / page).read_text(), re.S)[1]
@@ -37,7 +59,7 @@ class Snakemake(Case):
 
     def test_the_second_run_reserves_far_less_and_a_job_that_has_grown_is_retried(self):
         # The inputs do not exist when Snakemake first asks for the resources.
-        self.write("Snakefile", recipe("docs/requests.md", "python") +
+        self.write("Snakefile", ASKS_FOR_ADVICE +
                    '\nrule make:\n    output: "{need}.dat"\n    shell: "echo {wildcards.need} >{output}"\n')
         first = self.workflow("snakemake --cores=1 40.result 42.result")
         second = self.workflow("snakemake --cores=1 --forceall 40.result 42.result")
