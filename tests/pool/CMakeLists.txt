@@ -21,7 +21,7 @@ endfunction()
 
 set(holds ${PROJECT_BINARY_DIR} test_one_line test_access_point test_site test_layouts test_outside test_loans)
 set(sites ${PROJECT_BINARY_DIR} test_trial test_retry test_choices test_parts test_rollout)
-set(many_jobs ${PROJECT_BINARY_DIR} test_load test_history test_sizes test_resize)
+set(many_jobs ${PROJECT_BINARY_DIR} test_load test_history test_sizes test_resize test_top)
 set(node ${PROJECT_BINARY_DIR} test_node_holds test_node_records test_own_tests test_glidein)
 add_pool_test(htcondor-25 forky ${holds})
 add_pool_test(sites-25 forky ${sites})

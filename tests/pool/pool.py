@@ -311,7 +311,8 @@ class PoolCase(unittest.TestCase):
 
     def assert_blameless(self, job, **expected):
         ad = self.held_for_good(job, HoldReasonSubCode=0, ChirpCgleashAdviceMB=None, **expected)
-        self.assertRegex(ad.HoldReason, r"^(Error from \S+: )?cgleash: ")
+        # Where the starter would make its own hold, the node's comes first, and the startd signs that.
+        self.assertRegex(ad.HoldReason, r"^(Error from \S+: )?cgleash: " if V1 or OLD else "^cgleash: ")
         self.assertNotRegex(ad.HoldReason, "Try |request_memory")
         return ad
 

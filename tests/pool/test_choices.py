@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from cgroups import V1
-from pool import NODE_HOLD_WITHOUT_BLAME, OUR_HOLD, WORKLOAD, WRAPPER
+from pool import NODE_HOLD_WITHOUT_BLAME, OUR_HOLD, SNIPPET, TRANSFER, WORKLOAD, WRAPPER
 from pool import Job, PoolCase, set_site, set_starter, tool, wait_until
 
 
@@ -36,9 +36,15 @@ class Chain(PoolCase):
 
     def test_no_job_runs_without_a_site_wrapper_that_is_missing(self):
         set_site("chain = /no/such/wrapper\n")
-        job = Job(script="echo ran")
-        self.assert_held_by_node(job, ".*/no/such/wrapper", NODE_HOLD_WITHOUT_BLAME)
-        self.assertEqual(job.read("out"), "")
+        shared = Job(script="echo ran")
+        streamed = Job("", TRANSFER, "stream_output = true", "stream_error = true", script="echo ran")
+        with_policy = Job("", TRANSFER, SNIPPET, script="echo ran")
+        for job in shared, streamed:
+            self.assert_held_by_node(job, ".*/no/such/wrapper", NODE_HOLD_WITHOUT_BLAME)
+        self.assertRegex(self.assert_held(with_policy, (3, 0)).HoldReason, "^cgleash: .*/no/such/wrapper")
+        for job in shared, streamed, with_policy:
+            self.assertIn('"/no/such/wrapper"', job.read("err"), str(job))
+            self.assertEqual(job.read("out"), "")
 
 
 class JobSettings(PoolCase):

@@ -1,7 +1,7 @@
 """The other ways in which a starter encloses a job."""
 
 from behaviours import Behaviours
-from pool import NATIVE_HOLD, NODE_HOLD_WITHOUT_BLAME, OLD, SNIPPET, Job, PoolCase, set_site
+from pool import NATIVE_HOLD, NODE_HOLD_WITHOUT_BLAME, OLD, SNIPPET, TRANSFER, Job, PoolCase, set_site
 
 
 class PidNamespace(Behaviours, PoolCase):
@@ -12,13 +12,21 @@ class PidNamespace(Behaviours, PoolCase):
         super().setUpClass()
         cls.submit_common()
         cls.looking = Job(script="cat /proc/1/comm")
+        cls.missing_streamed = Job("", TRANSFER, "executable = /no/such/program", "stream_error = true")
+        cls.missing_with_policy = Job("", TRANSFER, "executable = /no/such/program", SNIPPET)
 
     def test_the_wrapper_is_the_first_process(self):
         self.assert_completed(self.looking)
         self.assertEqual(self.looking.read("out"), "condor-wrapper\n")
 
     def test_a_missing_executable_is_held_and_named(self):
-        self.assert_held_by_node(self.missing, ".*/no/such/program", NODE_HOLD_WITHOUT_BLAME)
+        for job in self.missing, self.missing_streamed:
+            self.assert_held_by_node(job, ".*/no/such/program", NODE_HOLD_WITHOUT_BLAME)
+        ad = self.assert_held(self.missing_with_policy, (3, 0))
+        self.assertRegex(ad.HoldReason, "^cgleash: .*/no/such/program")
+        # After the node's hold, no file is transferred.
+        for job in self.missing_streamed, self.missing_with_policy:
+            self.assertIn("/no/such/program", job.read("err"), str(job))
 
 
 # With or without a wrapper, 23.9.6 starts no job in a PID namespace: it writes the job's outer PID to

@@ -82,16 +82,21 @@ class SizesForAll(PoolCase):
         Path("/etc/condor/cgleash-sizes.map").write_text(sizes)
         set_policy(*(SHIPPED / name for name in cls.files))
 
-    def request_of(self, *lines, **options):
-        job = Job("exit 0", DYNAMIC, *lines, **options)
-        self.assert_completed(job)
-        return job.settled().ChirpCgleashLimitMB
+    def request_of(self, *lines, memory, **options):
+        job = Job("exit 0", DYNAMIC, *lines, memory=memory, **options)
+        # Retries go on from the user's own request.
+        first = {"CgleashFirstMB": memory} if memory and "retry.conf" in self.files else {}
+        limit = self.assert_completed(job, **first).ChirpCgleashLimitMB
+        request = tool("condor_history", str(job.id), "-limit", "1", "-af", "RequestMemory")
+        self.assertEqual(request, f"{limit}\n", str(job))
+        return limit
 
     def test_a_job_is_sized_by_its_owners_runs_after_several(self):
         self.assertIn(self.size, range(30, 64))
         self.assertEqual(self.request_of("batch_name = align", memory=900), self.size)
         self.assertEqual(self.request_of(ODD_LINE, memory=None), self.size)
         self.assertEqual(self.request_of("batch_name = flow.dag+1", 'MY.DAGNodeName = "align_s7"', memory=900), self.size)
+        self.assertEqual(self.request_of(memory=150), 150)
         self.assertEqual(self.request_of("batch_name = once", memory=200), 200)
         self.assertEqual(self.request_of("batch_name = align", memory=200, user="other"), 200)
         self.assertEqual(self.request_of("batch_name = align", "MY.CgleashSized = false", memory=200), 200)

@@ -43,6 +43,7 @@ class LimitAboveTheSlot(SmallNode):
     def test_the_job_is_not_told_to_ask_for_more(self):
         self.assertIn("limit of 200 MiB on /small", self.assert_blameless(self.with_policy, runs=2).HoldReason)
         self.assert_held_by_node(self.no_policy, "Killed at the limit of 200 MiB on /small", NODE_HOLD_WITHOUT_BLAME)
+        self.assertIn("A larger request would not help", self.no_policy.read("err"), str(self.no_policy))
 
 
 class RetryRequestMemory(PoolCase):
