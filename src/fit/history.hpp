@@ -34,12 +34,11 @@ inline void trim_history(const std::filesystem::path& folder) {
   if (reports.size() % batch != 1 || reports.size() > most_of_label) return;
   std::multimap<fs::file_time_type, fs::path, std::greater<>> labels;
   for (const auto& one : fs::directory_iterator(folder.parent_path(), gone)) {
-    if (one.path().filename().native().starts_with(label_folder_prefix))
-      labels.emplace(one.last_write_time(gone), one);
+    labels.emplace(one.last_write_time(gone), one);
   }
   for (std::size_t kept = 0; const auto& [time, path] : labels) {
     kept += std::max(list_directory(AT_FDCWD, path).size(), batch);
-    if (kept > most_in_all) fs::remove_all(path, gone);
+    if (kept > most_in_all && path.filename().native().starts_with("label=")) fs::remove_all(path, gone);
   }
 }
 
@@ -49,8 +48,7 @@ inline std::string mark_of_job(std::vector<std::string> words) {
   words.emplace_back("/dev/stdin");
   for (struct stat file{}; const std::string& word : words) {
     const bool is_data = stat(word.c_str(), &file) == 0 && !S_ISDIR(file.st_mode) && !S_ISCHR(file.st_mode);
-    all +=
-        is_data ? fmt::format("{} {} {} {}\n", word, file.st_ino, file.st_size, file.st_mtime) : word + "\n";
+    all += word + (is_data ? fmt::format(" {} {} {}\n", file.st_ino, file.st_size, file.st_mtime) : "\n");
   }
   for (char** entry = environ; *entry != nullptr; ++entry) all += **entry == '_' ? "" : *entry;
   return fmt::format("-{:016x}.json", checksum(all));

@@ -3,7 +3,6 @@
 
 #include "fit/planner.hpp"
 #include "fit/pool.hpp"
-#include "fit/streams.hpp"
 #include "site/verdicts.hpp"
 
 namespace cgleash::fit {
@@ -14,20 +13,13 @@ class Job final : Planner, Listener {
 
   [[noreturn]] void run() {
     const InheritedSignals signals = block_signals({});
-    const bool may_run_again = terms.retries > 0 || terms.overbooks;
-    if (may_run_again && leaf_of(plan.command.back()).starts_with("snakejob.")) {
-      throw Failure(
-          "a second run of Snakemake's job would take the first one's output for finished. Leave out "
-          "--retries and --overbook, and give Snakemake --retries.");
+    for (const int fd : inherited_descriptors()) {
+      if (terms.retries > 0 || terms.overbooks) streams_.emplace_back(fd, plan.command);
     }
-    for (const int fd : may_run_again ? inherited_descriptors() : std::vector<int>{})
-      streams_.emplace_back(fd, plan.command);
     for (;;) {
       restore_signals(signals);
-      ledger.wait([this](Claim& claim) { ask(claim); },
-                  [this](auto text) { tell(text, isatty(STDERR_FILENO) == 1); });
-      tell(fmt::format("gets {} of the budget of {}.", human(ledger.own->limit), human(ledger.page->whole)),
-           false);
+      ledger.wait([&](Claim& claim) { ask(claim); }, [&](auto text) { tell(text, isatty(STDERR_FILENO)); });
+      tell(fmt::format("gets {} of a budget of {}.", human(ledger.own->limit), human(terms.budget)), false);
       if (terms.retries_used == terms.retries && !ledger.own->may_give_way) streams_.clear();
       std::ranges::for_each(streams_, &Stream::watch);
       try {
@@ -79,14 +71,14 @@ class Job final : Planner, Listener {
   }
 
   Ending finished(const Report& report, Ending ending) override {
-    ledger.own->held = report.memory.need.value_or(Bytes{});
+    Ledger::Slot& own = *ledger.own;
+    own.held = report.memory.need.value_or(Bytes{});
+    own.advised = report.advice.value_or(Advice{}).request;
     // A nested launcher sets its limit just below ours, and a job can outlive a kill only to fail of it.
-    const bool may_be_ours =
-        report.verdict == Verdict::inner_limit || (ended_itself(report.verdict) && report.job.exit_code != 0);
-    const bool ran_out =
-        may_be_ours && report.memory.oom_killed == true && ledger.own->held > ledger.own->limit * 3 / 4;
-    ledger.own->verdict = ran_out ? Verdict::memory_limit : report.verdict;
-    ledger.own->advised = report.advice.value_or(Advice{}).request;
+    const bool failed = ended_itself(report.verdict) && report.job.exit_code != 0;
+    const bool ran_out = report.memory.oom_killed == true && own.held > own.limit * 3 / 4;
+    own.verdict = report.verdict;
+    if (ran_out && (failed || own.verdict == Verdict::inner_limit)) own.verdict = Verdict::memory_limit;
     if (terms.overbooks && plan.allows_cgroup()) pool_.leave();
     return ending;
   }
@@ -107,20 +99,20 @@ class Job final : Planner, Listener {
     const bool would_not_help = last.verdict == Verdict::soft_limit && !plan.soft_is_share;
     const bool needs_more = asked_too_little(last.verdict) && !would_not_help;
     if (!gave_way && (terms.retries_used == terms.retries || !(needs_more || is_blameless))) return false;
-    const bool had_all = needs_more && plan.requested >= most;
+    const Bytes asked = plan.requested.value_or(most);
+    const bool had_all = needs_more && asked >= most;
     if (had_all || std::ranges::any_of(streams_, &Stream::may_be_used_up)) {
-      const char* why =
-          had_all ? "had the whole budget" : "may have read from a pipe. Give it a file, or </dev/null";
-      say(fmt::format("{} ran out of memory, and is not run again: it {}.", in_quotes(label()), why));
+      say(fmt::format("{} ran out of memory, and is not run again: it {}.", in_quotes(label()),
+                      had_all ? "had the whole budget" : "may have read from a pipe. Give it a file"));
       return false;
     }
     terms.held = std::max(terms.held, last.held);
-    if (needs_more) terms.too_little = plan.requested.value_or(most);
-    if (needs_more) terms.advised = last.advised;
+    if (needs_more) std::tie(terms.too_little, terms.advised) = std::pair(asked, last.advised);
     ++(gave_way ? times_given_way_ : terms.retries_used);
-    const bool output_remains = std::ranges::count_if(streams_, &Stream::restore) > 0;
-    tell(fmt::format("runs again, with {} of {} retries used.{}", terms.retries_used, terms.retries,
-                     output_remains ? " What it has printed so far stays in the output." : ""));
+    tell(gave_way ? "runs again when there is room."
+                  : fmt::format("runs again: retry {} of {}.", terms.retries_used, terms.retries));
+    if (std::ranges::count_if(streams_, &Stream::restore) == 0) return true;
+    say(fmt::format("what {} has printed so far stays in its output.", in_quotes(label())));
     return true;
   }
 

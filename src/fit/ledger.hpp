@@ -7,7 +7,7 @@
 
 #include "fit/ledger_file.hpp"
 #include "fit/room.hpp"
-#include "launcher/run/run.hpp"
+#include "fit/streams.hpp"
 
 namespace cgleash::fit {
 
@@ -65,10 +65,11 @@ class Ledger : public LedgerFile {
   }
 
   // Returns once the job has its room. `ask` fills in the claim, and is called again as the history grows.
-  void wait(const std::function<void(Claim&)>& ask, std::function<void(std::string)> announce) {
+  void wait(const std::function<void(Claim&)>& ask, const std::function<void(std::string)>& announce) {
     constexpr Seconds short_nap{0.25};  // Nobody wakes us for a run that was killed.
-    Claim wanted;
     Seconds asked_at = now();
+    Claim wanted{.pipes = {pipe_of("self", 0), pipe_of("self", 1)}};
+    Pipes before, after;  // They are followed once the shell has set them up.
     ask(own != nullptr ? *own : wanted);
     while (own == nullptr && !join(wanted)) std::this_thread::sleep_for(longest_nap);
     for (Seconds since = now(), slept_at{};;) {
@@ -85,15 +86,17 @@ class Ledger : public LedgerFile {
         ask(*own);
         continue;
       }
-      if (is_next && start(size)) return wake_first();
+      const bool must_start = is_awaited(*own, claims, 0, before) || is_awaited(*own, claims, 1, after);
+      if ((is_next || must_start) && start(must_start ? unlimited : size)) return wake_first();
       wake(next);
-      if (announce && at - since >= short_nap) {
-        std::exchange(announce, nullptr)(fmt::format(
-            "waits for {}, as number {} in line. Running jobs have {} of the budget of {}.",
-            human(own->booked), ahead + 1, human(of_running(claims, &Claim::booked)), human(size)));
+      if (before.empty() && at - since >= short_nap) {
+        std::tie(before, after) = std::pair(pipes_beyond(0), pipes_beyond(1));
+        announce(fmt::format("waits for {}, as number {} in line. {} of {} are taken.", human(own->booked),
+                             ahead + 1, human(of_running(claims, &Claim::booked)), human(size)));
+        continue;
       }
       // Those far back only stand in for the first, if that is stopped or killed.
-      const Seconds nap = announce ? short_nap : std::min(short_nap * (ahead + 1), longest_nap);
+      const Seconds nap = before.empty() ? short_nap : std::min(short_nap * (ahead + 1), longest_nap);
       own->due = (slept_at = now()) + nap;
       own->bell.wait_while(0, nap);
     }

@@ -28,9 +28,7 @@ class LedgerFile {
   ~LedgerFile() { leave(); }
   void leave() { remove_if_unused(std::exchange(file, Fd()), name_); }
 
-  [[noreturn]] void fail(int error) const {
-    throw Failure("cannot keep the budget in {}: {}. It takes half a MiB there.", path_, reason(error));
-  }
+  [[noreturn]] void fail(int why) const { throw Failure("cannot use {}: {}.", path_, reason(why)); }
 
   // It never waits. The lock is shared with our forks, and lasts until the last of them has ended.
   bool lock_byte(std::size_t at, short how = F_WRLCK) const {

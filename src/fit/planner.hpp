@@ -26,8 +26,7 @@ class Planner {
               .retries = parse_setting(settings_, "retries", parse_retries).value_or(0)};
   Plan plan;
   Use use;
-  const std::optional<std::string> own_history =
-      settings_.contains("history") ? std::nullopt : default_history();
+  std::optional<std::string> own_history = settings_.contains("history") ? std::nullopt : default_history();
 
   Planner(Settings settings, const std::vector<std::string>& command)
       : settings_(std::move(settings)), mark_(mark_of_job(command)) {
@@ -35,34 +34,30 @@ class Planner {
     const auto usual = parse_setting(settings_, "default", parse_limit);
     if (memory && settings_.at("memory").typed) terms.given = memory;
     if (terms.given > most) refuse("--memory is", "");
-    if (!has_label_) settings_["label"] = {report::command_name(command).substr(0, 200)};
+    if (!has_label_) settings_["label"] = {report::command_name_here(command)};
     if (own_history) settings_["history"] = {*own_history};
     plan_for(terms.given.value_or(terms.budget), command);
-    if (plan.enforce == Enforce::off && terms.overbooks)
-      throw Failure("--overbook cannot have --enforce off.");
-    const Bytes least =
-        std::max(plan.soft_is_share ? std::nullopt : plan.soft, plan.protect).value_or(Bytes{});
+    if (terms.overbooks && plan.enforce == Enforce::off) throw Failure("--overbook needs enforcement.");
+    if ((terms.overbooks || terms.retries > 0) && leaf_of(command.back()).starts_with("snakejob.")) {
+      throw Failure("a rerun would take its partial output for finished. Give Snakemake --retries instead.");
+    }
+    const Bytes least = std::max(plan.soft_is_share ? Bytes{} : plan.soft, plan.protect).value_or(Bytes{});
     terms.question = {plan.job.input, if_limited(usual ? usual : memory), mebibytes(whole_mebibytes(least))};
     if (plan.job.input) settings_.erase("input");  // It is measured only once.
   }
 
   [[nodiscard]] std::string label() const { return plan.job.label.value_or(""); }
-  [[nodiscard]] std::string folder() const {
-    return plan.history.value_or("") + "/" + label_folder(plan.job.label);
-  }
+  [[nodiscard]] std::string folder() const { return plan.history.value_or("") + "/" + label_folder(label()); }
 
   // Makes the plan from the history as it is now. Returns the most that the job can then hold.
   Bytes choose() {
     const auto known = report::read_history({own_history ? folder() : plan.history.value_or("")}, label());
     const auto runs = known.experience.record(report::as_reported(label())).lessons();
-    const bool may_refuse = ledger.own == nullptr && !terms.given;
-    if (may_refuse &&
-        ((has_label_ && label_needs_more(runs, terms, most)) || job_needs_more(most, folder(), mark_))) {
-      refuse(fmt::format("by {}, the job needs", in_quotes(folder())), ", or -m to try all the same");
+    const bool is_large = has_label_ && label_needs_more(runs, terms, most);
+    if (ledger.own == nullptr && !terms.given && (is_large || job_needs_more(most, folder(), mark_))) {
+      refuse(fmt::format("the runs in {} needed", in_quotes(folder())), ", or -m to try anyway");
     }
-    const auto [size, its_use] = choose_request(runs, terms);
-    use = its_use;
-    plan_for(std::min(size, most), plan.command);
+    plan_for(std::min(choose_request(runs, terms, use), most), plan.command);
     return plan.hard.value_or(most) + plan.borrow.size;
   }
 
@@ -79,8 +74,8 @@ class Planner {
   }
 
   void plan_for(Bytes size, const std::vector<std::string>& command) {
-    const char* source = size == terms.given ? "--memory" : "cgleash-fit";
-    settings_["memory"] = {fmt::format("{}B", size.count), source, true};
+    settings_["memory"] = {fmt::format("{}B", size.count), size == terms.given ? "--memory" : "cgleash-fit",
+                           true};
     plan = make_plan(settings_, scheduled_, command);
     if (terms.question.input) plan.job.input = terms.question.input;
     // A margin and a loan take room too.

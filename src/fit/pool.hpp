@@ -15,7 +15,7 @@ class Pool {
   void join(Plan& plan) {
     alone([&](Hierarchy hierarchy) {
       const std::string parent = choose_parent(hierarchy, plan);
-      if (!hold(hierarchy, LOCK_SH)) make(Parent(hierarchy, parent), plan);
+      if (!hold(hierarchy, LOCK_SH)) make({hierarchy, parent}, plan);
       // In a login each run gets a scope of its own. It moves on to the pool's, and so keeps that alive.
       const std::string home = parent_of(cgroup_->name());
       const auto is_ours = [](auto& name) { return leaf_of(name).starts_with(run_prefix) && is_unit(name); };

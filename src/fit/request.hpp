@@ -35,14 +35,13 @@ inline Use use_of(std::vector<report::Prospect> runs, const Terms& terms) {
   return {std::max(median, terms.held * 2), std::max(runs.empty() ? Bytes{} : runs.front().need, terms.held)};
 }
 
-inline std::pair<Bytes, Use> choose_request(std::span<const report::Lesson> runs, const Terms& terms) {
+inline Bytes choose_request(std::span<const report::Lesson> runs, const Terms& terms, Use& use) {
   using namespace report;
   Question question = terms.question;
   const auto usual = terms.given ? terms.given : question.usual_request;
-  // A new label starts so low that its retries can just reach the whole budget. Under --overbook, a large
-  // request takes no room.
-  question.usual_request =
-      usual.value_or(terms.budget / (terms.overbooks ? 1 : 1 << std::min(terms.retries, 4)));
+  // A new label's retries can just reach the whole budget. Under --overbook, a large request takes no room.
+  const int halvings = terms.overbooks ? 0 : std::min(terms.retries, 4);
+  question.usual_request = usual.value_or(terms.budget / (1 << halvings));
   Record record;
   for (Lesson run : runs) {
     // Such a run would keep its request, which was only our guess. Memory that is not seen meets no limit.
@@ -54,15 +53,14 @@ inline std::pair<Bytes, Use> choose_request(std::span<const report::Lesson> runs
   // The last attempt but one fits every run that is remembered.
   const bool is_thrifty = terms.retries - terms.retries_used >= 2 && !terms.overbooks;
   Choice choice = choose_requests(record, question, is_thrifty ? Policy::thrifty : Policy::careful);
-  std::erase_if(choice.floors,
-                [](auto& floor) { return floor.is_on_ladder; });  // They are for others' retries.
+  std::erase_if(choice.floors, [](auto& one) { return one.is_on_ladder; });  // For other jobs' retries.
   std::size_t attempt = 1;
   while (choice.request(attempt) <= terms.too_little + terms.too_little / 8) ++attempt;
   Bytes size = choice.request(attempt);
   const bool is_beyond_all = choice.outlook.measured.empty() || size > choice.ladder.back();
   if (is_beyond_all) size = std::max({size, terms.advised, terms.too_little * 2});
-  if (terms.given && terms.too_little == Bytes{}) size = *terms.given;
-  return {size, use_of(choice.outlook.measured, terms)};
+  use = use_of(choice.outlook.measured, terms);
+  return terms.too_little == Bytes{} ? terms.given.value_or(size) : size;
 }
 
 }  // namespace cgleash::fit

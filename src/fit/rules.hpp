@@ -16,12 +16,14 @@ struct Claim {
   Seconds started{};
   Seconds due{};  // When the run will next act.
   std::size_t slot = 0;
+  std::array<std::int64_t, 2> pipes{};  // On its standard input and output, or 0.
 
   // A run that was stopped, as by Ctrl-Z, must not hold up the others.
   [[nodiscard]] bool is_absent(Seconds now) const { return now > due + Seconds(2); }
   [[nodiscard]] bool waits(Seconds now) const { return !is_running && !is_absent(now); }
 };
 using Claims = std::vector<Claim>;  // By ticket.
+using Pipes = std::vector<std::int64_t>;
 
 inline Bytes of_running(const Claims& claims, Bytes Claim::*figure) {
   Bytes sum;
@@ -43,6 +45,14 @@ inline const Claim* next_to_start(const Claims& claims, Bytes budget, Seconds no
     allowed = std::min(allowed, budget - one.booked - (taken - of_earlier));
   }
   return nullptr;
+}
+
+// Whether a running job is at the far end of these pipes, and no other stands in for ours. That job would
+// wait for ours for ever, so ours starts without room.
+inline bool is_awaited(const Claim& own, const Claims& claims, std::size_t fd, const Pipes& pipes) {
+  const auto is_far = [&](auto& one) { return one.is_running && std::ranges::count(pipes, one.pipes[!fd]); };
+  const auto is_twin = [&](auto& one) { return one.is_running && one.pipes[fd] == own.pipes[fd]; };
+  return own.pipes[fd] != 0 && std::ranges::any_of(claims, is_far) && std::ranges::none_of(claims, is_twin);
 }
 
 constexpr int most_times_to_give_way = 3;  // Then a job books its whole request, and so it surely ends.

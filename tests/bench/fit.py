@@ -53,8 +53,9 @@ def growing() -> None:
 def build_launcher(launcher: Command, jobs: str) -> tuple[int, float]:
     """The status and the seconds of a build of cgleash, file by file, under a limit."""
     with tempfile.TemporaryDirectory() as folder:
-        options = ["-DCMAKE_UNITY_BUILD=OFF", "-DBUILD_TESTING=OFF", f"-DCMAKE_CXX_COMPILER_LAUNCHER={';'.join(launcher)}"]
-        subprocess.run(["cmake", "-S", Path(__file__).parents[2], "-B", folder, *options], check=True, capture_output=True)
+        configure = ["cmake", "-S", str(Path(__file__).resolve().parents[2]), "-B", folder, "-DCMAKE_UNITY_BUILD=OFF",
+                     "-DBUILD_TESTING=OFF", f"-DCMAKE_CXX_COMPILER_LAUNCHER={';'.join(launcher)}"]
+        subprocess.run(configure, check=True, capture_output=True)
         began = time.monotonic()
         done = subprocess.run([program("cgleash"), *FIT[1:], "-m", "1500M", "--", "make", jobs, "cgleash"], cwd=folder,
                               env={**os.environ, "XDG_STATE_HOME": folder}, capture_output=True, check=False)
@@ -73,10 +74,11 @@ def building() -> None:
 
 def waiting() -> None:
     print("1,000 runs wait behind one that has the whole budget")
-    for what, budget in ("--budget", ["--budget", "1000M"]), ("the default budget", []):
+    for what, size in ("--budget", "1000M"), ("the default budget", "max"):
         with tempfile.TemporaryDirectory() as folder:
             def start(*command: str) -> subprocess.Popen[bytes]:
-                return subprocess.Popen([*FIT, *budget, "--history", folder, "--", *command], stdout=subprocess.PIPE)
+                options = ["--budget", size, "--history", folder]
+                return subprocess.Popen([*FIT, *options, "--", *command], stdout=subprocess.PIPE)
 
             first = start("sh", "-c", "echo ready; exec sleep 600")
             assert first.stdout

@@ -15,11 +15,16 @@ Lesson run_of(Bytes need, Covers covers = Covers::all) {
   return run;
 }
 
+Bytes request_for(const std::vector<Lesson>& runs, const Terms& terms) {
+  Use use;
+  return choose_request(runs, terms, use);
+}
+
 // As far as the retries go, if every attempt is too small.
 std::vector<Bytes> requests_of(const std::vector<Lesson>& runs, Terms terms) {
   std::vector<Bytes> all;
   for (; terms.retries_used <= terms.retries; ++terms.retries_used) {
-    all.push_back(terms.too_little = choose_request(runs, terms).first);
+    all.push_back(terms.too_little = request_for(runs, terms));
   }
   return all;
 }
@@ -47,22 +52,21 @@ TEST_CASE("another job's kill below what the label has needed does not raise thi
   std::vector<Lesson> runs(20, run_of(20_MiB));
   runs[10] = run_of(400_MiB);
   const Terms terms{.budget = 1024_MiB, .retries = 5};
-  const Bytes before = choose_request(runs, terms).first;
+  const Bytes before = request_for(runs, terms);
   runs.push_back(run_of(before, Covers::until_limit));
-  CHECK(choose_request(runs, terms).first == before);
+  CHECK(request_for(runs, terms) == before);
 }
 
 TEST_CASE("a job that can never fit does not make the others of its label run alone") {
   std::vector<Lesson> runs(8, run_of(20_MiB));
   runs.push_back(run_of(1024_MiB, Covers::until_limit));
-  CHECK(choose_request(runs, {.budget = 1024_MiB}).first < 64_MiB);
+  CHECK(request_for(runs, {.budget = 1024_MiB}) < 64_MiB);
 }
 
 TEST_CASE("runs that only waited lower our own guess, but never the user's default") {
   std::vector<Lesson> runs(8, run_of(1_MiB, Covers::a_part));
-  CHECK(choose_request(runs, {.budget = 1024_MiB}).first < 32_MiB);
-  CHECK(choose_request(runs, {.question = {.usual_request = 1024_MiB}, .budget = 4096_MiB}).first ==
-        1024_MiB);
+  CHECK(request_for(runs, {.budget = 1024_MiB}) < 32_MiB);
+  CHECK(request_for(runs, {.question = {.usual_request = 1024_MiB}, .budget = 4096_MiB}) == 1024_MiB);
 }
 
 TEST_CASE("a label is too large only if no run of it has fitted, or may on a smaller input") {

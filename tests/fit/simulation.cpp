@@ -112,8 +112,9 @@ class Budget {
       if (!claim.is_running || run.killed_at) continue;
       const Seconds age = now_ - claim.started;
       claim.need = share_of(run.peak, std::min(age / run.rise, 1.0));
-      if (claim.may_give_way)
+      if (claim.may_give_way) {
         claim.booked = std::min(run.use.booking(claim.need, claim.need, age), claim.limit);
+      }
     }
     const Claims all = claims();
     Bytes held;

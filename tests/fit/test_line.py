@@ -22,7 +22,7 @@ class Line(FitCase):
         budget = own_budget(100)
         a, b = self.holder(f"{budget} -m 40M", "a").expect("a"), self.holder(f"{budget} -m 40M", "b").expect("b")
         c = self.assert_waits(self.holder(f"{budget} -m 40M", "c"))
-        self.assertIn('"c" waits for 40 MiB, as number 1 in line. Running jobs have 80 MiB of the budget', c.stderr)
+        self.assertIn('"c" waits for 40 MiB, as number 1 in line. 80 MiB of 10', c.stderr)
         [file] = budget_files(c)
         self.assertEqual(file.stat().st_mode & 0o777, 0o600)
         self.release("a")

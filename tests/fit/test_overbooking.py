@@ -1,5 +1,6 @@
 """Jobs that are packed by what they use."""
 
+import json
 import subprocess
 
 from fit_case import FitCase, own_budget
@@ -27,7 +28,7 @@ class Overbooking(FitCase):
         young = self.holder(self.options, "young", 60).expect("young")
         self.release("grow")
         old.expect("grown")
-        wait_until(lambda: "runs again, with 0 of 0 retries used" in young.stderr, lambda: str(young))
+        wait_until(lambda: "runs again when there is room" in young.stderr, lambda: str(young))
         self.release("old", "middle", "young")
         self.assert_succeed(old, middle, young)
         self.assertEqual([self.verdicts(name) for name in ("old", "middle", "young")],
@@ -35,6 +36,12 @@ class Overbooking(FitCase):
         first = self.attempts("young")[0]
         self.assertEqual((first.hold, first.advice, first.memory.need_is), (None, None, "at-least"))
         self.assertIn("Gave way", first.summary)
+        # Three such attempts would have the host listed, if they counted against it.
+        for number in range(3):
+            copy = {**first, "job": {**first.job, "pid": number}}
+            self.write(f"state/cgleash/history/{number}.json", json.dumps(copy))
+        summary = self.spawn(f"cgleash-report summary {self.history} --format json").wait()
+        self.assertEqual(json.loads(summary.stdout)["killing_hosts"], [])
 
     def test_a_job_without_the_option_is_never_ended_for_room_though_it_is_the_youngest(self):
         old = self.grower(self.options)

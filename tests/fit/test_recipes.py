@@ -31,7 +31,8 @@ class Recipes(FitCase):
         self.write("cgleash-fit", f'#!/bin/sh\nexec {" ".join(self.launcher)} {own_budget(budget)} "$@"\n', 0o755)
         [recipe] = [block for block in re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.S) if holding in block]
         environment = {"PATH": f"{self.folder}:{BIN}:/usr/bin:/bin", "HOME": str(self.base), "TMPDIR": str(self.base)}
-        run = self.spawn(sh(f"set -e; trap 'rm -rf .snakemake' EXIT\n{recipe.replace(*change)}"), env=environment).wait(240)
+        script = f"set -e; trap 'rm -rf .snakemake' EXIT\n{recipe.replace(*change)}"
+        run = self.spawn(sh(script), env=environment).wait(240)
         self.assertEqual(run.status, status, run)
         return run
 
@@ -48,8 +49,9 @@ class Recipes(FitCase):
 
     def test_a_snakemake_job_is_never_run_again_over_its_own_unfinished_output(self):
         self.write("Snakefile", SNAKEFILE.replace(', "scripted", "inline"', ""))
-        run = self.follow("snakemake", 1600, ("4 --cluster-sync 'cgleash-fit", "0 --cluster-sync 'cgleash-fit --retries 3"), 1)
-        self.assertIn("give Snakemake --retries", run.stderr)
+        change = "4 --cluster-sync 'cgleash-fit", "0 --cluster-sync 'cgleash-fit --retries 3"
+        run = self.follow("snakemake", 1600, change, status=1)
+        self.assertIn("Give Snakemake --retries", run.stderr)
 
     def test_cmake_builds_a_program_whose_compilers_are_killed_at_first(self):
         self.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(sum CXX)\n"

@@ -18,6 +18,15 @@ class Requests(FitCase):
         run = self.cgleash("", "nice sh ./align.sh sample.fq")
         self.assertEqual((self.assert_verdict(run, "exited", 3).job.label, run.stderr), ("sh align.sh", ""))
 
+    def test_a_file_is_no_part_of_the_label(self):
+        self.write("xaa", "")
+        for command, label in ("sort xaa", "sort"), ("echo xab", "echo xab"), ("sh xaa", "sh xaa"):
+            self.assertEqual(self.cgleash(own_budget(64), command).report.job.label, label)
+
+    def test_no_heap_size_is_advised_from_a_request_that_will_change(self):
+        run = self.cgleash(own_budget(100), "workload name java threads 4 hog 8 sleep 1")
+        self.assertIn("Give it a heap size of its own.", run.stderr)
+
     def test_without_retries_a_new_label_gets_the_whole_budget_and_each_run_halves_that(self):
         budget = own_budget(1024)
         for _ in range(5):

@@ -27,14 +27,14 @@ class Streams(FitCase):
     def test_an_output_that_others_share_loses_nothing(self):
         run = self.assert_output("{ echo before; FIT ./job <input; echo after; } >out",
                                  "before\n" + "one\ntwo\nthree\n" * 2 + "after\n")
-        self.assertIn("stays in the output", run.stderr)
+        self.assertIn("stays in its output", run.stderr)
 
     def test_nor_does_one_that_is_appended_to(self):
         self.assert_output("echo before >out; FIT ./job input >>out; exit $?", "before\n" + "one\ntwo\nthree\n" * 2)
 
     def test_a_pipe_on_the_output_stays_open_for_the_second_attempt(self):
         run = self.assert_output("FIT ./job input | cat >out", "one\ntwo\nthree\n" * 2)
-        self.assertIn("stays in the output", run.stderr)
+        self.assertIn("stays in its output", run.stderr)
 
     def test_other_descriptors_are_there_again(self):
         self.assert_output("FIT sh -c './job <&7' 7<input >out; exit $?", "one\ntwo\nthree\n")
@@ -47,3 +47,30 @@ class Streams(FitCase):
 
     def test_a_pipe_that_it_has_not_read_is_no_obstacle(self):
         self.assert_output("echo unread | { FIT ./job input >out; cat >>out; }", "one\ntwo\nthree\nunread\n")
+
+    def test_what_another_program_has_appended_is_not_cut_off(self):
+        self.write("other", "#!/bin/sh\necho ours; [ -e once ] || echo theirs >>out; touch once; ./job\n", 0o755)
+        self.assert_output("FIT ./other >out; exit $?", "ours\ntheirs\nours\n")
+
+    def test_doubled_output_is_named_even_under_quiet_and_only_if_there_is_some(self):
+        for number, (line, is_doubled) in enumerate([("./job input | cat", True), ("./job | cat", False),
+                                                     ("sh -c './job input >&3' 3>out; exit $?", True)]):
+            run = self.shell(f"FIT -q --label {number} {line}")
+            self.assertEqual((run.status, "stays in its output" in run.stderr), (0, is_doubled), run)
+
+
+class Pipelines(FitCase):
+    def test_stages_that_do_not_fit_together_still_do_not_wait_for_each_other(self):
+        late = "sleep 0.5; exec"
+        for line in ("FIT seq 100000 | FIT wc -l", f"({late} FIT seq 100000) | FIT wc -l",
+                     f"FIT seq 100000 | cat | sort | ({late} FIT wc -l)",
+                     f"({late} FIT seq 100000) | cat | FIT cat | FIT wc -l",
+                     "yes 25000 | head -4 | xargs -P4 -n1 FIT seq | FIT wc -l"):
+            run = self.spawn(["bash", "-c", line.replace("FIT", f"$CGLEASH {own_budget(100)} -m 60M")]).wait()
+            self.assertEqual((run.status, run.stdout), (0, "100000\n"), run)
+
+    def test_jobs_that_only_share_their_pipes_still_wait(self):
+        alone = "sh -c 'mkdir turn && sleep 0.6 && rmdir turn || echo clash'"
+        jobs = f"for i in 1 2 3; do $CGLEASH {own_budget(100)} -m 60M {alone} <&3 & done 3<&0; wait"
+        run = self.spawn(["bash", "-c", f"sleep 2 | {{ {jobs}; }} | cat"]).wait()
+        self.assertEqual((run.status, run.stdout), (0, ""), run)

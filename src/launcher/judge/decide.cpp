@@ -59,6 +59,7 @@ class State::Rules {
 
   void begin(const Snapshot& now) {
     fit_hard_limit(now.ancestors());
+    limits.are_learnt = plan.source == "cgleash-fit";
     for (const Ancestor& one : now.ancestors().all) {
       if (one.is_launchers) limits.on_launcher = one.limit.bytes;
     }

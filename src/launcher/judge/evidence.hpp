@@ -43,6 +43,7 @@ struct Finding {
 struct LimitFacts : JobLimits {  // As the kernel read them back.
   Enforcement enforcement = Enforcement::none;
   bool were_changed = false;
+  bool are_learnt = false;                   // By cgleash-fit, so the next run may have others.
   std::optional<std::size_t> stands_in_for;  // The level of the ancestor whose limit the hard one copies.
   std::optional<Bytes> tightest_above;
   std::optional<Bytes> on_launcher;  // On the very cgroup that the launcher is in.

@@ -154,7 +154,8 @@ inline void note_runtime(Runtime runtime, Bytes size, const LimitFacts& limits, 
   decision.warn(aloud,
                 "{} may not see the job's limit. It then sizes its heap from the machine, and "
                 "garbage may get it killed. Give it {}.",
-                runtime.name(), runtime.heap_option(*limits.hard / 2));
+                runtime.name(),
+                limits.are_learnt ? "a heap size of its own" : runtime.heap_option(*limits.hard / 2));
 }
 
 }  // namespace cgleash

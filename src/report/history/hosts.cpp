@@ -37,7 +37,7 @@ std::vector<HostRecord> worst_first(const auto& hosts, std::size_t HostRecord::*
 
 void HostTally::add(const JobRun& run, std::uint32_t group) {
   if (run.host.empty() || run.nodes > 1) return;
-  const bool outside = killed_from_outside(run.verdict);
+  const bool outside = killed_from_outside(run.verdict) && !run.met_users_limit;
   const bool unchecked = !outside && may_be_hosts_fault(run);
   HostRecord& host = hosts_[run.host];
   if (host.jobs == 0) host.name = run.host;

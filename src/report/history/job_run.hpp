@@ -16,6 +16,10 @@ namespace cgleash::report {
 // The real program behind any wrappers, with its script or subcommand: "python3 train.py", "samtools sort".
 std::string command_name(const std::vector<std::string>& command);
 
+// For a command that is about to run in this folder, where a file's name can be told from a subcommand. It is
+// short enough for a label.
+std::string command_name_here(std::vector<std::string> command);
+
 // The words of each command in a line of shell. Nothing is expanded.
 std::vector<std::vector<std::string>> shell_commands(std::string_view script);
 
@@ -57,7 +61,8 @@ struct JobRun {
   std::string file;       // That it was read from.
   std::string peak_step;  // The programs that surely set its peak, and the share of the run that they took.
   double peak_step_share = 1;
-  std::size_t arguments = 0;  // A hash of the whole command line, if a report tells it.
+  bool met_users_limit = false;  // It gave way in a budget, or met the limit of a cgleash around it.
+  std::size_t arguments = 0;     // A hash of the whole command line, if a report tells it.
 
   Verdict verdict = Verdict::exited;
   bool failed = false;            // For no reason of memory, and perhaps before it had shown its need.
