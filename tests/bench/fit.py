@@ -38,9 +38,10 @@ def packing() -> None:
     show("  time / the best possible", f"{seconds / best:.2f}", seconds <= 1.6 * best, "at most 1.6")
     seconds = pack(tasks, "")
     with tempfile.TemporaryDirectory() as folder:
-        plain = play(tasks, ["xargs", f"-P{BUDGET_MIB // 400}", "-L1"], Path(folder)).seconds
-    show("xargs -P sized for the largest task", f"{plain:.0f} s")
-    show("  its time / that without --overbook", f"{plain / seconds:.2f}", plain >= 1.5 * seconds, "at least 1.5")
+        plain = play(tasks, ["xargs", f"-P{BUDGET_MIB // 400}", "-L1", "env"], Path(folder))
+    show("xargs -P sized for the largest task", f"{plain.seconds:.0f} s", plain.finished == len(tasks), "all finish")
+    ratio = plain.seconds / seconds
+    show("  its time / that without --overbook", f"{ratio:.2f}", ratio >= 1.5, "at least 1.5")
 
 
 def growing() -> None:
