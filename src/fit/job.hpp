@@ -109,10 +109,10 @@ class Job final : Planner, Listener {
     terms.held = std::max(terms.held, last.held);
     if (needs_more) std::tie(terms.too_little, terms.advised) = std::pair(asked, last.advised);
     ++(gave_way ? times_given_way_ : terms.retries_used);
+    const bool is_doubled = std::ranges::count_if(streams_, &Stream::restore) > 0;
     tell(gave_way ? "runs again when there is room."
                   : fmt::format("runs again: retry {} of {}.", terms.retries_used, terms.retries));
-    if (std::ranges::count_if(streams_, &Stream::restore) == 0) return true;
-    say(fmt::format("what {} has printed so far stays in its output.", in_quotes(label())));
+    if (is_doubled) say(fmt::format("what {} has printed so far stays in its output.", in_quotes(label())));
     return true;
   }
 

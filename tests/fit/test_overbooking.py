@@ -35,7 +35,7 @@ class Overbooking(FitCase):
                          [["exited"], ["exited"], ["outer-limit", "exited"]])
         first = self.attempts("young")[0]
         self.assertEqual((first.hold, first.advice, first.memory.need_is), (None, None, "at-least"))
-        self.assertIn("Gave way", first.summary)
+        self.assertIn("Ended to make room", first.summary)
         # Three such attempts would have the host listed, if they counted against it.
         for number in range(3):
             copy = {**first, "job": {**first.job, "pid": number}}

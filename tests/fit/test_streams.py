@@ -21,6 +21,10 @@ class Streams(FitCase):
         run = self.assert_output("FIT ./job <input >out; exit $?", "one\ntwo\nthree\n")
         self.assertNotIn("stays", run.stderr)
 
+    def test_a_log_that_is_begun_anew_says_so(self):
+        self.assert_output("FIT ./job <input >out 2>&1; exit $?",
+                           'cgleash: "job" runs again: retry 1 of 1.\none\ntwo\nthree\n')
+
     def test_the_input_is_read_from_where_the_first_attempt_began_and_the_callers_position_stays(self):
         self.assert_output("{ read -r line; FIT ./job >out; cat >>out; } <input", "two\nthree\n")
 

@@ -111,7 +111,7 @@ std::string cut_short(const Report& report, Cause cause, const Evidence& evidenc
           "Killed for lack of memory outside the job: at {}a limit that cannot be seen from here, or because "
           "the machine ran out.{}",
           outer ? outer_limit(*outer) + ", at " : "", not_the_request(report));
-    case Cause::budget: return "Gave way to other jobs in a full budget." + not_the_request(report);
+    case Cause::budget: return "Ended to make room in a full budget." + not_the_request(report);
     case Cause::soft_limit: return fmt::format("Stopped at {}.{}", limit, filled);
     case Cause::stall:
       return fmt::format("Ended after thrashing for {:.0f} s just below {}.{}", stalled, own_limit, filled);

@@ -155,7 +155,7 @@ JobRun run_of(const Report& report) {
   run.lost_process = ended_itself(report.verdict) && report.memory.oom_killed == true;
   const auto& outer = report.limits.outer;
   run.met_users_limit = report.verdict == Verdict::outer_limit && outer &&
-                        (outer->is_of_a_run() || report.summary.starts_with("Gave way"));
+                        (outer->is_of_a_run() || report.summary.starts_with("Ended to make room"));
   run.has_advice = report.advice.has_value();
   if (const auto steps = peak_steps(report); steps && steps->is_sure) {
     run.peak_step = fmt::format("{}", fmt::join(steps->names, " and "));
