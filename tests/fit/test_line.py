@@ -86,12 +86,12 @@ class Line(FitCase):
         self.assert_succeed(holder, large)
 
     def test_nested_runs_share_their_parents_room_even_if_it_is_the_whole_budget(self):
-        budget = own_budget(100)
+        budget = own_budget(1000)  # A sanitized launcher itself holds over 50 MiB.
         inner = f"env -i PATH=$PATH {' '.join(self.launcher)} {budget} --history nested"
-        self.assert_succeed(self.cgleash(f"{budget} -m 100M", sh(f"{inner} -m 100M {inner} -m 100M true")))
+        self.assert_succeed(self.cgleash(f"{budget} -m 1000M", sh(f"{inner} -m 1000M {inner} -m 1000M true")))
         alone = "sh -c 'mkdir turn && sleep 0.5 && rmdir turn'"
-        both = f"for i in 1 2; do $CGLEASH {budget} -m 40M {alone} || touch clash & done; wait; ! test -e clash"
-        self.assert_succeed(self.cgleash(f"{budget} -m 64M", sh(both)))
+        both = f"for i in 1 2; do $CGLEASH {budget} -m 400M {alone} || touch clash & done; wait; ! test -e clash"
+        self.assert_succeed(self.cgleash(f"{budget} -m 640M", sh(both)))
 
     def test_a_parent_that_is_too_small_for_its_nested_job_runs_again(self):
         job = [*self.launcher, "--label", "inner", "workload", "hog", "60", "sleep", "0.5"]
