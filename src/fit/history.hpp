@@ -10,6 +10,15 @@
 
 namespace cgleash::fit {
 
+// A file's name, as in "gzip xaa", is no subcommand.
+inline std::string default_label(std::vector<std::string> command) {
+  for (std::error_code gone; std::string & word : std::span(command).subspan(1)) {
+    const bool is_bare = word.find_first_of("./") == word.npos;
+    if (is_bare && std::filesystem::is_regular_file(word, gone)) word.insert(0, "./");
+  }
+  return report::command_name(command).substr(0, 200);
+}
+
 // It is made private, since reports hold command lines. Nothing if it cannot be written.
 inline std::optional<std::string> default_history() {
   const auto is_set = [](const char* name) { return getenv(name) != nullptr && *getenv(name) == '/'; };

@@ -12,7 +12,6 @@ namespace cgleash::fit {
 class Planner {
   Settings settings_;
   std::string mark_;
-  bool has_label_ = parse_setting(settings_, "label", parse_label).value_or(std::nullopt).has_value();
   std::optional<Bytes> budget_ = if_limited(parse_setting(settings_, "budget", parse_limit));
   Plan scheduled_ = scheduler_from_environment(true, own_ancestors);
   Room room_{budget_, scheduled_};
@@ -34,11 +33,12 @@ class Planner {
     const auto usual = parse_setting(settings_, "default", parse_limit);
     if (memory && settings_.at("memory").typed) terms.given = memory;
     if (terms.given > most) refuse("--memory is", "");
-    if (!has_label_) settings_["label"] = {report::command_name_here(command)};
+    const auto given_label = parse_setting(settings_, "label", parse_label).value_or(std::nullopt);
+    if (!given_label) settings_["label"] = {default_label(command)};
     if (own_history) settings_["history"] = {*own_history};
     plan_for(terms.given.value_or(terms.budget), command);
     if (terms.overbooks && plan.enforce == Enforce::off) throw Failure("--overbook needs enforcement.");
-    if ((terms.overbooks || terms.retries > 0) && leaf_of(command.back()).starts_with("snakejob.")) {
+    if ((terms.overbooks || terms.retries > 0) && is_snakemake_job(command.back())) {
       throw Failure("a rerun would take its partial output for finished. Give Snakemake --retries instead.");
     }
     const Bytes least = std::max(plan.soft_is_share ? Bytes{} : plan.soft, plan.protect).value_or(Bytes{});
@@ -53,15 +53,19 @@ class Planner {
   Bytes choose() {
     const auto known = report::read_history({own_history ? folder() : plan.history.value_or("")}, label());
     const auto runs = known.experience.record(report::as_reported(label())).lessons();
-    const bool is_large = has_label_ && label_needs_more(runs, terms, most);
-    if (ledger.own == nullptr && !terms.given && (is_large || job_needs_more(most, folder(), mark_))) {
-      refuse(fmt::format("the runs in {} needed", in_quotes(folder())), ", or -m to try anyway");
+    if (ledger.own == nullptr && !terms.given && job_needs_more(most, folder(), mark_)) {
+      refuse("this job's last run needed", ", or -m to try anyway");
     }
     plan_for(std::min(choose_request(runs, terms, use), most), plan.command);
     return plan.hard.value_or(most) + plan.borrow.size;
   }
 
  private:
+  static bool is_snakemake_job(const std::string& path) {
+    if (std::error_code gone; !std::filesystem::is_regular_file(path, gone)) return false;
+    return read_record(AT_FDCWD, path).value_or("").find("\n# properties = {") != std::string::npos;
+  }
+
   static int parse_retries(std::string_view text) {
     const auto count = to_integer(text).value_or(-1);
     if (count < 0 || count > 100) throw Failure("{} is not a whole number from 0 to 100.", in_quotes(text));

@@ -20,14 +20,6 @@ struct Terms {
   Bytes held;        // The most that an attempt did.
 };
 
-// Whether each successful run of the label needed more than the budget, on no larger an input.
-inline bool label_needs_more(std::span<const report::Lesson> runs, const Terms& terms, Bytes budget) {
-  const auto may_fit = [&](const report::Lesson& run) {
-    return run.succeeded() && (run.need <= budget || run.input > terms.question.input);
-  };
-  return std::ranges::any_of(runs, &report::Lesson::succeeded) && std::ranges::none_of(runs, may_fit);
-}
-
 // An overbooked job starts with room for the median need.
 inline Use use_of(std::vector<report::Prospect> runs, const Terms& terms) {
   std::ranges::sort(runs, {}, &report::Prospect::need);

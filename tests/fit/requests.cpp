@@ -69,13 +69,4 @@ TEST_CASE("runs that only waited lower our own guess, but never the user's defau
   CHECK(request_for(runs, {.question = {.usual_request = 1024_MiB}, .budget = 4096_MiB}) == 1024_MiB);
 }
 
-TEST_CASE("a label is too large only if no run of it has fitted, or may on a smaller input") {
-  std::vector<Lesson> runs{run_of(300_MiB), run_of(400_MiB)};
-  CHECK(label_needs_more(runs, {}, 200_MiB));
-  CHECK_FALSE(label_needs_more(runs, {}, 300_MiB));
-  CHECK_FALSE(label_needs_more(std::vector{run_of(300_MiB, Covers::until_limit)}, {}, 200_MiB));
-  runs[0].input = 10_MiB;
-  CHECK_FALSE(label_needs_more(runs, {.question = {.input = 1_MiB}}, 200_MiB));
-}
-
 }  // namespace cgleash::fit

@@ -49,7 +49,7 @@ class Recipes(FitCase):
 
     def test_a_snakemake_job_is_never_run_again_over_its_own_unfinished_output(self):
         self.write("Snakefile", SNAKEFILE.replace(', "scripted", "inline"', ""))
-        change = "4 --cluster-sync 'cgleash-fit", "0 --cluster-sync 'cgleash-fit --retries 3"
+        change = "4 --cluster-sync 'cgleash-fit", "0 --jobname {jobid}.sh --cluster-sync 'cgleash-fit --retries 3"
         run = self.follow("snakemake", 1600, change, status=1)
         self.assertIn("Give Snakemake --retries", run.stderr)
 

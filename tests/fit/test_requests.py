@@ -81,13 +81,12 @@ class Refusals(FitCase):
         self.release("a")
         self.assert_succeed(holder)
 
-    def test_so_is_a_job_that_has_needed_more_and_a_label_whose_runs_all_have(self):
-        self.assert_succeed(self.cgleash(own_budget(300), NEEDS_100),
-                            self.cgleash(f"{own_budget(300)} --label big", NEEDS_100))
-        self.assert_refused(own_budget(64), NEEDS_100)
-        self.assert_refused(f"{own_budget(64)} --label big", "true")
-        self.assert_succeed(self.cgleash(own_budget(64), "workload hog 5"),
-                            self.cgleash(f"{own_budget(64)} --label big -m 10M", "true"))
+    def test_so_is_a_job_that_has_needed_more_but_no_other_job_of_its_label(self):
+        for label in "", "--label big":
+            self.assert_succeed(self.cgleash(f"{own_budget(300)} {label}", NEEDS_100))
+            self.assert_refused(f"{own_budget(64)} {label}", NEEDS_100)
+            self.assert_succeed(self.cgleash(f"{own_budget(64)} {label}", "workload hog 5"))
+            self.assert_verdict(self.cgleash(f"{own_budget(64)} {label} -m 10M", NEEDS_100), "memory-limit", KILLED)
 
     def test_a_kill_at_the_whole_budget_is_proof_only_for_that_very_job(self):
         options = f"{own_budget(64)} --retries 5 --label task"

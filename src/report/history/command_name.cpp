@@ -1,7 +1,6 @@
 // The name that jobs of one program have in common.
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <span>
 #include <utility>
 
@@ -207,17 +206,6 @@ std::vector<std::vector<std::string>> shell_commands(std::string_view script) {
 std::string command_name(const std::vector<std::string>& command) {
   constexpr int most_nested_shells = 4;
   return name_of(command, most_nested_shells);
-}
-
-std::string command_name_here(std::vector<std::string> command) {
-  constexpr std::size_t longest = 200;
-  std::error_code unreachable;
-  for (std::string& word : std::span(command).subspan(1)) {
-    if (word.find_first_of("./") == word.npos && std::filesystem::is_regular_file(word, unreachable)) {
-      word.insert(0, "./");
-    }
-  }
-  return command_name(command).substr(0, longest);
 }
 
 }  // namespace cgleash::report

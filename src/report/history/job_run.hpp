@@ -16,10 +16,6 @@ namespace cgleash::report {
 // The real program behind any wrappers, with its script or subcommand: "python3 train.py", "samtools sort".
 std::string command_name(const std::vector<std::string>& command);
 
-// For a command that is about to run in this folder, where a file's name can be told from a subcommand. It is
-// short enough for a label.
-std::string command_name_here(std::vector<std::string> command);
-
 // The words of each command in a line of shell. Nothing is expanded.
 std::vector<std::vector<std::string>> shell_commands(std::string_view script);
 
